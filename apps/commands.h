@@ -1,0 +1,17 @@
+/* The commands. Each has its own file. */
+#pragma once
+
+#include "options.h"
+#include "status.h"
+
+struct command {
+	const char *name;
+	enum command_id id;
+	const char *summary;
+	const char *examples;
+	enum status (*run)(const struct options *opt);
+};
+
+extern const struct command lat_command, bw_command, diag_command, serve_command;
+
+void help_print(const struct command *command);

@@ -1,0 +1,100 @@
+#include "json.h"
+
+void json_add_answers(json_t *object, const uint64_t answers[RP_ANSWER_COUNT])
+{
+	json_t *naks = json_object();
+
+	for (int answer = RP_NAK_RNR; answer < RP_ANSWER_COUNT; answer++)
+		json_object_set_new(naks, rp_answer_name(answer), json_count(answers[answer]));
+	json_object_set_new(object, "acks", json_count(answers[RP_ANSWER_ACK]));
+	json_object_set_new(object, "naks", naks);
+}
+
+static void add_rc(json_t *object, const struct rp_rc_counters *rc)
+{
+	json_object_set_new(object, "packets", json_count(rc->packets));
+	json_object_set_new(object, "resends", json_count(rc->resends));
+	json_add_answers(object, rc->answers);
+	json_object_set_new(object, "read_responses", json_count(rc->read_responses));
+	json_object_set_new(object, "read_gaps", json_count(rc->read_gaps));
+	json_object_set_new(object, "cnps", json_count(rc->cnps));
+	json_object_set_new(object, "timeouts", json_count(rc->timeouts));
+}
+
+static void add_tally(json_t *object, const struct rp_result *result)
+{
+	const struct {
+		const char *key;
+		uint64_t value;
+	} * count, counts[] = {
+		{ "lost_forward", result->lost_forward },
+		{ "lost_reverse", result->lost_reverse },
+		{ "late", result->late },
+		{ "duplicated", result->duplicated },
+		{ "reordered", result->reordered },
+		{ "peer_rx_dropped", result->peer_rx_dropped },
+	};
+
+	RP_FOR_EACH(count, counts)
+		json_object_set_new(object, count->key,
+				    json_maybe((struct rp_maybe){ result->tallied, count->value }));
+}
+
+json_t *json_result(const struct rp_result *result)
+{
+	struct rp_maybe lost = { result->received.set, rp_result_lost(result) };
+	json_t *object = json_pack("{so so so so sf}", "bytes", json_count(result->bytes), "sent",
+				   json_count(result->sent), "received",
+				   json_maybe(result->received), "lost", json_maybe(lost),
+				   "seconds", rp_ratio(result->elapsed_ns, RP_SECOND));
+
+	if (result->roce)
+		add_rc(object, &result->rc);
+	else
+		add_tally(object, result);
+	return object;
+}
+
+static json_t *json_finding(const struct rp_finding *finding)
+{
+	json_t *evidence = json_array();
+	json_t *object =
+		json_pack("{ss ss? ss ss so ss}", "layer", rp_cause_layer(finding->cause), "cause",
+			  rp_cause_name(finding->cause), "confidence",
+			  rp_confidence_name(finding->confidence), "summary", finding->summary,
+			  "evidence", evidence, "next_step", finding->next_step);
+
+	for (unsigned int i = 0; i < finding->evidence_count; i++)
+		json_array_append_new(evidence, json_string(finding->evidence[i]));
+	if (finding->direction)
+		json_object_set_new(object, "direction",
+				    json_string(rp_direction_name(finding->direction)));
+	if (finding->roce_mtu.set) {
+		json_object_set_new(object, "largest_frame_bytes",
+				    json_count(finding->largest_frame_bytes));
+		json_object_set_new(object, "roce_mtu", json_maybe(finding->roce_mtu));
+	}
+	return object;
+}
+
+void json_add_report(json_t *document, const struct rp_report *report, bool verdict)
+{
+	json_t *findings = json_array(), *notes = json_array();
+
+	for (unsigned int i = 0; i < report->finding_count; i++)
+		json_array_append_new(findings, json_finding(&report->findings[i]));
+	for (unsigned int i = 0; i < report->note_count; i++)
+		json_array_append_new(notes, json_pack("{ss ss}", "topic", report->notes[i].topic,
+						       "summary", report->notes[i].summary));
+	if (verdict)
+		json_object_set_new(document, "verdict", json_finding(&report->verdict));
+	json_object_set_new(document, "findings", findings);
+	json_object_set_new(document, "notes", notes);
+}
+
+void json_emit(json_t *document)
+{
+	json_dumpf(document, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+	putchar('\n');
+	json_decref(document);
+}

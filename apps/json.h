@@ -1,0 +1,31 @@
+/* The JSON document. Its keys are public: add to them, and change none. */
+#pragma once
+
+#include <jansson.h>
+
+#include "measure/plan.h"
+#include "verdict/finding.h"
+
+#define JSON_SCHEMA 1
+
+static inline json_t *json_count(uint64_t value)
+{
+	return json_integer((json_int_t)value);
+}
+
+static inline json_t *json_maybe(struct rp_maybe maybe)
+{
+	return maybe.set ? json_count(maybe.value) : json_null();
+}
+
+/* "ack", and "naks" by kind. */
+void json_add_answers(json_t *object, const uint64_t answers[RP_ANSWER_COUNT]);
+
+/* What lat and bw both say of a result. */
+json_t *json_result(const struct rp_result *result);
+
+/* Adds "findings" and "notes", and with @verdict that as well. */
+void json_add_report(json_t *document, const struct rp_report *report, bool verdict);
+
+/* Prints @document to stdout and frees it. */
+void json_emit(json_t *document);

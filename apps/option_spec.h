@@ -1,0 +1,43 @@
+/* A row of the option table, from which both the parser and --help work. */
+#pragma once
+
+#include "options.h"
+
+struct option_spec;
+
+/* Stores @text, NULL for a flag, in @member. A failure tells only the remedy. */
+#define OPTION_READER(name)                                                                        \
+	int name(const struct option_spec *spec, const char *text, void *member,                   \
+		 struct rp_error *err)
+
+struct option_spec {
+	const char *heading; /* a row with this starts a section of the help, and is no option */
+	const char *name;
+	char letter;
+	bool perftest; /* one of its names, which may be abbreviated */
+	unsigned int commands;
+	const char *argument; /* its name in the help; NULL for a flag */
+	OPTION_READER((*read));
+	size_t member;
+	uint64_t min, max;
+	const char *help; /* NULL keeps it out of the help */
+};
+
+extern const struct option_spec option_table[];
+extern const size_t option_count;
+
+OPTION_READER(read_flag);     /* bool */
+OPTION_READER(read_text);     /* const char * */
+OPTION_READER(read_constant); /* struct rp_maybe: a flag that stores min */
+OPTION_READER(read_integer);  /* struct rp_maybe, from min to max; likewise the next three */
+OPTION_READER(read_size);
+OPTION_READER(read_time);    /* needs a unit */
+OPTION_READER(read_seconds); /* a time that needs none */
+OPTION_READER(read_choice);  /* struct rp_maybe: the place of the word in "one|two", the argument */
+OPTION_READER(read_decimal); /* double, above zero */
+OPTION_READER(read_mac);
+OPTION_READER(read_gid);
+OPTION_READER(read_host); /* struct rp_gid, from a name too */
+OPTION_READER(read_cores);
+OPTION_READER(read_fault); /* struct port_options */
+OPTION_READER(read_peer);  /* struct qp_options */

@@ -1,0 +1,170 @@
+/* One reader for each kind of value that an option takes. */
+#include <bsd/string.h>
+#include <inttypes.h>
+
+#include "base/number.h"
+#include "option_spec.h"
+
+/* Most readers need only some of the common arguments. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+
+OPTION_READER(read_flag)
+{
+	*(bool *)member = true;
+	return 0;
+}
+
+OPTION_READER(read_text)
+{
+	*(const char **)member = text;
+	return *text ? 0 : rp_fail(err, EINVAL, "the %s is empty; give one", spec->argument);
+}
+
+OPTION_READER(read_constant)
+{
+	*(struct rp_maybe *)member = rp_some(spec->min);
+	return 0;
+}
+
+static bool store_within(const struct option_spec *spec, uint64_t value, void *member)
+{
+	*(struct rp_maybe *)member = rp_some(value);
+	return value >= spec->min && value <= spec->max;
+}
+
+OPTION_READER(read_integer)
+{
+	uint64_t value;
+
+	if (rp_parse_integer(text, &value) && store_within(spec, value, member))
+		return 0;
+	return rp_fail(err, EINVAL, "use a whole number from %" PRIu64 " to %" PRIu64, spec->min,
+		       spec->max);
+}
+
+OPTION_READER(read_size)
+{
+	uint64_t value;
+
+	if (rp_parse_size(text, &value) && store_within(spec, value, member))
+		return 0;
+	return rp_fail(err, EINVAL,
+		       "use a size from %" PRIu64 " to %" PRIu64 " bytes, like 64, 4K or 1M",
+		       spec->min, spec->max);
+}
+
+static int store_time(const struct option_spec *spec, const char *text, uint64_t bare_unit_ns,
+		      void *member, struct rp_error *err)
+{
+	uint64_t value;
+
+	if (rp_parse_time(text, bare_unit_ns, &value) && store_within(spec, value, member))
+		return 0;
+	return rp_fail(err, EINVAL, "use a time%s with its unit, like 5us, 200ms or 10s",
+		       spec->min ? " above zero" : "");
+}
+
+OPTION_READER(read_time)
+{
+	return store_time(spec, text, 0, member, err);
+}
+
+OPTION_READER(read_seconds)
+{
+	return store_time(spec, text, RP_SECOND, member, err);
+}
+
+OPTION_READER(read_choice)
+{
+	const char *word = spec->argument;
+
+	for (uint64_t place = 0; *word; place++) {
+		size_t bytes = strcspn(word, "|");
+
+		if (strlen(text) == bytes && !strncmp(word, text, bytes)) {
+			*(struct rp_maybe *)member = rp_some(place);
+			return 0;
+		}
+		word += bytes + (word[bytes] == '|');
+	}
+	return rp_fail(err, EINVAL, "use one of %s", spec->argument);
+}
+
+OPTION_READER(read_decimal)
+{
+	if (rp_parse_decimal(text, member) && *(double *)member >= 1e-6)
+		return 0;
+	return rp_fail(err, EINVAL, "use a number above zero, like 2.5");
+}
+
+OPTION_READER(read_mac)
+{
+	if (!rp_mac_parse(text, member))
+		return rp_fail(err, EINVAL, "not a MAC address; write it like 02:00:00:00:00:01");
+	return rp_mac_is_zero(member)
+		       ? rp_fail(err, EINVAL, "no port has that MAC; give a real one")
+		       : 0;
+}
+
+static int check_unicast(const struct rp_gid *gid, struct rp_error *err)
+{
+	if (rp_gid_is_zero(gid) || rp_gid_equal(gid, &RP_GID_IPV4(0, 0, 0, 0)) ||
+	    rp_gid_is_multicast(gid))
+		return rp_fail(err, EINVAL, "no host has that address; give a unicast one");
+	return 0;
+}
+
+OPTION_READER(read_gid)
+{
+	if (rp_gid_parse(text, member))
+		return check_unicast(member, err);
+	return rp_fail(err, EINVAL,
+		       "not a GID; write it like 192.0.2.1, 2001:db8::1, or as show_gids "
+		       "prints it");
+}
+
+OPTION_READER(read_host)
+{
+	if (rp_host_resolve(text, member))
+		return check_unicast(member, err);
+	return rp_fail(err, EINVAL,
+		       "neither a GID nor a known host name; write it like 192.0.2.2, "
+		       "2001:db8::2, or as show_gids prints it");
+}
+
+OPTION_READER(read_cores)
+{
+	return rp_cores_parse(text, member, err);
+}
+
+OPTION_READER(read_fault)
+{
+	struct port_options *port = member;
+
+	port->injects = true;
+	return rp_faults_parse(text, &port->faults, err);
+}
+
+OPTION_READER(read_peer)
+{
+	static const char with_port[] = "perftest:";
+	struct qp_options *qp = member;
+	uint64_t port;
+
+	qp->perftest = true;
+	if (!strcmp(text, "perftest"))
+		return 0;
+	if (!strcmp(text, "auto") || !strncmp(text, "cm:", 3))
+		return rp_fail(err, ENOTSUP,
+			       "this version has no connection manager; use --peer "
+			       "perftest, or name the QP with --dqpn");
+	if (strncmp(text, with_port, strlen(with_port)) != 0 ||
+	    !rp_parse_integer(text + strlen(with_port), &port) || !port || port > UINT16_MAX)
+		return rp_fail(err, EINVAL,
+			       "use perftest, or perftest:PORT with a port up to 65535");
+	qp->peer_port = rp_some(port);
+	return 0;
+}
+
+/* NOLINTEND(misc-unused-parameters) */

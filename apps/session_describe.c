@@ -1,0 +1,144 @@
+/* The lines at the top of every run, and the same as JSON. */
+#include <bsd/string.h>
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "json.h"
+#include "port/eal.h"
+#include "session.h"
+#include "text.h"
+
+struct line {
+	char text[RP_SENTENCE_BYTES];
+};
+
+/* Appends a phrase, after a comma unless it is the first. */
+static void add(struct line *line, const char *format, ...) RP_PRINTF(2, 3);
+static void add(struct line *line, const char *format, ...)
+{
+	char phrase[160];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(phrase, sizeof(phrase), format, args);
+	va_end(args);
+	strlcat(line->text, line->text[0] ? ", " : "", sizeof(line->text));
+	strlcat(line->text, phrase, sizeof(line->text));
+}
+
+static void describe_port(const struct session *s)
+{
+	struct line line = { "" };
+
+	add(&line, "%s (%s)", s->device.name, s->device.profile->name);
+	add(&line, "MTU %u", s->port.mtu);
+	for (unsigned int i = 0; i < s->cores.count; i++)
+		add(&line, "%s%u",
+		    i			 ? ""
+		    : s->cores.count > 1 ? "cores "
+					 : "core ",
+		    s->cores.ids[i]);
+	add(&line, "%s", rp_eal_has_hugepages() ? "hugepages" : "no hugepages");
+	text_line(s->progress, "Port", "%s", line.text);
+}
+
+static void describe_local(const struct session *s)
+{
+	const struct rp_path *path = &s->ep.path;
+	struct line line = { "" };
+
+	if (s->origins.sgid)
+		add(&line, "%s (%s)", rp_gid_text(&path->sgid).s, s->origins.sgid);
+	add(&line, "%s", rp_mac_text(&path->src_mac).s);
+	if (path->tagged)
+		add(&line, "VLAN %u with priority %u", path->vlan, path->pcp);
+	if (!options_raw(s->opt))
+		add(&line, "QP 0x%06x", s->qp.local_qpn);
+	text_line(s->progress, "Local", "%s", line.text);
+}
+
+static void describe_peer(const struct session *s)
+{
+	static const char *const sources[] = {
+		[QP_LOOPBACK] = "loopback",
+		[QP_PERFTEST] = "perftest",
+		[QP_BY_HAND] = "by hand",
+		[QP_MADE_UP] = "made up",
+	};
+	const struct rp_path *path = &s->ep.path;
+	struct line line = { "" };
+
+	if (!rp_gid_is_zero(&path->dgid))
+		add(&line, "%s", rp_gid_text(&path->dgid).s);
+	if (s->origins.dst_mac && !rp_gid_equal(&s->origins.next_hop, &path->dgid))
+		add(&line, "via %s", rp_gid_text(&s->origins.next_hop).s);
+	if (s->origins.dst_mac)
+		add(&line, "%s (%s)", rp_mac_text(&path->dst_mac).s, s->origins.dst_mac);
+	if (!options_raw(s->opt))
+		add(&line, "QP 0x%06x (%s)", s->qp.remote_qpn, sources[s->opt->qp.source]);
+	if (line.text[0])
+		text_line(s->progress, "Peer", "%s", line.text);
+}
+
+static void describe_roce(const struct session *s)
+{
+	const struct rp_qp *qp = &s->qp;
+	struct line line = { "" };
+
+	add(&line, "RC%s%s", s->opt->command == SERVE ? "" : " ",
+	    s->opt->command == SERVE ? "" : rp_verb_name(options_verb(s->opt)));
+	add(&line, "path MTU %u", qp->pmtu);
+	add(&line, "DSCP %u", qp->path.dscp);
+	add(&line, "PSN 0x%06x", qp->psn);
+	if (options_verb(s->opt) != RP_VERB_SEND)
+		add(&line, "rkey 0x%x, address 0x%" PRIx64, qp->rkey, qp->addr);
+	text_line(s->progress, qp->path.rocev1 ? "RoCEv1" : "RoCEv2", "%s", line.text);
+}
+
+static json_t *json_gid(const struct rp_gid *gid)
+{
+	return rp_gid_is_zero(gid) ? json_null() : json_string(rp_gid_text(gid).s);
+}
+
+static json_t *json_mac(const struct rp_mac *mac)
+{
+	return rp_mac_is_zero(mac) ? json_null() : json_string(rp_mac_text(mac).s);
+}
+
+static json_t *json_qp(const struct rp_qp *qp)
+{
+	char addr[24]; /* a JSON number does not hold 64 bits */
+
+	snprintf(addr, sizeof(addr), "0x%" PRIx64, qp->addr);
+	return json_pack("{si si si si si so ss}", "roce_version", qp->path.rocev1 ? 1 : 2, "sqpn",
+			 qp->local_qpn, "dqpn", qp->remote_qpn, "psn", qp->psn, "pmtu_bytes",
+			 qp->pmtu, "rkey", json_count(qp->rkey), "addr", addr);
+}
+
+static json_t *json_setup(const struct session *s)
+{
+	const struct rp_path *path = &s->ep.path;
+	json_t *cores = json_array();
+
+	for (unsigned int i = 0; i < s->cores.count; i++)
+		json_array_append_new(cores, json_count(s->cores.ids[i]));
+	return json_pack("{ss ss si so sb so so so so so si si so}", "device", s->device.name,
+			 "driver", s->device.profile->name, "mtu_bytes", s->port.mtu, "cores",
+			 cores, "hugepages", rp_eal_has_hugepages(), "source_mac",
+			 json_mac(&path->src_mac), "dest_mac", json_mac(&path->dst_mac), "sgid",
+			 json_gid(&path->sgid), "dgid", json_gid(&path->dgid), "vlan",
+			 json_maybe((struct rp_maybe){ path->tagged, path->vlan }), "dscp",
+			 path->dscp, "hop_limit", path->hop_limit, "qp",
+			 options_raw(s->opt) ? json_null() : json_qp(&s->qp));
+}
+
+void session_describe(struct session *s)
+{
+	describe_port(s);
+	describe_local(s);
+	describe_peer(s);
+	if (!options_raw(s->opt))
+		describe_roce(s);
+	fputc('\n', s->progress);
+	json_object_set_new(s->document, "setup", json_setup(s));
+}

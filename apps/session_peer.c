@@ -1,0 +1,173 @@
+/* The peer's half of a session: its MAC and its QP. */
+#include <inttypes.h>
+
+#include "host/process.h"
+#include "session.h"
+
+#define DEFAULT_TIMEOUT_CODE 14
+#define DEFAULT_RETRIES	     7
+#define DEFAULT_DEPTH	     128
+#define DEFAULT_WINDOW	     512
+#define DEFAULT_READS	     16
+#define TIMEOUT_UNIT_NS	     UINT64_C(4096)
+
+/* Devices number their QPs from the bottom, so the top quarter belongs to none of ours. */
+#define OUR_QPNS_FROM 0xc00000u
+#define OUR_QPNS      0x3f0000u
+#define MADE_UP_QPN   0x11
+
+struct rp_work session_work(const struct session *s, uint32_t message_bytes)
+{
+	const struct qp_options *qp = &s->opt->qp;
+
+	return (struct rp_work){
+		.verb = options_verb(s->opt),
+		.message_bytes = message_bytes,
+		.depth = (uint32_t)rp_or(qp->depth, DEFAULT_DEPTH),
+		.window = (uint32_t)rp_or(qp->window, DEFAULT_WINDOW),
+		.timeout_ns = TIMEOUT_UNIT_NS << rp_or(qp->timeout_code, DEFAULT_TIMEOUT_CODE),
+		.retry_count = (uint32_t)rp_or(qp->retry_count, DEFAULT_RETRIES),
+	};
+}
+
+enum status session_choose_pmtu(struct session *s)
+{
+	uint32_t fits = rp_path_pmtu_within(&s->ep.path, s->port.mtu);
+	uint32_t wanted = (uint32_t)rp_or(s->opt->run.mtu, rp_max(fits, RP_PMTU_MIN));
+	uint32_t needed = rp_path_mtu_needed(&s->ep.path, wanted);
+
+	s->qp.pmtu = s->evidence.pmtu = wanted;
+	if (wanted <= fits)
+		return STATUS_OK;
+	if (s->opt->command == DIAG) {
+		s->evidence.port.pmtu_refused = wanted;
+		return STATUS_FINDING;
+	}
+	if (!fits)
+		return session_fail(s, "%s has MTU %u, too small for RoCE; raise it to %u or more",
+				    s->device.name, s->port.mtu, needed);
+	return session_fail(s,
+			    "-m %u needs an MTU of %u, and %s has %u; use -m %u, or raise that MTU",
+			    wanted, needed, s->device.name, s->port.mtu, fits);
+}
+
+static enum status resolve(struct session *s)
+{
+	bool verify = s->opt->command == DIAG;
+
+	return rp_address_remote(&s->ep, &s->opt->address, verify, &s->origins, &s->evidence)
+		       ? STATUS_OK
+		       : STATUS_FINDING;
+}
+
+static enum status check_qp_source(struct session *s, uint32_t message_bytes)
+{
+	const struct options *opt = s->opt;
+	const struct qp_options *qp = &opt->qp;
+	bool closed = s->device.profile->closed;
+
+	if (qp->source == QP_MADE_UP && !closed)
+		return session_fail(s,
+				    "%s leads to a network, so RoCE needs a QP there; add --peer "
+				    "perftest, or name one with --dqpn",
+				    s->device.name);
+	if (qp->source == QP_BY_HAND && rp_gid_is_zero(&s->ep.path.dgid))
+		return session_fail(s, "--dqpn needs the address of the QP's host; add PEER");
+	if (qp->source == QP_BY_HAND && !closed && message_bytes &&
+	    options_verb(opt) != RP_VERB_SEND && !(qp->rkey.set && qp->addr.set))
+		return session_fail(
+			s,
+			"a %s of %u bytes needs the peer's memory; add --rkey and --addr, "
+			"or use -s 0",
+			rp_verb_name(options_verb(opt)), message_bytes);
+	if (qp->source == QP_PERFTEST && s->device.profile->sharing == RP_SHARE_TAKES &&
+	    rp_gid_equal(&qp->host, &s->ep.path.dgid))
+		return session_fail(
+			s, "af_xdp takes perftest's TCP away from the kernel; name another way "
+			   "to the server with --peer-host, or use --driver af_packet");
+	return STATUS_OK;
+}
+
+static enum status ask_perftest(struct session *s)
+{
+	struct rp_exchange_evidence *exchange = &s->evidence.exchange;
+	struct rp_gid *dgid = &s->ep.path.dgid;
+
+	exchange->host = s->opt->qp.host;
+	exchange->port = (uint16_t)rp_or(s->opt->qp.tcp_port, RP_PERFTEST_PORT);
+	if (!rp_perftest_open(&s->perftest, &s->ep, options_verb(s->opt), &s->qp, exchange))
+		return STATUS_FINDING;
+	s->evidence.pmtu = s->qp.pmtu;
+	if (s->qp.pmtu < rp_or(s->opt->run.mtu, 0))
+		rp_report_note(&s->report, "pmtu",
+			       "the peer has path MTU %u, so both ends use that", s->qp.pmtu);
+	if (rp_gid_equal(dgid, &s->qp.path.dgid))
+		return STATUS_OK;
+	if (!rp_gid_is_zero(dgid))
+		rp_report_note(&s->report, "peer-gid", "the peer's QP is on %s, not on %s",
+			       rp_gid_text(&s->qp.path.dgid).s, rp_gid_text(dgid).s);
+	*dgid = s->qp.path.dgid;
+	return resolve(s);
+}
+
+static enum status obtain_qp(struct session *s, uint32_t message_bytes)
+{
+	const struct qp_options *given = &s->opt->qp;
+	bool negotiated = given->source == QP_PERFTEST || given->source == QP_LOOPBACK;
+	struct rp_operation_evidence *operation = &s->evidence.operation;
+	uint32_t our_qpn = OUR_QPNS_FROM + (uint32_t)(rp_process_entropy() % OUR_QPNS);
+	struct rp_qp *qp = &s->qp;
+
+	qp->path = s->ep.path;
+	qp->remote_qpn = (uint32_t)rp_or(given->dqpn, MADE_UP_QPN);
+	qp->local_qpn = (uint32_t)rp_or(given->sqpn, negotiated ? our_qpn : qp->remote_qpn);
+	qp->psn = (uint32_t)rp_or(given->psn, negotiated ? rp_process_entropy() & RP_PSN_MASK : 0);
+	qp->max_reads = (uint32_t)rp_or(given->reads, 1);
+	if (given->source == QP_PERFTEST && ask_perftest(s))
+		return STATUS_FINDING;
+	if (given->source == QP_LOOPBACK &&
+	    rp_loopback_connect(&s->loopback, qp, message_bytes, &s->err))
+		return STATUS_CANNOT_RUN;
+	if (negotiated) {
+		operation->announced_rkey = rp_some(qp->rkey);
+		operation->announced_addr = rp_some(qp->addr);
+		qp->max_reads = (uint32_t)rp_min(qp->max_reads, rp_or(given->reads, DEFAULT_READS));
+	}
+	qp->remote_qpn = (uint32_t)rp_or(given->dqpn, qp->remote_qpn);
+	qp->rkey = (uint32_t)rp_or(given->rkey, qp->rkey);
+	qp->addr = rp_or(given->addr, qp->addr);
+	if (!s->opt->address.sport.set)
+		s->ep.path.sport =
+			rp_roce_source_port(qp->path.flow_label, qp->local_qpn, qp->remote_qpn);
+	qp->path = s->ep.path;
+	s->evidence.qp.qpn = qp->remote_qpn;
+	s->evidence.qp.by_hand = given->source == QP_BY_HAND;
+	return STATUS_OK;
+}
+
+enum status session_connect(struct session *s, uint32_t message_bytes)
+{
+	const struct options *opt = s->opt;
+	bool roce = !options_raw(opt), unnamed = rp_gid_is_zero(&s->ep.path.dgid);
+	enum status status = roce ? check_qp_source(s, message_bytes) : STATUS_OK;
+
+	if (!status && roce)
+		status = session_choose_pmtu(s);
+	if (status)
+		return status;
+	if (!roce && unnamed && rp_mac_is_zero(&opt->address.dst_mac) && !s->device.profile->closed)
+		return session_fail(
+			s, "raw frames need the server's MAC; give it with -E, or add PEER");
+
+	if (opt->port.loopback) {
+		rp_address_assume_remote(&s->ep, &s->origins);
+		rp_loopback_face(&s->loopback, &s->ep.path);
+	} else if (!(roce && unnamed)) { /* else the peer is about to tell us its GID */
+		status = resolve(s);
+	}
+	if (!status && roce)
+		status = obtain_qp(s, message_bytes);
+	if (!status && opt->port.loopback)
+		rp_loopback_start(&s->loopback, 1);
+	return status;
+}

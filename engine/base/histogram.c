@@ -1,0 +1,55 @@
+#include "base/histogram.h"
+
+#include <math.h>
+#include <string.h>
+
+void rp_histogram_clear(struct rp_histogram *histogram)
+{
+	memset(histogram, 0, sizeof(*histogram));
+	histogram->min_ns = UINT64_MAX;
+}
+
+/* The largest time that falls into @bucket, so that a percentile is never understated. */
+static uint64_t bucket_top(unsigned int bucket)
+{
+	unsigned int shift = (unsigned int)rp_max(bucket >> RP_HISTOGRAM_STEP_BITS, 1) - 1;
+
+	return ((uint64_t)(bucket - (shift << RP_HISTOGRAM_STEP_BITS) + 1) << shift) - 1;
+}
+
+uint64_t rp_histogram_percentile(const struct rp_histogram *histogram, double share)
+{
+	/* 0.999 is not exact in binary, and must not round 999 of 1000 up. */
+	uint64_t rank = rp_max((uint64_t)ceil(share * (double)histogram->count * (1 - 1e-15)), 1);
+	uint64_t seen = 0;
+
+	for (unsigned int bucket = 0; bucket + 1 < RP_HISTOGRAM_BUCKETS; bucket++) {
+		seen += histogram->buckets[bucket];
+		if (seen >= rank)
+			return rp_min(bucket_top(bucket), histogram->max_ns);
+	}
+	return histogram->max_ns;
+}
+
+struct rp_distribution rp_histogram_summary(const struct rp_histogram *histogram)
+{
+	long double count = histogram->count, mean, variance;
+
+	if (!histogram->count)
+		return (struct rp_distribution){ 0 };
+	mean = (long double)histogram->sum / count;
+	variance = (long double)histogram->sum_of_squares / count - mean * mean;
+	return (struct rp_distribution){
+		.samples = histogram->count,
+		.min = histogram->min_ns,
+		.p50 = rp_histogram_percentile(histogram, 0.5),
+		.p90 = rp_histogram_percentile(histogram, 0.9),
+		.p99 = rp_histogram_percentile(histogram, 0.99),
+		.p999 = rp_histogram_percentile(histogram, 0.999),
+		.p9999 = rp_histogram_percentile(histogram, 0.9999),
+		.p99999 = rp_histogram_percentile(histogram, 0.99999),
+		.max = histogram->max_ns,
+		.mean = (double)mean,
+		.stdev = variance > 0 ? (double)sqrtl(variance) : 0,
+	};
+}

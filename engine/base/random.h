@@ -1,0 +1,25 @@
+/* Repeatable pseudo-random numbers (SplitMix64). Any value of *state is a good seed. */
+#pragma once
+
+#include "base/util.h"
+
+static inline uint64_t rp_random(uint64_t *state)
+{
+	uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);
+
+	z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
+	return z ^ z >> 31;
+}
+
+/* True with the given probability, from 0 to 1. */
+static inline bool rp_random_chance(uint64_t *state, double probability)
+{
+	return probability > 0 && (double)(rp_random(state) >> 11) * 0x1p-53 < probability;
+}
+
+static inline void rp_random_fill(uint64_t seed, uint8_t *bytes, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		bytes[i] = (uint8_t)rp_random(&seed);
+}

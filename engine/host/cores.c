@@ -1,0 +1,175 @@
+#include "host/cores.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#include "host/sysfs.h"
+
+#define CPUS "/sys/devices/system/cpu"
+
+/* Reads one "N" or "N-M" and the comma after it. Returns the rest, or NULL. */
+static const char *take_range(const char *list, unsigned long *first, unsigned long *last)
+{
+	char *end;
+
+	if (!isdigit((unsigned char)*list))
+		return NULL;
+	*first = *last = strtoul(list, &end, 10);
+	if (*end == '-' && isdigit((unsigned char)end[1]))
+		*last = strtoul(end + 1, &end, 10);
+	if (*last < *first || (*end && (*end != ',' || !end[1])))
+		return NULL;
+	return *end ? end + 1 : end;
+}
+
+static cpu_set_t set_of(const char *list)
+{
+	unsigned long first, last;
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	while ((list = take_range(list, &first, &last)))
+		for (unsigned long id = first; id <= last && id < CPU_SETSIZE; id++)
+			CPU_SET(id, &set);
+	return set;
+}
+
+static cpu_set_t isolated_cores(void)
+{
+	char list[1024];
+
+	rp_sysfs_read(list, sizeof(list), CPUS "/isolated");
+	return set_of(list);
+}
+
+bool rp_core_is_isolated(unsigned int id)
+{
+	cpu_set_t isolated = isolated_cores();
+
+	return CPU_ISSET(id, &isolated);
+}
+
+/* An isolated core is outside our affinity mask and usable all the same, so try it. */
+static bool may_run_on(unsigned long id)
+{
+	cpu_set_t before, only;
+	bool allowed;
+
+	if (id >= CPU_SETSIZE || sched_getaffinity(0, sizeof(before), &before))
+		return false;
+	CPU_ZERO(&only);
+	CPU_SET(id, &only);
+	allowed = !sched_setaffinity(0, sizeof(only), &only);
+	sched_setaffinity(0, sizeof(before), &before);
+	return allowed;
+}
+
+static bool contains(const struct rp_cores *cores, unsigned long id)
+{
+	for (unsigned int i = 0; i < cores->count; i++)
+		if (cores->ids[i] == id)
+			return true;
+	return false;
+}
+
+static int add_core(struct rp_cores *cores, unsigned long id, struct rp_error *err)
+{
+	char online[128];
+
+	if (contains(cores, id))
+		return 0;
+	if (cores->count == RP_CORES_MAX)
+		return rp_fail(err, E2BIG, "name at most %d cores", RP_CORES_MAX);
+	if (!may_run_on(id)) {
+		rp_sysfs_read(online, sizeof(online), CPUS "/online");
+		return rp_fail(err, EINVAL,
+			       "core %lu does not exist or is outside this cpuset; choose from %s",
+			       id, online);
+	}
+	cores->ids[cores->count++] = (unsigned int)id;
+	return 0;
+}
+
+int rp_cores_parse(const char *list, struct rp_cores *cores, struct rp_error *err)
+{
+	unsigned long first, last;
+
+	*cores = (struct rp_cores){ 0 };
+	do {
+		list = take_range(list, &first, &last);
+		if (!list)
+			return rp_fail(err, EINVAL,
+				       "not a list of cores; write it like 2 or 2,4-6");
+		for (unsigned long id = first; id <= last; id++)
+			if (add_core(cores, id, err))
+				return -EINVAL;
+	} while (*list);
+	return 0;
+}
+
+/*
+ * A claim is a lock on one byte of /dev/null: every user and network namespace of a host shares
+ * that file, nothing is left behind, and the kernel lets go when the process ends.
+ */
+static bool claim(unsigned int id)
+{
+	static int fd = -1;
+	struct flock lock = { .l_type = F_WRLCK, .l_start = 0x72646d61 + (off_t)id, .l_len = 1 };
+
+	if (fd < 0)
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	return fd < 0 || !fcntl(fd, F_OFD_SETLK, &lock) || (errno != EAGAIN && errno != EACCES);
+}
+
+/* Our affinity mask, plus the isolated cores unless someone has narrowed that mask. */
+static cpu_set_t candidates(void)
+{
+	cpu_set_t allowed, widened, online, isolated = isolated_cores();
+	char list[1024];
+
+	rp_sysfs_read(list, sizeof(list), CPUS "/online");
+	online = set_of(list);
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return online;
+	CPU_OR(&widened, &allowed, &isolated);
+	return CPU_EQUAL(&widened, &online) ? widened : allowed;
+}
+
+static void choose(struct rp_cores *cores, unsigned int wanted, int numa_node)
+{
+	enum {
+		ISOLATED = 1,
+		LOCAL = 2
+	};
+	cpu_set_t usable = candidates(), isolated = isolated_cores(), local;
+	char list[1024];
+
+	rp_sysfs_read(list, sizeof(list), "/sys/devices/system/node/node%d/cpulist", numa_node);
+	local = set_of(list);
+	for (int merit = LOCAL | ISOLATED; merit >= 0; merit--)
+		for (unsigned int id = CPU_SETSIZE; id-- > 0 && cores->count < wanted;)
+			if (CPU_ISSET(id, &usable) &&
+			    merit == (CPU_ISSET(id, &local) ? LOCAL : 0) +
+					     (CPU_ISSET(id, &isolated) ? ISOLATED : 0) &&
+			    may_run_on(id) && claim(id))
+				cores->ids[cores->count++] = id;
+	if (!cores->count) {
+		cores->ids[cores->count++] = (unsigned int)sched_getcpu();
+		cores->shared = true;
+	}
+}
+
+void rp_cores_claim(struct rp_cores *cores, unsigned int wanted, int numa_node)
+{
+	cores->count = (unsigned int)rp_min(cores->count, wanted);
+	for (unsigned int i = 0; i < cores->count; i++)
+		cores->shared |= !claim(cores->ids[i]);
+	if (!cores->count)
+		choose(cores, wanted, numa_node);
+	for (unsigned int from = 0; cores->count < wanted; from++) {
+		cores->ids[cores->count++] = cores->ids[from];
+		cores->shared = true;
+	}
+}

@@ -1,0 +1,227 @@
+#include "host/netdev.h"
+
+#include <bsd/string.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <linux/rtnetlink.h>
+#include <net/if_arp.h>
+#include <netdb.h>
+#include <netinet/in.h>
+
+#include "host/netlink.h"
+
+static bool is_software(const struct nlattr *link_info)
+{
+	const struct nlattr *kind = rp_netlink_nested(link_info).of[IFLA_INFO_KIND];
+	const char *name = kind ? mnl_attr_get_str(kind) : "";
+
+	return !strcmp(name, "veth") || !strcmp(name, "tun") || !strcmp(name, "dummy");
+}
+
+static int read_link(const struct nlmsghdr *message, void *context)
+{
+	const struct ifinfomsg *link = mnl_nlmsg_get_payload(message);
+	struct rp_netlink_attrs attrs = rp_netlink_attrs(message, sizeof(*link));
+	struct rp_netdev *netdev = context;
+
+	netdev->ethernet = link->ifi_type == ARPHRD_ETHER;
+	netdev->up = link->ifi_flags & IFF_UP;
+	netdev->carrier = attrs.of[IFLA_CARRIER] && mnl_attr_get_u8(attrs.of[IFLA_CARRIER]);
+	netdev->software = is_software(attrs.of[IFLA_LINKINFO]);
+	if (attrs.of[IFLA_IFNAME])
+		strlcpy(netdev->name, mnl_attr_get_str(attrs.of[IFLA_IFNAME]),
+			sizeof(netdev->name));
+	if (attrs.of[IFLA_MTU])
+		netdev->mtu = mnl_attr_get_u32(attrs.of[IFLA_MTU]);
+	if (netdev->ethernet && attrs.of[IFLA_ADDRESS])
+		memcpy(&netdev->mac, mnl_attr_get_payload(attrs.of[IFLA_ADDRESS]),
+		       sizeof(netdev->mac));
+	return MNL_CB_OK;
+}
+
+int rp_netdev_get(unsigned int index, struct rp_netdev *netdev)
+{
+	struct rp_netlink_request request;
+	struct nlmsghdr *message =
+		rp_netlink_start(&request, RTM_GETLINK, 0, sizeof(struct ifinfomsg));
+	struct ifinfomsg *link = mnl_nlmsg_get_payload(message);
+
+	link->ifi_index = (int)index;
+	*netdev = (struct rp_netdev){ .index = index };
+	return index ? rp_netlink_ask(NETLINK_ROUTE, message, read_link, netdev) : -ENODEV;
+}
+
+static struct rp_gid attr_gid(const struct nlattr *attr)
+{
+	if (!attr)
+		return (struct rp_gid){ 0 };
+	return rp_gid_from_ip(mnl_attr_get_payload_len(attr) == 4 ? AF_INET : AF_INET6,
+			      mnl_attr_get_payload(attr));
+}
+
+/* Appends @gid as an attribute and returns its address family. */
+static uint8_t put_gid(struct nlmsghdr *message, uint16_t type, const struct rp_gid *gid)
+{
+	size_t at = rp_gid_is_ipv4(gid) ? RP_GID_IPV4_AT : 0;
+
+	mnl_attr_put(message, type, sizeof(*gid) - at, gid->bytes + at);
+	return at ? AF_INET : AF_INET6;
+}
+
+static int read_route(const struct nlmsghdr *message, void *context)
+{
+	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
+	struct rp_netlink_attrs attrs = rp_netlink_attrs(message, sizeof(*header));
+	struct rp_route *route = context;
+
+	route->local = header->rtm_type == RTN_LOCAL;
+	route->netdev_index = attrs.of[RTA_OIF] ? mnl_attr_get_u32(attrs.of[RTA_OIF]) : 0;
+	route->source = attr_gid(attrs.of[RTA_PREFSRC]);
+	route->gateway = attr_gid(attrs.of[RTA_GATEWAY]);
+	if (attrs.of[RTA_VIA]) { /* an IPv6 next hop for IPv4, as on BGP-unnumbered fabrics */
+		const struct rtvia *via = mnl_attr_get_payload(attrs.of[RTA_VIA]);
+
+		route->gateway = rp_gid_from_ip(via->rtvia_family, via->rtvia_addr);
+	}
+	return MNL_CB_OK;
+}
+
+int rp_route_get(const struct rp_gid *dst, unsigned int netdev_index, struct rp_route *route)
+{
+	struct rp_netlink_request request;
+	struct nlmsghdr *message =
+		rp_netlink_start(&request, RTM_GETROUTE, 0, sizeof(struct rtmsg));
+	struct rtmsg *header = mnl_nlmsg_get_payload(message);
+
+	header->rtm_family = put_gid(message, RTA_DST, dst);
+	header->rtm_dst_len = rp_gid_is_ipv4(dst) ? 32 : 128;
+	if (netdev_index)
+		mnl_attr_put_u32(message, RTA_OIF, netdev_index);
+	*route = (struct rp_route){ 0 };
+	return rp_netlink_ask(NETLINK_ROUTE, message, read_route, route);
+}
+
+static int read_neighbour(const struct nlmsghdr *message, void *mac)
+{
+	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
+	const struct nlattr *address = rp_netlink_attrs(message, sizeof(*header)).of[NDA_LLADDR];
+
+	if ((header->ndm_state & NUD_PERMANENT) && address &&
+	    mnl_attr_get_payload_len(address) == sizeof(struct rp_mac))
+		memcpy(mac, mnl_attr_get_payload(address), sizeof(struct rp_mac));
+	return MNL_CB_OK;
+}
+
+bool rp_netdev_static_neighbour(const struct rp_netdev *netdev, const struct rp_gid *ip,
+				struct rp_mac *mac)
+{
+	struct rp_netlink_request request;
+	struct nlmsghdr *message =
+		rp_netlink_start(&request, RTM_GETNEIGH, 0, sizeof(struct ndmsg));
+	struct ndmsg *header = mnl_nlmsg_get_payload(message);
+
+	header->ndm_family = put_gid(message, NDA_DST, ip);
+	header->ndm_ifindex = (int)netdev->index;
+	*mac = (struct rp_mac){ 0 };
+	return !rp_netlink_ask(NETLINK_ROUTE, message, read_neighbour, mac) && !rp_mac_is_zero(mac);
+}
+
+static bool sockaddr_gid(const struct sockaddr *address, struct rp_gid *gid)
+{
+	if (address && address->sa_family == AF_INET)
+		*gid = rp_gid_from_ip(AF_INET, &((const struct sockaddr_in *)address)->sin_addr);
+	else if (address && address->sa_family == AF_INET6)
+		*gid = rp_gid_from_ip(AF_INET6, &((const struct sockaddr_in6 *)address)->sin6_addr);
+	else
+		return false;
+	return true;
+}
+
+bool rp_netdev_address_like(const struct rp_netdev *netdev, const struct rp_gid *like,
+			    struct rp_gid *address)
+{
+	struct ifaddrs *all;
+	struct rp_gid gid;
+	bool found = false;
+
+	if (getifaddrs(&all))
+		return false;
+	for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
+		if (strcmp(one->ifa_name, netdev->name) != 0 ||
+		    !sockaddr_gid(one->ifa_addr, &gid) ||
+		    rp_gid_is_ipv4(&gid) != rp_gid_is_ipv4(like))
+			continue;
+		*address = gid;
+		found = true;
+		if (rp_gid_is_link_local(&gid) == rp_gid_is_link_local(like))
+			break;
+	}
+	freeifaddrs(all);
+	return found;
+}
+
+bool rp_host_owns_address(const struct rp_gid *address)
+{
+	struct ifaddrs *all;
+	struct rp_gid gid;
+	bool found = false;
+
+	if (getifaddrs(&all))
+		return false;
+	for (const struct ifaddrs *one = all; one && !found; one = one->ifa_next)
+		found = sockaddr_gid(one->ifa_addr, &gid) && rp_gid_equal(&gid, address);
+	freeifaddrs(all);
+	return found;
+}
+
+void rp_netdev_names(char *text, size_t size)
+{
+	struct if_nameindex *all = if_nameindex();
+	struct rp_netdev netdev;
+
+	text[0] = '\0';
+	for (const struct if_nameindex *one = all; one && one->if_index; one++) {
+		if (rp_netdev_get(one->if_index, &netdev) || !netdev.ethernet)
+			continue;
+		strlcat(text, text[0] ? ", " : "", size);
+		strlcat(text, netdev.name, size);
+	}
+	if (all)
+		if_freenameindex(all);
+	if (!text[0])
+		strlcpy(text, "none", size);
+}
+
+socklen_t rp_gid_to_sockaddr(const struct rp_gid *gid, uint16_t port, unsigned int netdev_index,
+			     struct sockaddr_storage *storage)
+{
+	struct sockaddr_in ipv4 = { .sin_family = AF_INET, .sin_port = htons(port) };
+	struct sockaddr_in6 ipv6 = { .sin6_family = AF_INET6, .sin6_port = htons(port) };
+
+	if (rp_gid_is_ipv4(gid)) {
+		memcpy(&ipv4.sin_addr, gid->bytes + RP_GID_IPV4_AT, sizeof(ipv4.sin_addr));
+		memcpy(storage, &ipv4, sizeof(ipv4));
+		return sizeof(ipv4);
+	}
+	memcpy(&ipv6.sin6_addr, gid->bytes, sizeof(ipv6.sin6_addr));
+	ipv6.sin6_scope_id = rp_gid_is_link_local(gid) ? netdev_index : 0;
+	memcpy(storage, &ipv6, sizeof(ipv6));
+	return sizeof(ipv6);
+}
+
+bool rp_host_resolve(const char *name, struct rp_gid *gid)
+{
+	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
+	struct addrinfo *found;
+	bool resolved;
+
+	if (rp_gid_parse(name, gid))
+		return true;
+	/* A mistyped address is not a name: the resolver would read "10.0.1" as 10.0.0.1. */
+	if (strchr(name, ':') || !name[strspn(name, "0123456789.")] ||
+	    getaddrinfo(name, NULL, &hints, &found))
+		return false;
+	resolved = sockaddr_gid(found->ai_addr, gid);
+	freeaddrinfo(found);
+	return resolved;
+}

@@ -1,0 +1,51 @@
+/* What the kernel knows of its interfaces, addresses and routes. Nothing here changes them. */
+#pragma once
+
+#include <net/if.h>
+
+#include "wire/addr.h"
+
+struct rp_netdev {
+	char name[IF_NAMESIZE];
+	unsigned int index;
+	uint32_t mtu;
+	struct rp_mac mac;
+	bool ethernet;
+	bool up;       /* as set by the administrator */
+	bool carrier;  /* and has a link */
+	bool software; /* a veth, tap or dummy, with no wire behind it */
+};
+
+struct rp_route {
+	unsigned int netdev_index;
+	bool local;	       /* the address is this host's own */
+	struct rp_gid source;  /* zero if the kernel has none to offer */
+	struct rp_gid gateway; /* zero on the same link */
+};
+
+/* These return 0 or a negative errno. */
+int rp_netdev_get(unsigned int index, struct rp_netdev *netdev);
+
+/* The route to @dst; through that interface unless @netdev_index is 0. */
+int rp_route_get(const struct rp_gid *dst, unsigned int netdev_index, struct rp_route *route);
+
+/* The MAC of a neighbour that an administrator has entered by hand. */
+bool rp_netdev_static_neighbour(const struct rp_netdev *netdev, const struct rp_gid *ip,
+				struct rp_mac *mac);
+
+/* An address of @netdev of @like's family, and of its scope if there is one. */
+bool rp_netdev_address_like(const struct rp_netdev *netdev, const struct rp_gid *like,
+			    struct rp_gid *address);
+
+/* True if any interface has this address. */
+bool rp_host_owns_address(const struct rp_gid *address);
+
+/* The names of the Ethernet interfaces, with commas between them, for a message. */
+void rp_netdev_names(char *text, size_t size);
+
+/* @netdev_index is the scope of a link-local address. Returns the length of @storage in use. */
+socklen_t rp_gid_to_sockaddr(const struct rp_gid *gid, uint16_t port, unsigned int netdev_index,
+			     struct sockaddr_storage *storage);
+
+/* An address in any notation, or else a host name. */
+bool rp_host_resolve(const char *name, struct rp_gid *gid);

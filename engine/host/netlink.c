@@ -1,0 +1,64 @@
+#include "host/netlink.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct nlmsghdr *rp_netlink_start(struct rp_netlink_request *request, uint16_t type, uint16_t flags,
+				  size_t header_bytes)
+{
+	struct nlmsghdr *message;
+
+	memset(request, 0, sizeof(*request));
+	message = mnl_nlmsg_put_header(request->bytes);
+	message->nlmsg_type = type;
+	message->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags;
+	mnl_nlmsg_put_extra_header(message, header_bytes);
+	return message;
+}
+
+int rp_netlink_ask(int bus, const struct nlmsghdr *request, mnl_cb_t each, void *context)
+{
+	struct mnl_socket *socket = mnl_socket_open2(bus, SOCK_CLOEXEC);
+	_Alignas(struct nlmsghdr) char answer[32768];
+	int state = MNL_CB_OK, result;
+
+	if (!socket)
+		return -errno;
+	if (mnl_socket_sendto(socket, request, request->nlmsg_len) < 0)
+		state = MNL_CB_ERROR;
+	while (state == MNL_CB_OK) {
+		ssize_t bytes = mnl_socket_recvfrom(socket, answer, sizeof(answer));
+
+		state = bytes < 0 ? MNL_CB_ERROR
+				  : mnl_cb_run(answer, (size_t)bytes, 0, 0, each, context);
+	}
+	result = state == MNL_CB_ERROR ? -errno : 0;
+	mnl_socket_close(socket);
+	return result;
+}
+
+static int keep(const struct nlattr *attr, void *context)
+{
+	struct rp_netlink_attrs *attrs = context;
+
+	if (mnl_attr_get_type(attr) < RP_NETLINK_ATTRS)
+		attrs->of[mnl_attr_get_type(attr)] = attr;
+	return MNL_CB_OK;
+}
+
+struct rp_netlink_attrs rp_netlink_attrs(const struct nlmsghdr *message, size_t header_bytes)
+{
+	struct rp_netlink_attrs attrs = { 0 };
+
+	mnl_attr_parse(message, (unsigned int)header_bytes, keep, &attrs);
+	return attrs;
+}
+
+struct rp_netlink_attrs rp_netlink_nested(const struct nlattr *nest)
+{
+	struct rp_netlink_attrs attrs = { 0 };
+
+	if (nest)
+		mnl_attr_parse_nested(nest, keep, &attrs);
+	return attrs;
+}

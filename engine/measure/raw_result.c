@@ -1,0 +1,27 @@
+#include "measure/raw_result.h"
+
+#include "wire/field.h"
+
+bool rp_raw_result_tally(struct rp_raw_client *client, struct rp_result *result)
+{
+	const struct rp_tally *tally = &client->tally;
+
+	result->tallied = rp_raw_client_tally(client, result->tx_frames);
+	if (!result->tallied)
+		return false;
+	result->lost_forward = result->tx_frames - rp_min(result->tx_frames, tally->received);
+	result->duplicated = tally->duplicated + client->echoes.duplicated;
+	/* A frame that overtakes on the way there is out of order on the way back too. */
+	result->reordered = rp_max(tally->reordered, client->echoes.reordered);
+	result->peer_rx_dropped = tally->rx_dropped;
+	return true;
+}
+
+void rp_raw_result_volume(const struct rp_raw_client *client, struct rp_result *result)
+{
+	uint32_t payload = client->frame.bytes - rp_headers_bytes(client->flow.headers.headers);
+
+	result->tx_bytes = result->tx_frames * result->bytes;
+	result->rx_bytes = result->rx_frames * result->bytes;
+	result->payload_bytes = rp_or(result->received, result->sent) * payload;
+}

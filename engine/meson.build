@@ -1,0 +1,28 @@
+engine_include = include_directories('.')
+
+# What is pure or only reads the host builds, and is tested, without DPDK.
+core_sources = []
+subdir('base')
+subdir('wire')
+subdir('rc')
+subdir('verdict')
+subdir('host')
+subdir('capture')
+core_needs = [bsd, isal, libm, mnl, pcap]
+core = declare_dependency(
+  link_with: static_library('core', core_sources, dependencies: core_needs),
+  include_directories: engine_include,
+  dependencies: core_needs,
+)
+
+live_sources = []
+subdir('port')
+subdir('peer')
+subdir('measure')
+subdir('serve')
+subdir('probe')
+live_needs = [core, dpdk, seccomp, threads]
+engine = declare_dependency(
+  link_with: static_library('live', live_sources, dependencies: live_needs),
+  dependencies: live_needs,
+)

@@ -1,0 +1,251 @@
+#include "peer/address.h"
+
+#include <linux/filter.h>
+#include <unistd.h>
+
+#include "wire/neighbour.h"
+
+#define DEFAULT_HOP_LIMIT 64
+#define RESOLVE_TRIES	  20
+#define VERIFY_TRIES	  5
+
+/* For ports that lead nowhere: locally administered MACs, and addresses meant for examples. */
+static struct rp_mac made_up_mac(bool far)
+{
+	return (struct rp_mac){ { 2, 0, 0, 0, 0, far ? 2 : 1 } };
+}
+
+static struct rp_gid made_up_gid(bool far, bool ipv6)
+{
+	uint8_t host = far ? 2 : 1;
+
+	return ipv6 ? (struct rp_gid){ { 0x20, 0x01, 0x0d, 0xb8, [15] = host } }
+		    : RP_GID_IPV4(192, 0, 2, host);
+}
+
+static bool is_ipv6(const struct rp_gid *gid)
+{
+	return !rp_gid_is_zero(gid) && !rp_gid_is_ipv4(gid);
+}
+
+static int take_gid_index(struct rp_endpoint *ep, unsigned int index, struct rp_error *err)
+{
+	const struct rp_device *device = &ep->port->device;
+	struct rp_gid_entry entry;
+
+	if (!device->rdma.device[0])
+		return rp_fail(err, EINVAL,
+			       "-x %u: %s has no GID table; give the address with --sgid", index,
+			       device->name);
+	if (!rp_rdma_gid(&device->rdma, index, &entry))
+		return rp_fail(err, EINVAL,
+			       "-x %u: %s has no such GID; show_gids lists those it has", index,
+			       device->rdma.device);
+	if (entry.netdev[0] && strcmp(entry.netdev, device->netdev.name) != 0 && !ep->path.tagged)
+		return rp_fail(err, EINVAL, "-x %u: that GID is on %s; use -d %s --sgid %s", index,
+			       entry.netdev, entry.netdev, rp_gid_text(&entry.gid).s);
+	if (!rp_gid_is_zero(&ep->path.sgid) && !rp_gid_equal(&ep->path.sgid, &entry.gid))
+		return rp_fail(err, EINVAL, "-x %u is %s, and --sgid says otherwise; give only one",
+			       index, rp_gid_text(&entry.gid).s);
+	ep->path.sgid = entry.gid;
+	ep->path.rocev1 |= entry.rocev1;
+	return 0;
+}
+
+static bool take_kernel_address(struct rp_endpoint *ep)
+{
+	const struct rp_netdev *netdev = &ep->port->device.netdev;
+	struct rp_gid like = ep->path.dgid;
+	struct rp_route route;
+
+	if (!netdev->index)
+		return false;
+	if (rp_gid_is_zero(&like))
+		like = RP_GID_IPV4(0, 0, 0, 0);
+	if (!rp_netdev_address_like(netdev, &like, &ep->path.sgid))
+		return false;
+	/* Of several addresses, the kernel's routes know the right one. */
+	if (!rp_gid_is_zero(&ep->path.dgid) && !rp_route_get(&like, netdev->index, &route) &&
+	    !rp_gid_is_zero(&route.source) && !route.local)
+		ep->path.sgid = route.source;
+	return true;
+}
+
+static int choose_sgid(struct rp_endpoint *ep, const struct rp_addressing *given, bool needs_ip,
+		       struct rp_origins *origins, struct rp_error *err)
+{
+	struct rp_path *path = &ep->path;
+
+	if (given->gid_index.set) {
+		origins->sgid = "GID table";
+		return take_gid_index(ep, (unsigned int)given->gid_index.value, err);
+	}
+	if (!rp_gid_is_zero(&path->sgid)) {
+		origins->sgid = "given";
+	} else if (!needs_ip) {
+		return 0;
+	} else if (take_kernel_address(ep)) {
+		origins->sgid = "kernel";
+	} else if (ep->port->device.profile->closed) {
+		origins->sgid = "made up";
+		path->sgid = made_up_gid(given->serving, is_ipv6(&path->dgid));
+	} else if (is_ipv6(&path->dgid)) {
+		origins->sgid = "from our MAC";
+		path->sgid = rp_gid_link_local(&path->src_mac);
+	} else {
+		return rp_fail(
+			err, EADDRNOTAVAIL,
+			"%s has no IPv4 address; give rdmapkt a free one of its own with --sgid",
+			ep->port->device.name);
+	}
+	return 0;
+}
+
+/* Decides whether the address is ours to answer for, and makes sure that nobody else has it. */
+static int claim_address(struct rp_endpoint *ep, struct rp_error *err)
+{
+	const struct rp_device *device = &ep->port->device;
+	const struct rp_gid *sgid = &ep->path.sgid;
+	bool kernels = device->netdev.index && rp_host_owns_address(sgid);
+
+	if (kernels)
+		ep->address_mac = ep->port->mac;
+	if (!kernels && !device->profile->closed && rp_endpoint_ask(ep, sgid, 1))
+		return rp_fail(err, EADDRINUSE, "%s is in use by %s; give --sgid a free address",
+			       rp_gid_text(sgid).s, rp_mac_text(&ep->neighbour.mac).s);
+	ep->answers_neighbours =
+		!kernels || ep->path.tagged || device->profile->sharing == RP_SHARE_TAKES;
+	return 0;
+}
+
+static struct rp_path given_path(const struct rp_addressing *given)
+{
+	return (struct rp_path){
+		.src_mac = given->src_mac,
+		.dst_mac = given->dst_mac,
+		.sgid = given->sgid,
+		.dgid = given->dgid,
+		.rocev1 = given->rocev1,
+		.tagged = given->vlan.set || given->pcp.set,
+		.vlan = (uint16_t)given->vlan.value,
+		.pcp = (uint8_t)given->pcp.value,
+		.dscp = (uint8_t)given->dscp.value,
+		.ecn = (uint8_t)rp_or(given->ecn, RP_ECN_ECT0),
+		.sport = (uint16_t)given->sport.value,
+		.flow_label = (uint32_t)given->flow_label.value,
+		.hop_limit = (uint8_t)rp_or(given->hop_limit, DEFAULT_HOP_LIMIT),
+	};
+}
+
+int rp_address_local(struct rp_endpoint *ep, struct rp_port *port,
+		     const struct rp_addressing *given, bool needs_ip, struct rp_origins *origins,
+		     struct rp_error *err)
+{
+	bool closed = port->device.profile->closed;
+	struct rp_path *path = &ep->path;
+	struct rp_mac group;
+
+	*ep = (struct rp_endpoint){ .port = port,
+				    .queue = port->queues,
+				    .path = given_path(given) };
+	*origins = (struct rp_origins){ 0 };
+	if (rp_mac_is_zero(&path->src_mac))
+		path->src_mac = closed ? made_up_mac(given->serving) : port->mac;
+	ep->address_mac = path->src_mac;
+	if (closed && needs_ip && !given->serving && rp_gid_is_zero(&path->dgid))
+		path->dgid = made_up_gid(true, is_ipv6(&path->sgid));
+	if (choose_sgid(ep, given, needs_ip, origins, err))
+		return -EINVAL;
+
+	group = rp_neighbour_group_mac(&path->sgid);
+	rp_port_listen(port, &path->src_mac, is_ipv6(&path->sgid) ? &group : NULL);
+	if (!origins->sgid)
+		return 0;
+	if (given->peer_announces && is_ipv6(&path->sgid) != is_ipv6(&path->dgid))
+		path->dgid = (struct rp_gid){ 0 };
+	if (!rp_gid_is_zero(&path->dgid) && is_ipv6(&path->sgid) != is_ipv6(&path->dgid))
+		return rp_fail(err, EINVAL,
+			       "our GID %s is %s and the peer's, %s, is not; use one family",
+			       rp_gid_text(&path->sgid).s, rp_gid_family_name(&path->sgid),
+			       rp_gid_text(&path->dgid).s);
+	return claim_address(ep, err);
+}
+
+static struct rp_gid next_hop(const struct rp_endpoint *ep, const struct rp_addressing *given)
+{
+	unsigned int netdev_index = ep->port->device.netdev.index;
+	struct rp_route route;
+
+	if (!rp_gid_is_zero(&given->gateway))
+		return given->gateway;
+	/* The kernel's routes say nothing about a VLAN that it has no interface for. */
+	if (netdev_index && !ep->path.vlan && !rp_route_get(&ep->path.dgid, netdev_index, &route) &&
+	    !rp_gid_is_zero(&route.gateway))
+		return route.gateway;
+	return ep->path.dgid;
+}
+
+void rp_address_assume_remote(struct rp_endpoint *ep, struct rp_origins *origins)
+{
+	bool given = !rp_mac_is_zero(&ep->path.dst_mac);
+
+	origins->next_hop = ep->path.dgid;
+	origins->dst_mac = given ? "given" : "made up";
+	if (!given)
+		ep->path.dst_mac = made_up_mac(true);
+}
+
+bool rp_address_remote(struct rp_endpoint *ep, const struct rp_addressing *given, bool verify,
+		       struct rp_origins *origins, struct rp_evidence *evidence)
+{
+	const struct rp_device *device = &ep->port->device;
+	struct rp_path *path = &ep->path;
+	const struct rp_gid *hop = &origins->next_hop;
+
+	origins->next_hop = rp_gid_is_zero(&path->dgid) ? path->dgid : next_hop(ep, given);
+	path->dst_mac = given->dst_mac;
+	if (!rp_mac_is_zero(&path->dst_mac)) {
+		origins->dst_mac = "given";
+	} else if (device->profile->closed &&
+		   (device->profile->mute || rp_gid_is_zero(&given->dgid))) {
+		rp_address_assume_remote(ep, origins);
+		return true;
+	} else if (device->netdev.index &&
+		   rp_netdev_static_neighbour(&device->netdev, hop, &path->dst_mac)) {
+		origins->dst_mac = "kernel";
+	} else {
+		origins->dst_mac = rp_gid_is_ipv4(hop) ? "ARP" : "ND";
+		if (rp_endpoint_ask(ep, hop, RESOLVE_TRIES))
+			path->dst_mac = ep->neighbour.mac;
+		evidence->neighbour = ep->neighbour;
+		return ep->neighbour.answered;
+	}
+	if (verify && !rp_gid_is_zero(hop)) {
+		rp_endpoint_ask(ep, hop, VERIFY_TRIES);
+		evidence->neighbour = ep->neighbour;
+	}
+	return true;
+}
+
+int rp_address_hold_port(const struct rp_endpoint *ep, uint16_t udp_port)
+{
+	struct sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
+	struct sock_fprog program = { .len = 1, .filter = &drop_all };
+	unsigned int netdev_index = ep->port->device.netdev.index;
+	struct sockaddr_storage name;
+	socklen_t bytes = rp_gid_to_sockaddr(&ep->path.sgid, udp_port, netdev_index, &name);
+	int fd, on = 1;
+
+	if (!netdev_index || !rp_host_owns_address(&ep->path.sgid))
+		return -1;
+	fd = socket(name.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return -1;
+	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on,
+		   sizeof(on)); /* a second instance holds it too */
+	setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
+	if (!bind(fd, (struct sockaddr *)&name, bytes))
+		return fd;
+	close(fd);
+	return -1;
+}

@@ -1,0 +1,115 @@
+#include "peer/endpoint.h"
+
+#include <bsd/string.h>
+#include <unistd.h>
+
+#include "base/stop.h"
+#include "wire/icrc.h"
+#include "wire/neighbour.h"
+
+#define ASK_INTERVAL_NS (100 * RP_MS)
+
+/* ARP and ND in our name must not move the kernel's address to another MAC. */
+static struct rp_path neighbour_path(const struct rp_endpoint *ep)
+{
+	struct rp_path path = ep->path;
+
+	path.src_mac = ep->address_mac;
+	return path;
+}
+
+static bool on_our_vlan(const struct rp_endpoint *ep, const struct rp_packet *pkt)
+{
+	return (rp_packet_has(pkt, RP_VLAN) ? pkt->vlan.id : 0) == ep->path.vlan;
+}
+
+static void do_chores(struct rp_endpoint *ep, const struct rp_packet *pkt)
+{
+	struct rp_path path = neighbour_path(ep);
+	struct rp_neighbour neighbour;
+	struct rp_packet reply;
+
+	if (rp_packet_has(pkt, RP_CONTROL)) {
+		ep->heard.pauses++;
+	} else if (!on_our_vlan(ep, pkt)) {
+		return;
+	} else if (ep->answers_neighbours && rp_neighbour_answer(&path, pkt, &reply)) {
+		rp_queue_send_packet(ep->queue, &reply);
+	} else if (rp_neighbour_learn(pkt, &neighbour)) {
+		if (!ep->neighbour.answered && rp_gid_equal(&neighbour.ip, &ep->neighbour.ip)) {
+			ep->neighbour.answered = true;
+			ep->neighbour.mac = neighbour.mac;
+		}
+	} else {
+		rp_icmp_error_read(&ep->path, pkt, &ep->heard.icmp);
+	}
+}
+
+bool rp_endpoint_sort(struct rp_endpoint *ep, const uint8_t *frame, const struct rp_packet *pkt)
+{
+	if (!rp_packet_has(pkt, RP_BTH)) {
+		if (pkt->headers & (RP_BIT(RP_ARP) | RP_BIT(RP_ICMP) | RP_BIT(RP_CONTROL)))
+			do_chores(ep, pkt);
+		return false;
+	}
+	if (!rp_endpoint_is_for_us(ep, pkt) || !rp_gid_equal(&pkt->ip.dst, &ep->path.sgid) ||
+	    !on_our_vlan(ep, pkt))
+		return false;
+	if (rp_unlikely(!rp_icrc_valid(frame, pkt))) {
+		ep->heard.bad_icrc += rp_gid_equal(&pkt->ip.src, &ep->path.dgid);
+		return false;
+	}
+	ep->heard.ce_marks += pkt->ip.ecn == RP_ECN_CE;
+	ep->heard.cnps += pkt->bth.opcode == RP_CNP;
+	return true;
+}
+
+void rp_endpoint_idle(struct rp_endpoint *ep)
+{
+	struct rp_burst burst;
+	struct rp_packet pkt;
+
+	rp_queue_receive(ep->queue, &burst);
+	for (unsigned int i = 0; i < burst.count; i++)
+		rp_endpoint_take(ep, &burst, i, &pkt);
+	rp_burst_free(&burst);
+}
+
+bool rp_endpoint_ask(struct rp_endpoint *ep, const struct rp_gid *ip, unsigned int tries)
+{
+	struct rp_path path = neighbour_path(ep);
+	struct rp_packet question;
+
+	/* An IPv6 gateway for IPv4 is asked from the link-local address that our MAC implies. */
+	if (rp_gid_is_ipv4(ip) != rp_gid_is_ipv4(&path.sgid))
+		path.sgid = rp_gid_link_local(&path.src_mac);
+	ep->neighbour = (struct rp_neighbour_evidence){ .ip = *ip };
+	while (!ep->neighbour.answered && ep->neighbour.asked < tries && !rp_stop_requested()) {
+		uint64_t deadline = rp_now() + ASK_INTERVAL_NS;
+
+		rp_neighbour_ask(&path, ip, rp_gid_equal(ip, &path.sgid), &question);
+		rp_queue_send_packet(ep->queue, &question);
+		ep->neighbour.asked++;
+		while (!ep->neighbour.answered && rp_now() < deadline) {
+			usleep(50);
+			rp_endpoint_idle(ep);
+		}
+	}
+	return ep->neighbour.answered;
+}
+
+void rp_endpoint_testify(struct rp_endpoint *ep, struct rp_evidence *evidence)
+{
+	struct rp_port_drops drops = rp_port_drops(ep->port);
+	struct rp_port_evidence *port = &evidence->port;
+
+	strlcpy(port->name, ep->port->device.name, sizeof(port->name));
+	port->mtu = ep->port->mtu;
+	port->stalled |= ep->queue->stalled && !rp_stop_requested();
+	port->deaf_to_roce = rp_device_is_deaf_to_roce(&ep->port->device);
+	port->rx_dropped = drops.rx;
+	port->tx_dropped = drops.tx;
+	evidence->path = ep->path;
+	evidence->heard = ep->heard;
+	evidence->interrupted = rp_stop_requested();
+}

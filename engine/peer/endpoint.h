@@ -1,0 +1,54 @@
+/*
+ * Our end of a path: a queue, the addresses that it speaks with, and the chores that come with
+ * having an address. Every poll loop hands each frame that it does not know to rp_endpoint_sort().
+ */
+#pragma once
+
+#include "port/clock.h"
+#include "port/queue.h"
+#include "verdict/evidence.h"
+#include "wire/parse.h"
+
+struct rp_endpoint {
+	struct rp_port *port;
+	struct rp_queue *queue;
+	struct rp_path path;
+
+	/* What our IP address resolves to: the kernel's MAC, if that address is the kernel's. */
+	struct rp_mac address_mac;
+	bool answers_neighbours; /* the kernel will not do it for us */
+
+	struct rp_neighbour_evidence neighbour; /* the one we are asking for */
+	struct rp_heard heard;
+};
+
+static inline bool rp_endpoint_is_for_us(const struct rp_endpoint *ep, const struct rp_packet *pkt)
+{
+	return rp_mac_equal(&pkt->eth.dst, &ep->path.src_mac) ||
+	       rp_mac_equal(&pkt->eth.dst, &ep->address_mac);
+}
+
+/*
+ * Takes a frame and its parse. Returns true for intact RoCE to our address, which is the caller's
+ * to handle. It answers ARP and ND, and notes ICMP errors, pauses and damage.
+ */
+bool rp_endpoint_sort(struct rp_endpoint *ep, const uint8_t *frame, const struct rp_packet *pkt);
+
+/* Parses frame @i of @burst into @pkt and sorts it. */
+static inline bool rp_endpoint_take(struct rp_endpoint *ep, const struct rp_burst *burst,
+				    unsigned int i, struct rp_packet *pkt)
+{
+	const uint8_t *frame = rp_burst_frame(burst, i);
+
+	return !rp_frame_parse(frame, rp_burst_bytes(burst, i), pkt) &&
+	       rp_endpoint_sort(ep, frame, pkt);
+}
+
+/* Does the chores for whatever has arrived, and drops the rest. For loops that wait on a socket. */
+void rp_endpoint_idle(struct rp_endpoint *ep);
+
+/* Asks who has @ip, up to @tries times at 100 ms. The outcome is in ep->neighbour. */
+bool rp_endpoint_ask(struct rp_endpoint *ep, const struct rp_gid *ip, unsigned int tries);
+
+/* Adds what the port and the endpoint have seen. */
+void rp_endpoint_testify(struct rp_endpoint *ep, struct rp_evidence *evidence);

@@ -1,0 +1,9 @@
+live_sources += files(
+  'address.c',
+  'endpoint.c',
+  'perftest.c',
+  'perftest_key.c',
+  'raw_client.c',
+  'stream.c',
+  'transfer.c',
+)

@@ -1,0 +1,192 @@
+/*
+ * In every step the client writes, and the server answers with as many bytes. The server takes a
+ * short read for an error, so each message goes out in one write.
+ */
+#include "peer/perftest.h"
+
+#include <bsd/string.h>
+
+#include "wire/bytes.h"
+
+/* With a client this old, newer servers leave out a negotiation that needs all their options. */
+#define OUR_VERSION	    "6.06"
+#define ALWAYS_NEGOTIATES   "6.28"
+#define VERSION_BYTES	    16
+#define OPENING_PATIENCE_NS (10 * RP_SECOND)
+#define CLOSING_PATIENCE_NS (2 * RP_SECOND)
+
+static bool broken(struct rp_perftest *session, const char *what, const char *step)
+{
+	session->evidence->outcome = RP_EXCHANGE_BROKEN;
+	snprintf(session->evidence->detail, sizeof(session->evidence->detail), "%s %s", what, step);
+	return false;
+}
+
+/* Sends @message and overwrites it with the answer. */
+static int trade(struct rp_perftest *session, void *message, size_t bytes, uint64_t patience_ns)
+{
+	int result = rp_stream_write(&session->stream, message, bytes);
+
+	return result ? result : rp_stream_read(&session->stream, message, bytes, patience_ns);
+}
+
+static bool step(struct rp_perftest *session, const char *name, void *message, size_t bytes)
+{
+	int result = trade(session, message, bytes, OPENING_PATIENCE_NS);
+
+	return !result ||
+	       broken(session,
+		      result == -ETIMEDOUT ? "it did not answer" : "it closed the connection at",
+		      name);
+}
+
+static bool greet(struct rp_perftest *session)
+{
+	char version[VERSION_BYTES + 1] = OUR_VERSION;
+	uint8_t page[4], cache_line[4];
+
+	if (!step(session, "our version", version, VERSION_BYTES))
+		return false;
+	if (!version[0] || version[strspn(version, "0123456789.")])
+		return broken(session, "it is not perftest:", "its first message is no version");
+	if (!strcmp(version, ALWAYS_NEGOTIATES))
+		return broken(session, "it is perftest 26.01.5, the one release",
+			      "that talks only to a client with identical options");
+	rp_store_be(page, 4, 4096);
+	rp_store_be(cache_line, 4, 64);
+	return step(session, "the page size", page, sizeof(page)) &&
+	       step(session, "the cache line size", cache_line, sizeof(cache_line));
+}
+
+/* Both ends take the smaller. It travels as a digit: 1 for 256 up to 5 for 4096. */
+static bool agree_on_pmtu(struct rp_perftest *session, uint32_t *pmtu)
+{
+	char code[2] = { (char)('1' + __builtin_ctz(*pmtu / RP_PMTU_MIN)) };
+
+	if (!step(session, "the path MTU", code, sizeof(code)))
+		return false;
+	if (code[0] < '1' || code[0] > '5')
+		return broken(session, "it sent nonsense as", "the path MTU");
+	*pmtu = (uint32_t)rp_min(*pmtu, RP_PMTU_MIN << (code[0] - '1'));
+	return true;
+}
+
+static bool trade_keys(struct rp_perftest *session, const char *name,
+		       struct rp_perftest_key *theirs)
+{
+	char text[RP_PERFTEST_KEY_BYTES];
+
+	memcpy(text, session->key, sizeof(text));
+	return step(session, name, text, sizeof(text)) &&
+	       (rp_perftest_key_read(text, theirs) || broken(session, "it sent nonsense as", name));
+}
+
+static bool connect_qp(struct rp_perftest *session, struct rp_qp *qp)
+{
+	struct rp_perftest_key theirs, ours = {
+		.max_reads = 1,
+		.qpn = qp->local_qpn,
+		.psn = qp->psn,
+		.gid = qp->path.sgid,
+	};
+	/* The server is ready once it has answered these: the last follows its posting of receives.
+	 */
+	unsigned int synchronisations = session->verb == RP_VERB_SEND ? 3 : 2;
+
+	rp_perftest_key_write(&ours, session->key);
+	if (!trade_keys(session, "the description of the QPs", &theirs))
+		return false;
+	session->evidence->peer_gid = theirs.gid;
+	if (rp_gid_is_ipv4(&theirs.gid) != rp_gid_is_ipv4(&ours.gid)) {
+		session->evidence->outcome = RP_EXCHANGE_GID_FAMILY;
+		return false;
+	}
+	qp->path.dgid = theirs.gid;
+	qp->remote_qpn = theirs.qpn;
+	qp->rkey = theirs.rkey;
+	qp->addr = theirs.addr;
+	qp->max_reads = theirs.max_reads;
+	while (synchronisations--)
+		if (!trade_keys(session, "the step after it connects its QP", &theirs))
+			return false;
+	return true;
+}
+
+bool rp_perftest_open(struct rp_perftest *session, struct rp_endpoint *ep, enum rp_verb verb,
+		      struct rp_qp *qp, struct rp_exchange_evidence *evidence)
+{
+	int result;
+
+	*session = (struct rp_perftest){ .verb = verb, .evidence = evidence };
+	evidence->server = verb == RP_VERB_WRITE  ? "ib_write_bw"
+			   : verb == RP_VERB_READ ? "ib_read_bw"
+						  : "ib_send_bw";
+	result = rp_stream_connect(&session->stream, ep, &evidence->host, evidence->port);
+	if (result) {
+		evidence->outcome =
+			result == -ECONNREFUSED ? RP_EXCHANGE_REFUSED : RP_EXCHANGE_UNANSWERED;
+		strlcpy(evidence->detail, strerror(-result), sizeof(evidence->detail));
+		return false;
+	}
+	evidence->connected =
+		greet(session) && agree_on_pmtu(session, &qp->pmtu) && connect_qp(session, qp);
+	if (!evidence->connected)
+		rp_stream_close(&session->stream);
+	return evidence->connected;
+}
+
+static bool synchronise(struct rp_perftest *session)
+{
+	char text[RP_PERFTEST_KEY_BYTES];
+
+	memcpy(text, session->key, sizeof(text));
+	return !trade(session, text, sizeof(text), CLOSING_PATIENCE_NS);
+}
+
+static uint64_t bits_of(double value)
+{
+	uint64_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	return bits;
+}
+
+static bool send_report(struct rp_perftest *session, const struct rp_perftest_report *report)
+{
+	const uint64_t *value, values[] = {
+		report->bytes,
+		report->iterations,
+		bits_of(0), /* no peak was measured */
+		bits_of(report->mib_per_second),
+		bits_of(report->mpps),
+	};
+	uint8_t word[8];
+
+	RP_FOR_EACH(value, values) {
+		rp_store_be(word, sizeof(word), *value);
+		if (trade(session, word, sizeof(word), CLOSING_PATIENCE_NS))
+			return false;
+	}
+	return true;
+}
+
+void rp_perftest_close(struct rp_perftest *session, const struct rp_perftest_report *report)
+{
+	static const char done[] = "done";
+	bool settled;
+
+	session->evidence->hung_up = rp_stream_hung_up(&session->stream);
+	settled = synchronise(session);
+	/* ib_send_bw has counted for itself. */
+	if (settled && session->verb != RP_VERB_SEND)
+		settled = send_report(session, report) && synchronise(session);
+	if (settled) {
+		char theirs[sizeof(done)];
+
+		/* Closing with their "done" unread would reset the connection under their write. */
+		rp_stream_write(&session->stream, done, sizeof(done));
+		rp_stream_read(&session->stream, theirs, sizeof(theirs), CLOSING_PATIENCE_NS);
+	}
+	session->evidence->unsettled = !settled;
+	rp_stream_close(&session->stream);
+}

@@ -1,0 +1,24 @@
+/*
+ * A TCP connection through the kernel. Each wait has a deadline, and keeps the endpoint's chores
+ * going: the peer resolves our address while it sets up its QP.
+ */
+#pragma once
+
+#include "peer/endpoint.h"
+
+struct rp_stream {
+	int fd; /* -1 when closed */
+	struct rp_endpoint *ep;
+};
+
+/* These return 0 or a negative errno: -ETIMEDOUT, or -ECONNRESET once the peer has closed. */
+
+/* A refusal is tried again for a moment, since both ends are often started by one script. */
+int rp_stream_connect(struct rp_stream *stream, struct rp_endpoint *ep, const struct rp_gid *host,
+		      uint16_t port);
+
+int rp_stream_write(struct rp_stream *stream, const void *data, size_t bytes);
+int rp_stream_read(struct rp_stream *stream, void *data, size_t bytes, uint64_t patience_ns);
+
+bool rp_stream_hung_up(const struct rp_stream *stream);
+void rp_stream_close(struct rp_stream *stream);

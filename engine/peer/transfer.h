@@ -1,0 +1,28 @@
+/* A requester at work on a port: its packets go out from templates, and its answers come in. */
+#pragma once
+
+#include "peer/endpoint.h"
+#include "rc/requester.h"
+
+struct rp_transfer {
+	struct rp_endpoint *ep;
+	struct rp_requester requester;
+	uint64_t tx_bytes, rx_bytes; /* of frames, without FCS */
+	struct rp_template templates[RP_PLACE_COUNT];
+};
+
+void rp_transfer_init(struct rp_transfer *transfer, struct rp_endpoint *ep, const struct rp_qp *qp,
+		      const struct rp_work *work);
+
+/* Sends one burst of what the requester has due. Returns the number of frames. */
+unsigned int rp_transfer_send(struct rp_transfer *transfer, uint64_t now_ns);
+
+/* Handles one burst of answers. Returns when it arrived, or 0 if there was none. */
+uint64_t rp_transfer_poll(struct rp_transfer *transfer);
+
+/* Messages are outstanding, and nothing has happened that ends the run. */
+bool rp_transfer_busy(const struct rp_transfer *transfer);
+
+/* Records how the transfer ended, and moves @qp's PSN past what was acknowledged. */
+void rp_transfer_finish(const struct rp_transfer *transfer, struct rp_qp *qp,
+			struct rp_operation_evidence *evidence);

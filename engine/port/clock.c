@@ -1,0 +1,38 @@
+#include "port/clock.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#define CALIBRATION_NS (20 * RP_MS)
+
+uint64_t rp_clock_scale;
+
+/* Takes the tightest of several readings, in case one is interrupted. */
+struct rp_clock_mark rp_clock_mark(void)
+{
+	struct rp_clock_mark best = { 0 };
+	uint64_t narrowest = UINT64_MAX;
+
+	for (int i = 0; i < 8; i++) {
+		uint64_t before = rte_rdtsc_precise(), width;
+		struct timespec now;
+
+		clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+		width = rte_rdtsc_precise() - before;
+		if (width < narrowest) {
+			narrowest = width;
+			best.ticks = before + width / 2;
+			best.ns = (uint64_t)now.tv_sec * RP_SECOND + (uint64_t)now.tv_nsec;
+		}
+	}
+	return best;
+}
+
+void rp_clock_calibrate(struct rp_clock_mark since)
+{
+	struct rp_clock_mark now = rp_clock_mark();
+
+	for (; now.ns - since.ns < CALIBRATION_NS; now = rp_clock_mark())
+		usleep(1000);
+	rp_clock_scale = (uint64_t)(0x1p32 * rp_ratio(now.ns - since.ns, now.ticks - since.ticks));
+}

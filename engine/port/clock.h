@@ -1,0 +1,26 @@
+/* A monotonic clock that costs no system call. It runs once rp_eal_start() has succeeded. */
+#pragma once
+
+#include <rte_cycles.h>
+
+#include "base/util.h"
+
+extern uint64_t rp_clock_scale; /* nanoseconds per tick, times 2^32 */
+
+static inline uint64_t rp_now(void)
+{
+	return (uint64_t)(__extension__(unsigned __int128) rte_rdtsc() * rp_clock_scale >> 32);
+}
+
+static inline double rp_clock_ticks_per_ns(void)
+{
+	return 0x1p32 / (double)rp_clock_scale;
+}
+
+/* DPDK rounds its estimate of the tick rate, so we measure our own across the start of EAL. */
+struct rp_clock_mark {
+	uint64_t ticks, ns;
+};
+
+struct rp_clock_mark rp_clock_mark(void);
+void rp_clock_calibrate(struct rp_clock_mark since);

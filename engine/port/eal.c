@@ -1,0 +1,180 @@
+#include "port/eal.h"
+
+#include <bsd/string.h>
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_launch.h>
+#include <rte_log.h>
+
+#include "port/clock.h"
+
+#define BASE_MB	     16
+#define MB_PER_QUEUE 80 /* its two pools, of jumbo buffers */
+
+struct arguments {
+	int count;
+	char *values[96];
+	char text[4096];
+	size_t used;
+	bool overflowed;
+};
+
+static FILE *user_log;
+static char complaint[200];
+
+static void add(struct arguments *args, const char *format, ...) RP_PRINTF(2, 3);
+static void add(struct arguments *args, const char *format, ...)
+{
+	size_t room = sizeof(args->text) - args->used, bytes;
+	va_list values;
+
+	va_start(values, format);
+	bytes = (size_t)vsnprintf(args->text + args->used, room, format, values);
+	va_end(values);
+	if (bytes + 1 >= room || args->count + 1 == RP_COUNT(args->values)) {
+		args->overflowed = true;
+		return;
+	}
+	args->values[args->count++] = args->text + args->used;
+	args->used += bytes + 1;
+}
+
+static void add_words(struct arguments *args, const char *words)
+{
+	while (*(words += strspn(words, " \t"))) {
+		int bytes = (int)strcspn(words, " \t");
+
+		add(args, "%.*s", bytes, words);
+		words += bytes;
+	}
+}
+
+/* Logical core N is the N-th of the list, so that one core may serve twice. */
+static void add_cores(struct arguments *args, const struct rp_cores *cores)
+{
+	char map[RP_CORES_MAX * 12] = "", one[24];
+
+	for (unsigned int i = 0; i < cores->count; i++) {
+		snprintf(one, sizeof(one), "%s%u@%u", i ? "," : "", i, cores->ids[i]);
+		strlcat(map, one, sizeof(map));
+	}
+	add(args, "--lcores=%s", map);
+}
+
+/* Counting free pages would miss a cgroup's limit or a missing permission; mapping them does not.
+ */
+static bool hugepages_available(size_t megabytes)
+{
+	void *pages = mmap(NULL, megabytes << 20, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
+
+	if (pages == MAP_FAILED)
+		return false;
+	if (munmap(pages, megabytes << 20)) /* gigabyte pages, which go only whole */
+		munmap(pages, (megabytes + 1023) / 1024 << 30);
+	return true;
+}
+
+/* Neither way leaves a file behind or shares one, so any number of instances can run. */
+static void add_memory(struct arguments *args, const struct rp_eal_config *config)
+{
+	unsigned int megabytes = BASE_MB + MB_PER_QUEUE * config->ports * config->device->queues;
+
+	if ((config->extra_args && strstr(config->extra_args, "--no-huge")) ||
+	    !hugepages_available(megabytes)) {
+		add_words(args, "--no-huge --no-shconf -m");
+		add(args, "%u", megabytes);
+	} else {
+		add(args, "--in-memory");
+	}
+}
+
+static ssize_t take_log(void *cookie, const char *text, size_t bytes)
+{
+	size_t line = strnlen(text, bytes);
+
+	(void)cookie;
+	if (user_log)
+		return (ssize_t)fwrite(text, 1, bytes, user_log);
+	if (memchr(text, '\n', line))
+		line = strcspn(text, "\n");
+	if (!complaint[0])
+		snprintf(complaint, sizeof(complaint), "%.*s", (int)line, text);
+	return (ssize_t)bytes;
+}
+
+const char *rp_eal_complaint(int code)
+{
+	static char taken[sizeof(complaint)];
+
+	strlcpy(taken, complaint[0] ? complaint : strerror(code), sizeof(taken));
+	complaint[0] = '\0';
+	return taken;
+}
+
+/* The af_xdp driver brings two libraries that print on their own. */
+static void silence_library(const char *file, const char *setter)
+{
+	void *library = dlopen(file, RTLD_NOW | RTLD_NOLOAD);
+	void *(*set_print)(void *) = NULL;
+
+	if (library)
+		*(void **)&set_print = dlsym(library, setter);
+	if (set_print)
+		set_print(NULL);
+}
+
+int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err)
+{
+	static struct arguments args; /* EAL keeps pointers into them */
+	struct rp_clock_mark before = rp_clock_mark();
+
+	add_words(&args, "rdmapkt --no-telemetry");
+	add(&args, "--log-level=*:%s", config->log ? "info" : "error");
+	add_cores(&args, config->cores);
+	add_memory(&args, config);
+	/* Left to itself, EAL would probe every NIC that it finds. */
+	if (config->device->profile == &rp_profile_native)
+		add(&args, "--allow=%s%s", config->device->eal_name, config->device->eal_args);
+	else
+		add(&args, "--no-pci");
+	add_words(&args, config->extra_args ? config->extra_args : "");
+	if (args.overflowed)
+		return rp_fail(err, E2BIG,
+			       "--eal is too long; keep it under 3000 bytes and 80 words");
+
+	user_log = config->log;
+	rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = take_log }));
+	if (rte_eal_init(args.count, args.values) < 0)
+		return rp_fail(err, EIO, "DPDK did not start (%s); %s--verbose shows its log",
+			       rp_eal_complaint(rte_errno),
+			       config->extra_args ? "check --eal; " : "");
+	if (config->device->profile != &rp_profile_native)
+		complaint[0] = '\0';
+	if (!config->log) {
+		silence_library("libbpf.so.1", "libbpf_set_print");
+		silence_library("libxdp.so.1", "libxdp_set_print");
+	}
+	rp_clock_calibrate(before);
+	return 0;
+}
+
+bool rp_eal_has_hugepages(void)
+{
+	return rte_eal_has_hugepages();
+}
+
+void rp_eal_launch(unsigned int index, int (*work)(void *), void *argument)
+{
+	rte_eal_remote_launch(work, argument, index);
+}
+
+void rp_eal_join(unsigned int index)
+{
+	rte_eal_wait_lcore(index);
+}

@@ -1,0 +1,26 @@
+/* DPDK's environment: memory, cores and logging. It starts once, and ends with the process. */
+#pragma once
+
+#include <stdio.h>
+
+#include "host/cores.h"
+#include "port/device.h"
+
+struct rp_eal_config {
+	const struct rp_cores *cores; /* the caller is pinned to the first */
+	const struct rp_device *device;
+	unsigned int ports;	/* how many such devices will be opened */
+	const char *extra_args; /* the user's, with spaces between them; may be NULL */
+	FILE *log;		/* for DPDK's messages; NULL keeps them quiet */
+};
+
+int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err);
+
+bool rp_eal_has_hugepages(void);
+
+/* The first complaint that DPDK has logged since the last call, or else strerror(@code). */
+const char *rp_eal_complaint(int code);
+
+/* Runs @work on the @index-th core of the configuration (from 1), until it returns. */
+void rp_eal_launch(unsigned int index, int (*work)(void *), void *argument);
+void rp_eal_join(unsigned int index);

@@ -1,0 +1,14 @@
+/*
+ * Keeps a driver's hands off the kernel's interface. Private to port/.
+ *
+ * rte_eth_dev_start() "restores" the MAC and the promiscuous flag from DPDK's own defaults. On
+ * af_packet that clears the flag of an interface that had it, and setting the MAC, even to what it
+ * was, empties the kernel's neighbour table of static entries too. No ethdev call turns this off.
+ */
+#pragma once
+
+/*
+ * Returns what @call returns, having run it on a thread for which setting an interface's MAC,
+ * flags or MTU succeeds and does nothing. A negative errno if there can be no such thread.
+ */
+int rp_guard_call(int (*call)(void *), void *argument);

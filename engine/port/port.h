@@ -1,0 +1,57 @@
+/* A DPDK port: opening it, and what it can say about itself. Frames move through port/queue.h. */
+#pragma once
+
+#include "capture/writer.h"
+#include "host/cores.h"
+#include "port/device.h"
+
+struct rte_mempool;
+
+/* One receive and one transmit queue, for the use of one thread. */
+struct rp_queue {
+	_Alignas(64) uint16_t port_id;
+	uint16_t index;
+	bool yields;  /* it shares its core, and lets the other loop run when idle */
+	bool stalled; /* the driver has stopped taking frames */
+	struct rte_mempool *rx_pool, *tx_pool;
+	struct rp_capture_writer *capture;
+	uint64_t tx_dropped;
+};
+
+struct rp_port_drops {
+	uint64_t rx; /* frames that reached the port and found no room */
+	uint64_t tx; /* frames that it was given and did not send */
+};
+
+struct rp_port {
+	struct rp_device device;
+	struct rp_mac mac;
+	uint32_t mtu;
+	struct rp_queue queues[RP_CORES_MAX]; /* device.queues of them */
+
+	/* Private. */
+	uint16_t id;
+	bool attached;
+	int sockets[RP_CORES_MAX];
+	unsigned int socket_count;
+	uint64_t socket_drops;
+};
+
+struct rp_port_config {
+	bool shares_core;
+	struct rp_capture_writer *capture; /* gets every frame, in both directions; may be NULL */
+};
+
+/* Needs rp_eal_start(). It changes nothing about a kernel interface. Close it after a failure too.
+ */
+int rp_port_open(struct rp_port *port, const struct rp_device *device,
+		 const struct rp_port_config *config, struct rp_error *err);
+void rp_port_close(struct rp_port *port);
+
+/* From now on we want the frames for @mac, for the port's own MAC, and for the @group if any. */
+void rp_port_listen(struct rp_port *port, const struct rp_mac *mac, const struct rp_mac *group);
+
+bool rp_port_link_up(const struct rp_port *port);
+
+/* Since the port was opened. */
+struct rp_port_drops rp_port_drops(struct rp_port *port);

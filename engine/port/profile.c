@@ -1,0 +1,97 @@
+#include "port/profile.h"
+
+#include <string.h>
+
+#include "wire/packet.h"
+
+#define JUMBO_MTU (RP_FRAME_MAX_BYTES - RP_ETH_BYTES - RP_VLAN_BYTES)
+#define RINGS	  .rx_descriptors = 1024, .tx_descriptors = 1024
+#define NO_RINGS  RINGS, .rx_buffers = 1023 /* it takes a buffer only when a frame is fetched */
+
+const struct rp_profile rp_profile_native = {
+	.name = "native",
+	.sets_mtu = true,
+	.mtu = JUMBO_MTU,
+	RINGS,
+	.rx_buffers = 2047,
+};
+
+/* It reports 1518 bytes and carries what its ring slots hold. Setting an MTU sets the kernel's. */
+const struct rp_profile rp_profile_af_packet = {
+	.name = "af_packet",
+	.sharing = RP_SHARE_COPIES,
+	.mtu = JUMBO_MTU,
+	NO_RINGS,
+};
+
+/* A frame and its headroom must fit one page, and the fill ring holds 4096 buffers. */
+const struct rp_profile rp_profile_af_xdp = {
+	.name = "af_xdp",
+	.sharing = RP_SHARE_TAKES,
+	.mtu = 3498,
+	.rx_descriptors = 2048,
+	.tx_descriptors = 2048,
+	.rx_buffers = 8191,
+};
+
+/* It reports 1518 bytes too, and carries what its buffers hold. */
+const struct rp_profile rp_profile_memif = {
+	.name = "memif",
+	.closed = true,
+	.mtu = JUMBO_MTU,
+	NO_RINGS,
+};
+
+static const struct rp_profile null = {
+	.name = "null",
+	.closed = true,
+	.mute = true,
+	.mtu = JUMBO_MTU,
+	NO_RINGS,
+};
+
+static const struct rp_profile ring = {
+	.name = "ring",
+	.closed = true,
+	.mtu = JUMBO_MTU,
+	NO_RINGS,
+};
+
+static const struct rp_profile pcap_file = {
+	.name = "pcap",
+	.closed = true,
+	.mute = true,
+	.mtu = JUMBO_MTU,
+	NO_RINGS,
+};
+
+static const struct rp_profile pcap_live = {
+	.name = "pcap",
+	.sharing = RP_SHARE_COPIES,
+	.mtu = JUMBO_MTU,
+	NO_RINGS,
+};
+
+static const struct rp_profile unknown = {
+	.name = "vdev",
+	.mtu = 1500,
+	RINGS,
+	.rx_buffers = 4095,
+};
+
+const struct rp_profile *rp_profile_of_vdev(const char *spec)
+{
+	static const struct rp_profile *const known[] = {
+		&rp_profile_af_packet, &rp_profile_af_xdp, &rp_profile_memif, &null, &ring,
+	};
+
+	/* DPDK accepts the older prefix "eth_" for "net_". */
+	const char *driver = strlen(spec) > 4 ? spec + 4 : "";
+
+	if (!strncmp(driver, "pcap", 4))
+		return strstr(spec, "iface") ? &pcap_live : &pcap_file;
+	for (size_t i = 0; i < RP_COUNT(known); i++)
+		if (!strncmp(driver, known[i]->name, strlen(known[i]->name)))
+			return known[i];
+	return &unknown;
+}

@@ -1,0 +1,65 @@
+#include "port/queue.h"
+
+#include "base/stop.h"
+#include "port/clock.h"
+#include "wire/build.h"
+
+#define STALL_NS RP_SECOND
+
+void rp_queue_record(struct rp_queue *queue, const struct rp_burst *burst)
+{
+	for (unsigned int i = 0; i < burst->count; i++)
+		rp_capture_write(queue->capture, rp_burst_frame(burst, i),
+				 rp_burst_bytes(burst, i));
+}
+
+unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, unsigned int sent)
+{
+	/* Whoever has asked us to stop, or has seen a stall before, does not wait that long again.
+	 */
+	uint64_t patience = queue->stalled || rp_stop_requested() ? 50 * RP_MS : STALL_NS;
+	uint64_t deadline = rp_now() + patience;
+
+	while (sent < burst->count && rp_now() < deadline) {
+		if (queue->yields)
+			sched_yield();
+		sent += rte_eth_tx_burst(queue->port_id, queue->index, burst->buffers + sent,
+					 (uint16_t)(burst->count - sent));
+	}
+	if (sent < burst->count) {
+		queue->stalled = true;
+		queue->tx_dropped += burst->count - sent;
+		rte_pktmbuf_free_bulk(burst->buffers + sent, burst->count - sent);
+	}
+	return sent;
+}
+
+void rp_burst_build(struct rp_burst *burst, unsigned int i, struct rp_packet *pkt)
+{
+	struct rte_mbuf *buffer = burst->buffers[i];
+
+	buffer->hash.usr = 0;
+	buffer->pkt_len = rp_frame_build(pkt, rp_burst_frame(burst, i),
+					 (size_t)(buffer->buf_len - buffer->data_off));
+	buffer->data_len = (uint16_t)buffer->pkt_len;
+}
+
+void rp_queue_append(struct rp_queue *queue, struct rp_burst *burst, struct rp_packet *pkt)
+{
+	if (burst->count == RP_BURST)
+		rp_queue_send(queue, burst);
+	if (rte_mempool_get(queue->tx_pool, (void **)&burst->buffers[burst->count])) {
+		queue->stalled = true;
+		queue->tx_dropped++;
+		return;
+	}
+	rp_burst_build(burst, burst->count++, pkt);
+}
+
+void rp_queue_send_packet(struct rp_queue *queue, struct rp_packet *pkt)
+{
+	struct rp_burst burst = { .count = 0 };
+
+	rp_queue_append(queue, &burst, pkt);
+	rp_queue_send(queue, &burst);
+}

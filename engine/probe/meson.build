@@ -1,0 +1,5 @@
+live_sources += files(
+  'diag.c',
+  'prober.c',
+  'steps.c',
+)

@@ -1,0 +1,176 @@
+#include "probe/steps.h"
+
+#include "base/random.h"
+
+#define RTT_SAMPLES	3
+#define PATIENCE_MIN_NS (20 * RP_MS)
+#define PATIENCE_RTTS	4
+
+#define SEARCH_TRIES 3
+#define CONTROL_ARRIVALS                                                                           \
+	12 /* with none for the larger size, chance explains 1 case in 2.7 million */
+#define CONTROL_TRIES  60
+#define SIZE_BUDGET_NS (15 * RP_SECOND)
+
+#define STREAM_REQUESTS	 2000
+#define STREAM_LOSSES	 40 /* enough to give the rate and the direction */
+#define STREAM_BUDGET_NS (4 * RP_SECOND)
+#define SETTLE_NS	 (300 * RP_MS)
+
+uint32_t rp_probe_frame_bytes(const struct rp_qp *qp, enum rp_verb verb, uint32_t bytes)
+{
+	enum rp_verb carrier = verb == RP_VERB_READ ? RP_VERB_READ_RESPONSE : verb;
+
+	return rp_path_frame_bytes(&qp->path, rp_opcode_for(carrier, RP_ONLY), bytes);
+}
+
+bool rp_step_qp(struct rp_prober *prober, uint32_t in_flight)
+{
+	struct rp_qp_evidence *evidence = &prober->evidence->qp;
+	struct rp_qp *qp = prober->qp;
+
+	evidence->our_psn = qp->psn;
+	evidence->rtt_ns = RP_NEVER;
+	for (int i = 0; i < RTT_SAMPLES; i++) {
+		uint64_t start = rp_now();
+
+		if (!rp_prober_ask_psn(prober, &evidence->peer_psn))
+			return false;
+		evidence->rtt_ns = rp_min(evidence->rtt_ns, rp_now() - start);
+		/* A QP reports a gap only once, so asking again would pass for silence. */
+		evidence->psn_mismatch = rp_psn_distance(qp->psn, evidence->peer_psn) > in_flight;
+		if (evidence->psn_mismatch)
+			return false;
+		rp_prober_settle(prober, SETTLE_NS);
+		prober->answered = prober->sent;
+	}
+	qp->psn = evidence->peer_psn;
+	prober->patience_ns = rp_max(PATIENCE_MIN_NS, PATIENCE_RTTS * evidence->rtt_ns);
+	return true;
+}
+
+enum passage {
+	PASSED,
+	VANISHED,
+	ENDED,
+};
+
+/* Did the frame with the payload get through? It is the request, or for a READ the response. */
+static enum passage try_size(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
+{
+	switch (rp_prober_try(prober, verb, bytes)) {
+	case RP_FATE_ANSWERED:
+		return PASSED;
+	case RP_FATE_ANSWER_LOST:
+		return verb == RP_VERB_READ ? VANISHED : PASSED;
+	case RP_FATE_REQUEST_LOST:
+		return VANISHED;
+	default:
+		return ENDED;
+	}
+}
+
+/*
+ * Narrows *fits, which passes, towards @max_bytes, in the steps of four bytes that padding allows.
+ * Loss can make it stop short, never go too far.
+ */
+static bool search(struct rp_prober *prober, enum rp_verb verb, uint32_t *fits, uint32_t max_bytes)
+{
+	uint32_t bytes = max_bytes, fails = max_bytes;
+
+	while (bytes > *fits) {
+		enum passage passage = VANISHED;
+
+		for (int i = 0; i < SEARCH_TRIES && passage == VANISHED; i++)
+			passage = try_size(prober, verb, bytes);
+		if (passage == ENDED)
+			return false;
+		*(passage == PASSED ? fits : &fails) = bytes;
+		bytes = (*fits + fails) / 2 & ~3u;
+	}
+	return true;
+}
+
+/* Sends the size that fits and the next one up, in random order, so that no loss favours either. */
+static enum passage confirm(struct rp_prober *prober, enum rp_verb verb, uint32_t larger)
+{
+	struct rp_size_evidence *size = &prober->evidence->size;
+	uint64_t random = larger;
+
+	size->vanished_tries = size->fitting_tries = size->fitting_arrivals = 0;
+	while (size->fitting_arrivals < CONTROL_ARRIVALS && size->fitting_tries < CONTROL_TRIES) {
+		bool larger_first = rp_random(&random) & 1;
+
+		for (int i = 0; i < 2; i++) {
+			bool is_larger = (i == 0) == larger_first;
+			enum passage passage =
+				try_size(prober, verb, is_larger ? larger : size->fitting_payload);
+
+			if (passage == ENDED || (is_larger && passage == PASSED))
+				return passage;
+			size->fitting_arrivals += passage == PASSED;
+		}
+		size->vanished_tries++;
+		size->fitting_tries++;
+	}
+	return VANISHED;
+}
+
+bool rp_step_size(struct rp_prober *prober, enum rp_verb verb, uint32_t max_bytes)
+{
+	struct rp_size_evidence *size = &prober->evidence->size;
+	uint64_t deadline = rp_now() + SIZE_BUDGET_NS;
+	uint32_t *fits = &size->fitting_payload;
+
+	size->direction = verb == RP_VERB_READ ? RP_REVERSE : RP_FORWARD;
+	while (!size->tested && rp_now() < deadline) {
+		enum passage passage = PASSED;
+		uint32_t larger;
+
+		if (!search(prober, verb, fits, max_bytes))
+			return false;
+		larger = (uint32_t)rp_min(*fits + 4, max_bytes);
+		if (*fits < max_bytes)
+			passage = confirm(prober, verb, larger);
+		if (passage == ENDED)
+			return false;
+		if (passage == VANISHED && size->fitting_arrivals < CONTROL_ARRIVALS)
+			break; /* too much loss to tell; the next step will show that */
+		if (passage == PASSED)
+			*fits = larger;
+		else
+			size->vanished_frame = rp_probe_frame_bytes(prober->qp, verb, larger);
+		size->tested = passage == VANISHED || *fits == max_bytes;
+	}
+	size->fitting_frame = rp_probe_frame_bytes(prober->qp, verb, *fits);
+	return true;
+}
+
+/* A slow answer is no loss, so the loss is what the totals lack once the stragglers are in. */
+bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
+{
+	struct rp_stream_evidence *stream = &prober->evidence->stream;
+	enum rp_fate fate = RP_FATE_ANSWERED;
+	uint64_t deadline, forward = 0, reverse = 0;
+
+	rp_prober_settle(prober, SETTLE_NS);
+	prober->sent = prober->answered = 0;
+	deadline = rp_now() + STREAM_BUDGET_NS;
+	for (int i = 0; i < STREAM_REQUESTS && forward + reverse < STREAM_LOSSES &&
+			fate != RP_FATE_ENDED && rp_now() < deadline;
+	     i++) {
+		fate = rp_prober_try(prober, verb, bytes);
+		forward += fate == RP_FATE_REQUEST_LOST;
+		reverse += fate == RP_FATE_ANSWER_LOST;
+	}
+	if (fate == RP_FATE_ENDED)
+		return false;
+	rp_prober_settle(prober, SETTLE_NS + prober->patience_ns);
+
+	stream->frame_bytes = rp_probe_frame_bytes(prober->qp, verb, bytes);
+	stream->sent = prober->sent;
+	stream->unanswered = prober->sent - rp_min(prober->sent, prober->answered);
+	stream->forward = rp_min(forward, stream->unanswered);
+	stream->reverse = rp_min(reverse, stream->unanswered - stream->forward);
+	return true;
+}

@@ -1,0 +1,4 @@
+core_sources += files(
+  'requester.c',
+  'responder.c',
+)

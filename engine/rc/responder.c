@@ -1,0 +1,157 @@
+#include "rc/responder.h"
+
+#define PKEY_MEMBERSHIP 0x8000
+
+void rp_responder_init(struct rp_responder *rs, const struct rp_qp *qp, uint8_t *memory,
+		       uint64_t memory_bytes)
+{
+	*rs = (struct rp_responder){ .qp = *qp, .memory_bytes = memory_bytes };
+	rs->memory = memory;
+}
+
+static void acknowledge(struct rp_responder *rs, uint32_t psn, uint8_t syndrome)
+{
+	enum rp_answer answer = rp_syndrome_answer(syndrome);
+
+	rs->due.packets = 1;
+	rs->due.psn = psn;
+	rs->due.syndrome = syndrome;
+	rs->due.read = false;
+	rs->counters.answers[answer]++;
+	rs->failed = rp_answer_is_fatal(answer);
+}
+
+/* An empty request touches no memory, so it needs no key. */
+static bool grants(const struct rp_responder *rs, const struct rp_packet *pkt)
+{
+	uint64_t offset = pkt->reth.addr - rs->qp.addr;
+
+	return !pkt->reth.length || (pkt->reth.rkey == rs->qp.rkey && offset <= rs->memory_bytes &&
+				     pkt->reth.length <= rs->memory_bytes - offset);
+}
+
+static void start_read(struct rp_responder *rs, const struct rp_packet *pkt)
+{
+	rs->due.packets = rp_qp_packets(&rs->qp, pkt->reth.length);
+	rs->due.psn = pkt->bth.psn;
+	rs->due.syndrome = RP_SYNDROME_ACK;
+	rs->due.read = true;
+	rs->due.offset = pkt->reth.length ? pkt->reth.addr - rs->qp.addr : 0;
+	rs->due.bytes_left = pkt->reth.length;
+}
+
+static void receive_duplicate(struct rp_responder *rs, const struct rp_packet *pkt)
+{
+	rs->counters.duplicates++;
+	if (pkt->bth.opcode != RP_READ_REQUEST)
+		acknowledge(rs, rp_psn_before(rs->qp.psn), RP_SYNDROME_ACK);
+	else if (grants(rs, pkt) && rp_qp_packets(&rs->qp, pkt->reth.length) <=
+					    rp_psn_distance(pkt->bth.psn, rs->qp.psn))
+		start_read(rs, pkt);
+}
+
+static bool length_fits(const struct rp_responder *rs, const struct rp_packet *pkt,
+			const struct rp_opcode *opcode)
+{
+	bool last = opcode->place & RP_LAST;
+	uint32_t left;
+
+	if (last ? pkt->payload_bytes > rs->qp.pmtu : pkt->payload_bytes != rs->qp.pmtu)
+		return false;
+	if (opcode->verb != RP_VERB_WRITE)
+		return opcode->verb == RP_VERB_SEND || !pkt->payload_bytes;
+	left = opcode->place & RP_FIRST ? pkt->reth.length : rs->open.bytes_left;
+	return last ? pkt->payload_bytes == left : pkt->payload_bytes < left;
+}
+
+/* The syndrome that an in-order request deserves. */
+static uint8_t judge(const struct rp_responder *rs, const struct rp_packet *pkt,
+		     const struct rp_opcode *opcode)
+{
+	bool has_reth = rp_packet_has(pkt, RP_RETH);
+
+	if (rs->open.verb != (opcode->place & RP_FIRST ? RP_VERB_NONE : opcode->verb) ||
+	    opcode->verb == RP_VERB_ATOMIC || opcode->verb == RP_VERB_FLUSH)
+		return RP_SYNDROME_INVALID_REQUEST;
+	if (rs->refusal && (pkt->payload_bytes || (has_reth && pkt->reth.length)))
+		return rs->refusal;
+	if (!length_fits(rs, pkt, opcode))
+		return RP_SYNDROME_INVALID_REQUEST;
+	return has_reth && !grants(rs, pkt) ? RP_SYNDROME_REMOTE_ACCESS : RP_SYNDROME_ACK;
+}
+
+static void write_memory(struct rp_responder *rs, const struct rp_packet *pkt)
+{
+	if (rp_packet_has(pkt, RP_RETH)) {
+		rs->open.offset = pkt->reth.addr - rs->qp.addr;
+		rs->open.bytes_left = pkt->reth.length;
+	}
+	if (pkt->payload_bytes)
+		memcpy(rs->memory + rs->open.offset, pkt->payload, pkt->payload_bytes);
+	rs->open.offset += pkt->payload_bytes;
+	rs->open.bytes_left -= pkt->payload_bytes;
+}
+
+static void execute(struct rp_responder *rs, const struct rp_packet *pkt,
+		    const struct rp_opcode *opcode)
+{
+	bool last = opcode->place & RP_LAST, read = opcode->verb == RP_VERB_READ;
+
+	if (read)
+		start_read(rs, pkt);
+	else if (pkt->bth.ackreq)
+		acknowledge(rs, pkt->bth.psn, RP_SYNDROME_ACK);
+	if (opcode->verb == RP_VERB_WRITE)
+		write_memory(rs, pkt);
+
+	rs->open.verb = last ? RP_VERB_NONE : opcode->verb;
+	rs->qp.psn = rp_psn_add(rs->qp.psn, read ? rs->due.packets : 1);
+	rs->msn = rp_psn_add(rs->msn, last);
+	rs->counters.packets++;
+	rs->counters.messages += last;
+	rs->counters.bytes += read ? pkt->reth.length : pkt->payload_bytes;
+}
+
+void rp_responder_receive(struct rp_responder *rs, const struct rp_packet *pkt)
+{
+	const struct rp_opcode *opcode = &rp_opcodes[pkt->bth.opcode];
+	uint8_t syndrome;
+
+	rs->due.packets = rs->due.index = 0;
+	if (rs->failed || (pkt->bth.opcode & RP_TRANSPORT_MASK) != RP_RC ||
+	    !rp_opcode_is_request(opcode) || pkt->bth.version ||
+	    (pkt->bth.pkey | PKEY_MEMBERSHIP) != RP_DEFAULT_PKEY)
+		return;
+
+	if (rp_unlikely(pkt->bth.psn != rs->qp.psn)) {
+		if (!rp_psn_after(pkt->bth.psn, rs->qp.psn)) {
+			receive_duplicate(rs, pkt);
+		} else if (!rs->gap_reported) {
+			rs->gap_reported = true;
+			acknowledge(rs, rs->qp.psn, RP_SYNDROME_SEQUENCE);
+		}
+		return;
+	}
+	rs->gap_reported = false;
+	syndrome = judge(rs, pkt, opcode);
+	if (syndrome == RP_SYNDROME_ACK)
+		execute(rs, pkt, opcode);
+	else
+		acknowledge(rs, pkt->bth.psn, syndrome);
+}
+
+void rp_responder_reply(struct rp_responder *rs, struct rp_packet *reply)
+{
+	enum rp_place place = rp_place_of(rs->due.index, rs->due.packets);
+	uint8_t opcode = rs->due.read ? rp_opcode_for(RP_VERB_READ_RESPONSE, place) : RP_ACK;
+
+	rp_qp_packet(&rs->qp, opcode, rp_psn_add(rs->due.psn, rs->due.index++), reply);
+	reply->aeth.syndrome = rs->due.syndrome;
+	reply->aeth.msn = rs->msn;
+	if (!rs->due.read)
+		return;
+	reply->payload = rs->memory + rs->due.offset;
+	reply->payload_bytes = (uint32_t)rp_min(rs->due.bytes_left, rs->qp.pmtu);
+	rs->due.offset += reply->payload_bytes;
+	rs->due.bytes_left -= reply->payload_bytes;
+}

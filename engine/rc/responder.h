@@ -1,0 +1,62 @@
+/*
+ * The responder of a reliable connection, as a state machine: a request goes in, its replies come
+ * out. It checks in the order of Linux's Soft-RoCE: PSN, opcode sequence, resources, length, key.
+ */
+#pragma once
+
+#include "rc/qp.h"
+#include "wire/aeth.h"
+
+struct rp_responder_counters {
+	uint64_t packets; /* executed */
+	uint64_t messages;
+	uint64_t bytes;
+	uint64_t duplicates;
+	uint64_t answers[RP_ANSWER_COUNT];
+};
+
+struct rp_responder {
+	struct rp_qp qp;
+	uint8_t *memory; /* what qp.addr and qp.rkey grant; not owned */
+	uint64_t memory_bytes;
+	uint8_t refusal; /* if not 0, the NAK for every request that moves data: an injected fault
+			  */
+
+	uint32_t msn;
+	bool gap_reported;
+	bool failed; /* in the error state, where it answers nothing */
+
+	struct { /* the message that has had its first packet but not its last */
+		enum rp_verb verb;
+		uint64_t offset;
+		uint32_t bytes_left;
+	} open;
+
+	struct { /* the replies that are due */
+		uint32_t packets, index;
+		uint32_t psn;
+		uint8_t syndrome;
+		bool read;
+		uint64_t offset;
+		uint32_t bytes_left;
+	} due;
+
+	struct rp_responder_counters counters;
+};
+
+void rp_responder_init(struct rp_responder *rs, const struct rp_qp *qp, uint8_t *memory,
+		       uint64_t memory_bytes);
+
+/*
+ * Takes a packet that rp_qp_owns() and whose ICRC is good. WRITEs go to the memory, SENDs are
+ * counted and dropped. Fetch all replies before the next call.
+ */
+void rp_responder_receive(struct rp_responder *rs, const struct rp_packet *pkt);
+
+static inline bool rp_responder_has_reply(const struct rp_responder *rs)
+{
+	return rs->due.index < rs->due.packets;
+}
+
+/* Fills in the next reply. The payload of a READ response points into the memory. */
+void rp_responder_reply(struct rp_responder *rs, struct rp_packet *reply);

@@ -1,0 +1,73 @@
+#include "serve/faults.h"
+
+#include <bsd/string.h>
+
+#include "base/number.h"
+#include "wire/aeth.h"
+
+#define MTU_MIN		 256
+#define MTU_MAX		 9600
+#define RNR_TIMER_640_US 12
+
+static int parse_nak(const char *value, uint8_t *nak, struct rp_error *err)
+{
+	static const uint8_t syndromes[] = {
+		RP_SYNDROME_RNR | RNR_TIMER_640_US,
+		RP_SYNDROME_INVALID_REQUEST,
+		RP_SYNDROME_REMOTE_ACCESS,
+		RP_SYNDROME_REMOTE_OPERATION,
+	};
+	const uint8_t *syndrome;
+
+	RP_FOR_EACH(syndrome, syndromes) {
+		if (!strcmp(value, rp_answer_name(rp_syndrome_answer(*syndrome)))) {
+			*nak = *syndrome;
+			return 0;
+		}
+	}
+	return rp_fail(err, EINVAL,
+		       "nak is one of rnr, invalid-request, remote-access and "
+		       "remote-operation");
+}
+
+static int parse_one(const char *key, const char *value, struct rp_faults *faults,
+		     struct rp_error *err)
+{
+	double *share = !strcmp(key, "loss")	       ? &faults->loss
+			: !strcmp(key, "reverse-loss") ? &faults->reverse_loss
+			: !strcmp(key, "cnp")	       ? &faults->cnp
+						       : NULL;
+	uint64_t mtu;
+
+	if (share)
+		return rp_parse_share(value, share)
+			       ? 0
+			       : rp_fail(err, EINVAL, "%s is a share; write it like %s=5%%", key,
+					 key);
+	if (!strcmp(key, "nak"))
+		return parse_nak(value, &faults->nak, err);
+	if (strcmp(key, "mtu") != 0)
+		return rp_fail(err, EINVAL,
+			       "write KEY=VALUE, with one of the keys mtu, loss, "
+			       "reverse-loss, cnp and nak");
+	if (!rp_parse_integer(value, &mtu) || mtu < MTU_MIN || mtu > MTU_MAX)
+		return rp_fail(err, EINVAL, "mtu is a number from %d to %d", MTU_MIN, MTU_MAX);
+	faults->mtu = (uint32_t)mtu;
+	return 0;
+}
+
+int rp_faults_parse(const char *text, struct rp_faults *faults, struct rp_error *err)
+{
+	char copy[256], *rest = copy;
+
+	if (strlcpy(copy, text, sizeof(copy)) >= sizeof(copy))
+		return rp_fail(err, EINVAL, "too long; give the option once for each fault");
+	while (rest) {
+		char *value = strsep(&rest, ",");
+		const char *key = strsep(&value, "=");
+
+		if (parse_one(key, value ? value : "", faults, err))
+			return -EINVAL;
+	}
+	return 0;
+}

@@ -1,0 +1,6 @@
+live_sources += files(
+  'faults.c',
+  'loopback.c',
+  'reflector.c',
+  'server.c',
+)

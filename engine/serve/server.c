@@ -1,0 +1,140 @@
+#include "serve/server.h"
+
+#include "base/random.h"
+#include "base/stop.h"
+#include "wire/field.h"
+
+#define POLLS_PER_TIMER_CHECK 256
+#define LINGER_NS	      (100 * RP_MS) /* in case our answer to a BYE is lost */
+#define CNP_DSCP	      48
+
+void rp_server_init(struct rp_server *server, struct rp_endpoint *ep,
+		    const struct rp_faults *faults)
+{
+	*server = (struct rp_server){ .ep = ep, .reflector.ep = ep, .faults = *faults };
+}
+
+/* Like a Linux bridge port, the pretended switch has room for a VLAN tag, used or not. */
+static void drop_some(struct rp_server *server, struct rp_burst *burst, double loss)
+{
+	uint32_t mtu = server->faults.mtu;
+	struct rp_burst kept = { .count = 0 };
+
+	for (unsigned int i = 0; i < burst->count; i++)
+		if ((!mtu || rp_burst_bytes(burst, i) <= mtu + RP_ETH_BYTES + RP_VLAN_BYTES) &&
+		    !rp_random_chance(&server->random, loss))
+			rp_burst_move(&kept, burst, i);
+	rp_burst_free(burst);
+	*burst = kept;
+}
+
+static void flush(struct rp_server *server, struct rp_burst *out)
+{
+	if (rp_unlikely(server->faults.mtu || server->faults.reverse_loss > 0))
+		drop_some(server, out, server->faults.reverse_loss);
+	if (out->count)
+		rp_queue_send(server->ep->queue, out);
+}
+
+static void append(struct rp_server *server, struct rp_burst *out, struct rp_packet *pkt)
+{
+	if (out->count == RP_BURST)
+		flush(server, out);
+	rp_queue_append(server->ep->queue, out, pkt);
+}
+
+static void notify_congestion(struct rp_server *server, const struct rp_qp *qp,
+			      struct rp_burst *out)
+{
+	struct rp_packet cnp;
+
+	rp_qp_packet(qp, RP_CNP, 0, &cnp);
+	cnp.ip.dscp = CNP_DSCP;
+	cnp.bth.migreq = 0;
+	cnp.bth.becn = 1;
+	append(server, out, &cnp);
+	server->cnps_sent++;
+}
+
+static void respond(struct rp_server *server, const struct rp_packet *pkt, struct rp_burst *out)
+{
+	uint32_t index = pkt->bth.dqpn - server->responders[0].qp.local_qpn;
+	struct rp_responder *responder;
+	struct rp_packet reply;
+
+	if (index >= server->responder_count || !rp_qp_owns(&server->responders[index].qp, pkt))
+		return;
+	responder = &server->responders[index];
+	responder->qp.path.dst_mac = pkt->eth.src;
+	if (rp_unlikely(pkt->ip.ecn == RP_ECN_CE ||
+			rp_random_chance(&server->random, server->faults.cnp)))
+		notify_congestion(server, &responder->qp, out);
+	rp_responder_receive(responder, pkt);
+	server->ep->queue->stalled = false;
+	while (rp_responder_has_reply(responder) && !server->ep->queue->stalled) {
+		rp_responder_reply(responder, &reply);
+		append(server, out, &reply);
+	}
+}
+
+void rp_server_poll(struct rp_server *server)
+{
+	struct rp_burst in, out;
+	struct rp_packet pkt;
+	bool raw = false;
+
+	if (!rp_queue_receive(server->ep->queue, &in))
+		return;
+	if (rp_unlikely(server->faults.mtu || server->faults.loss > 0))
+		drop_some(server, &in, server->faults.loss);
+	out.count = 0;
+	for (unsigned int i = 0; i < in.count; i++) {
+		const uint8_t *frame = rp_burst_frame(&in, i);
+		enum rp_parse_result parsed = rp_frame_parse(frame, rp_burst_bytes(&in, i), &pkt);
+
+		if (rp_unlikely(out.count == RP_BURST))
+			flush(server, &out);
+		/* perftest's IPv6 frames claim a length that they do not have. */
+		if (!rp_packet_has(&pkt, RP_BTH) && (!parsed || parsed == RP_PARSE_TRUNCATED) &&
+		    rp_reflector_take(&server->reflector, &in, i, &pkt, &out))
+			raw = true;
+		else if (!parsed && rp_endpoint_sort(server->ep, frame, &pkt) && server->responders)
+			respond(server, &pkt, &out);
+	}
+	flush(server, &out);
+	if (raw)
+		rp_reflector_clock(&server->reflector, rp_now());
+	rp_burst_free(&in);
+}
+
+static bool stock_client_done(const struct rp_reflector_run *run,
+			      const struct rp_server_limits *limits, uint64_t now)
+{
+	return run->frames.received && (run->frames.received >= limits->stock_frames ||
+					now - run->first_ns >= limits->stock_duration_ns);
+}
+
+enum rp_server_end rp_server_run(struct rp_server *server, const struct rp_server_limits *limits)
+{
+	const struct rp_reflector *reflector = &server->reflector;
+	uint64_t start = rp_now();
+
+	while (!rp_stop_requested()) {
+		uint64_t now, quiet_ns;
+
+		for (int i = 0; i < POLLS_PER_TIMER_CHECK; i++)
+			rp_server_poll(server);
+		now = rp_now();
+		quiet_ns = now - rp_max(reflector->last_heard_ns, start);
+		if (now - start >= limits->duration_ns ||
+		    stock_client_done(&reflector->stock_run, limits, now))
+			break;
+		if (limits->one_client && reflector->client_left) {
+			if (quiet_ns >= LINGER_NS)
+				break;
+		} else if (quiet_ns >= (reflector->frames ? limits->silence_ns : limits->wait_ns)) {
+			return reflector->frames ? RP_SERVER_CLIENT_GONE : RP_SERVER_NO_CLIENT;
+		}
+	}
+	return RP_SERVER_DONE;
+}

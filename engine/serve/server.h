@@ -1,0 +1,40 @@
+/* The far end's loop: a reflector for raw frames, and responders for RC. */
+#pragma once
+
+#include "rc/responder.h"
+#include "serve/faults.h"
+#include "serve/reflector.h"
+
+/* When to stop, besides at the user's request. RP_NEVER turns each off. */
+struct rp_server_limits {
+	uint64_t duration_ns;
+	uint64_t wait_ns;	    /* for the first raw frame */
+	uint64_t silence_ns;	    /* after the latest */
+	uint64_t stock_frames;	    /* perftest's client does not say when it is done ... */
+	uint64_t stock_duration_ns; /* ... so we are told how long it takes */
+	bool one_client;	    /* stop when it leaves */
+};
+
+enum rp_server_end {
+	RP_SERVER_DONE,
+	RP_SERVER_NO_CLIENT,
+	RP_SERVER_CLIENT_GONE,
+};
+
+struct rp_server {
+	struct rp_endpoint *ep;
+	struct rp_reflector reflector;
+	struct rp_responder *responders; /* with consecutive local QPNs */
+	unsigned int responder_count;
+	struct rp_faults faults;
+	uint64_t random;
+	uint64_t cnps_sent;
+};
+
+void rp_server_init(struct rp_server *server, struct rp_endpoint *ep,
+		    const struct rp_faults *faults);
+
+/* Handles one burst. */
+void rp_server_poll(struct rp_server *server);
+
+enum rp_server_end rp_server_run(struct rp_server *server, const struct rp_server_limits *limits);

@@ -1,0 +1,147 @@
+/* What was observed, as plain data. A part that is all zeros was not looked at. */
+#pragma once
+
+#include "wire/aeth.h"
+#include "wire/icmp.h"
+#include "wire/opcode.h"
+#include "wire/path.h"
+
+/* One lost frame may be an accident; this many are a finding. */
+#define RP_LOSS_THRESHOLD 2
+
+enum rp_direction {
+	RP_DIRECTION_NONE,
+	RP_FORWARD, /* towards the peer */
+	RP_REVERSE,
+	RP_BOTH,
+	RP_DIRECTION_UNKNOWN,
+};
+
+struct rp_port_evidence {
+	char name[64];
+	uint32_t mtu;
+	bool lacks_net_raw;
+	bool link_down;
+	bool stalled;	   /* it stopped taking frames */
+	bool deaf_to_roce; /* an RDMA NIC keeps RoCE frames from it */
+	uint64_t rx_dropped, tx_dropped;
+	uint32_t pmtu_refused; /* a path MTU that was asked for and does not fit */
+};
+
+/* What came in beside the answers. */
+struct rp_heard {
+	uint64_t bad_icrc;
+	uint64_t ce_marks;
+	uint64_t cnps;
+	uint64_t pauses;
+	struct rp_icmp_error icmp; /* the latest about our RoCE frames */
+};
+
+struct rp_neighbour_evidence {
+	struct rp_gid ip; /* the peer, or the gateway to it */
+	uint32_t asked;
+	bool answered;
+	struct rp_mac mac;
+};
+
+enum rp_exchange_outcome {
+	RP_EXCHANGE_FINE,
+	RP_EXCHANGE_REFUSED,
+	RP_EXCHANGE_UNANSWERED,
+	RP_EXCHANGE_BROKEN,
+	RP_EXCHANGE_GID_FAMILY,
+};
+
+/* perftest's TCP exchange. */
+struct rp_exchange_evidence {
+	enum rp_exchange_outcome outcome;
+	const char *server; /* the program that should be listening */
+	struct rp_gid host;
+	uint16_t port;
+	char detail[120];
+	struct rp_gid peer_gid;
+	bool connected;
+	bool hung_up;	/* the server closed before we were done */
+	bool unsettled; /* it did not answer our closing message */
+};
+
+/* Duplicate requests, whose ACKs carry the peer's PSN. */
+struct rp_qp_evidence {
+	uint32_t qpn;
+	bool by_hand;
+	uint32_t asked, answered;
+	bool silent; /* the last time we asked */
+	bool psn_mismatch;
+	uint32_t our_psn, peer_psn; /* the next to send, and the next expected */
+	uint64_t rtt_ns;
+};
+
+struct rp_size_evidence {
+	bool tested;
+	enum rp_direction direction; /* in which the large frames went */
+	uint32_t fitting_payload;
+	uint32_t fitting_frame;	 /* the largest that arrived */
+	uint32_t vanished_frame; /* the next size up, which never did; 0 if all sizes passed */
+	uint32_t vanished_tries;
+	uint32_t fitting_tries, fitting_arrivals; /* the controls, sent among those tries */
+};
+
+/* Frames that should each have drawn an answer. */
+struct rp_stream_evidence {
+	uint32_t frame_bytes;
+	uint64_t sent, unanswered;
+	uint64_t forward, reverse; /* of the unanswered, those whose direction is known */
+	uint64_t peer_rx_dropped;
+};
+
+/* Raw frames that nobody answered at all, or not to the end. */
+struct rp_raw_evidence {
+	bool nobody;
+	bool gone;
+	uint64_t waited_ns;
+	bool no_client;		 /* we were the server */
+	uint32_t vanished_frame; /* this size never came back ... */
+	uint32_t fitting_frame;	 /* ... while this one did */
+	enum rp_direction direction;
+};
+
+enum rp_operation_outcome {
+	RP_OPERATION_NOT_RUN,
+	RP_OPERATION_DONE,
+	RP_OPERATION_TIMED_OUT,
+	RP_OPERATION_REFUSED,
+	RP_OPERATION_NOT_READY,
+	RP_OPERATION_BAD_LENGTH,
+};
+
+struct rp_operation_evidence {
+	enum rp_operation_outcome outcome;
+	enum rp_verb verb;
+	uint32_t bytes;
+	uint32_t psn;
+	uint8_t syndrome;
+	uint32_t response_bytes;
+	uint64_t completed; /* messages, before it ended */
+	uint64_t packets, resends, timeouts, rnr_naks;
+	uint32_t rkey;
+	uint64_t addr;
+	struct rp_maybe announced_rkey, announced_addr;
+};
+
+struct rp_evidence {
+	struct rp_path path;
+	uint32_t pmtu;
+	bool loopback;
+	bool interrupted;
+	bool loss_is_a_result; /* the run was meant to find the limit, so loss is a note */
+	bool complete;	       /* every step was taken, so that finding nothing means "ok" */
+	struct rp_port_evidence port;
+	struct rp_heard heard;
+	struct rp_neighbour_evidence neighbour;
+	struct rp_exchange_evidence exchange;
+	struct rp_qp_evidence qp;
+	struct rp_size_evidence size;
+	struct rp_stream_evidence stream;
+	struct rp_raw_evidence raw;
+	struct rp_operation_evidence operation;
+};

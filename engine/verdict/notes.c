@@ -1,0 +1,56 @@
+/* What healthy fabrics have too, and what the reader needs in order to trust a figure. */
+#include "verdict/rules.h"
+
+static void note_recovery(const struct rp_evidence *ev, struct rp_report *report)
+{
+	const struct rp_operation_evidence *op = &ev->operation;
+
+	if (op->outcome == RP_OPERATION_DONE && op->resends > op->rnr_naks)
+		rp_report_note(report, "resends",
+			       "%" PRIu64 " of %" PRIu64
+			       " packets were resends; 'rdmapkt diag' can "
+			       "tell why",
+			       op->resends, op->packets);
+	if (op->outcome == RP_OPERATION_DONE && op->rnr_naks)
+		rp_report_note(report, "rnr",
+			       "the peer ran out of receive buffers %" PRIu64 " times",
+			       op->rnr_naks);
+	if (rp_lost_on_wire(ev) && rp_lost_on_wire(ev) < RP_LOSS_THRESHOLD)
+		rp_report_note(report, "loss", "one frame of %" PRIu64 " drew no answer",
+			       ev->stream.sent);
+	if (ev->port.rx_dropped && !ev->stream.unanswered)
+		rp_report_note(report, "rx-overrun",
+			       "our own receive ring was full for %" PRIu64 " frames",
+			       ev->port.rx_dropped);
+}
+
+static void note_heard(const struct rp_heard *heard, struct rp_report *report)
+{
+	if (heard->cnps || heard->ce_marks)
+		rp_report_note(report, "ecn",
+			       "%" PRIu64 " CNPs and %" PRIu64 " CE-marked frames arrived; rdmapkt "
+			       "does not slow down for them",
+			       heard->cnps, heard->ce_marks);
+	if (heard->pauses)
+		rp_report_note(report, "pause", "%" PRIu64 " pause or PFC frames arrived",
+			       heard->pauses);
+	if (heard->bad_icrc && heard->bad_icrc < RP_LOSS_THRESHOLD)
+		rp_report_note(report, "corruption", "one frame arrived with a bad ICRC");
+}
+
+void rp_add_notes(const struct rp_evidence *ev, struct rp_report *report)
+{
+	if (ev->interrupted)
+		rp_report_note(report, "interrupted",
+			       "stopped early; this is what was seen so far");
+	if (ev->loopback)
+		rp_report_note(
+			report, "loopback",
+			"both ends ran in this process: this measures software, not a network");
+	note_recovery(ev, report);
+	note_heard(&ev->heard, report);
+	if (ev->exchange.unsettled && !report->finding_count && !ev->interrupted)
+		rp_report_note(report, "server-waiting",
+			       "%s did not finish with us; it must be started with our -n",
+			       ev->exchange.server);
+}

@@ -1,0 +1,56 @@
+/* The rules, by layer. Private to verdict/; judge.c has their order. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "verdict/finding.h"
+
+/* A rule adds its finding if the evidence supports it, and returns whether it did. */
+#define RP_RULE(name) bool name(const struct rp_evidence *ev, struct rp_report *report)
+
+RP_RULE(rp_rule_no_capability);
+RP_RULE(rp_rule_link_down);
+RP_RULE(rp_rule_gid_mismatch);
+RP_RULE(rp_rule_rx_blind);
+RP_RULE(rp_rule_rx_overrun);
+RP_RULE(rp_rule_tx_drop);
+
+RP_RULE(rp_rule_wrong_mac);
+RP_RULE(rp_rule_no_neighbour);
+RP_RULE(rp_rule_no_raw_peer);
+RP_RULE(rp_rule_icmp);
+RP_RULE(rp_rule_corruption);
+RP_RULE(rp_rule_loss);
+
+RP_RULE(rp_rule_local_mtu);
+RP_RULE(rp_rule_path_mtu);
+RP_RULE(rp_rule_raw_mtu);
+RP_RULE(rp_rule_pmtu_mismatch);
+
+RP_RULE(rp_rule_exchange);
+RP_RULE(rp_rule_bad_icrc);
+RP_RULE(rp_rule_psn_mismatch);
+RP_RULE(rp_rule_refused);
+RP_RULE(rp_rule_rnr);
+RP_RULE(rp_rule_qp_silent);
+
+void rp_add_notes(const struct rp_evidence *ev, struct rp_report *report);
+
+/* The QP was asked and has never been heard. */
+static inline bool rp_qp_never_answered(const struct rp_evidence *ev)
+{
+	return ev->qp.silent && !ev->qp.answered && !ev->operation.completed;
+}
+
+/* The unanswered frames that the ports' own drops cannot account for. */
+static inline uint64_t rp_lost_on_wire(const struct rp_evidence *ev)
+{
+	uint64_t at_hosts = ev->port.rx_dropped + ev->port.tx_dropped + ev->stream.peer_rx_dropped;
+
+	return ev->stream.unanswered - rp_min(ev->stream.unanswered, at_hosts);
+}
+
+static inline const char *rp_neighbour_protocol(const struct rp_evidence *ev)
+{
+	return rp_gid_is_ipv4(&ev->neighbour.ip) ? "ARP" : "ND";
+}

@@ -1,0 +1,196 @@
+/* Faults of the peer's QP, and of getting one. */
+#include "verdict/rules.h"
+
+static void explain_refused(const struct rp_exchange_evidence *exchange, struct rp_report *report)
+{
+	struct rp_finding *finding =
+		rp_report_find(report, RP_CAUSE_EXCHANGE_FAILED, RP_PROVEN,
+			       "no %s server is listening on %s, port %u", exchange->server,
+			       rp_gid_text(&exchange->host).s, exchange->port);
+
+	rp_finding_cite(finding, "the host refused the TCP connection");
+	rp_finding_advise(finding, "Start %s there; it serves one client and exits.%s",
+			  exchange->server,
+			  rp_gid_is_ipv4(&exchange->host)
+				  ? ""
+				  : " Most versions listen on IPv4 only: name that address with "
+				    "--peer-host.");
+}
+
+RP_RULE(rp_rule_exchange)
+{
+	const struct rp_exchange_evidence *exchange = &ev->exchange;
+	struct rp_finding *finding;
+
+	if (exchange->outcome == RP_EXCHANGE_FINE || ev->interrupted)
+		return false;
+	if (exchange->outcome == RP_EXCHANGE_REFUSED) {
+		explain_refused(exchange, report);
+	} else if (exchange->outcome == RP_EXCHANGE_UNANSWERED) {
+		finding = rp_report_find(report, RP_CAUSE_UNREACHABLE, RP_LIKELY,
+					 "TCP port %u of %s cannot be reached", exchange->port,
+					 rp_gid_text(&exchange->host).s);
+		rp_finding_cite(finding, "connecting failed: %s", exchange->detail);
+		rp_finding_cite(finding, "that is the kernel's own route; no RoCE frame was sent");
+		rp_finding_advise(finding,
+				  "Check the address and any firewall, or name an address of "
+				  "the peer that this host can reach with --peer-host.");
+	} else {
+		finding = rp_report_find(report, RP_CAUSE_EXCHANGE_FAILED, RP_PROVEN,
+					 "the server on %s, port %u, did not hand over a QP",
+					 rp_gid_text(&exchange->host).s, exchange->port);
+		rp_finding_cite(finding, "%s", exchange->detail);
+		rp_finding_advise(finding,
+				  "Read the server's own output. It must be %s, without -R or -z, "
+				  "and must be able to reach %s.",
+				  exchange->server, rp_gid_text(&ev->path.sgid).s);
+	}
+	return true;
+}
+
+RP_RULE(rp_rule_bad_icrc)
+{
+	struct rp_finding *finding;
+
+	if (!rp_qp_never_answered(ev) || ev->heard.bad_icrc < RP_LOSS_THRESHOLD)
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_BAD_ICRC, RP_LIKELY,
+				 "every answer of the peer has a wrong ICRC");
+	rp_finding_cite(finding, "%" PRIu64 " arrived, and none was good", ev->heard.bad_icrc);
+	rp_finding_cite(finding, "a NAT or a mirror that rewrites headers has the same effect");
+	rp_finding_advise(finding,
+			  "Keep the frames with --pcap, and compare them with a capture at "
+			  "the peer's port.");
+	return true;
+}
+
+RP_RULE(rp_rule_psn_mismatch)
+{
+	const struct rp_qp_evidence *qp = &ev->qp;
+	struct rp_finding *finding;
+
+	if (!qp->psn_mismatch)
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_PSN_MISMATCH, RP_PROVEN,
+				 "the peer's QP expects PSN 0x%06x, and we send 0x%06x",
+				 qp->peer_psn, qp->our_psn);
+	rp_finding_cite(finding, "QP 0x%06x said so in its answer to a duplicate request", qp->qpn);
+	rp_finding_advise(finding, "Make the sender's first PSN equal to the receiver's: %s.",
+			  qp->by_hand ? "give that value to --psn" : "leave --psn out");
+	return true;
+}
+
+static void explain_access(const struct rp_operation_evidence *op, struct rp_finding *finding)
+{
+	bool other_key = rp_or(op->announced_rkey, op->rkey) != op->rkey;
+	bool other_addr = rp_or(op->announced_addr, op->addr) != op->addr;
+
+	rp_finding_cite(finding, "it named rkey 0x%x and address 0x%" PRIx64, op->rkey, op->addr);
+	if (other_key || other_addr) {
+		rp_finding_cite(finding,
+				"the peer announced rkey 0x%" PRIx64 " and address 0x%" PRIx64,
+				op->announced_rkey.value, op->announced_addr.value);
+		rp_finding_advise(finding, "Use the peer's own values: leave out %s.",
+				  other_key ? "--rkey" : "--addr");
+	} else {
+		rp_finding_advise(
+			finding,
+			"Check the key, and that the peer's memory region allows a remote %s "
+			"of %u bytes there. A perftest server needs -s %u or more.",
+			rp_verb_name(op->verb), op->bytes, op->bytes);
+	}
+}
+
+static void explain_invalid(const struct rp_evidence *ev, struct rp_finding *finding)
+{
+	const struct rp_operation_evidence *op = &ev->operation;
+
+	rp_finding_cite(finding,
+			"a QP says that of an operation it does not allow, of a packet that "
+			"disagrees with its path MTU, and of a SEND above its buffer");
+	rp_finding_advise(
+		finding,
+		"Check that the peer's QP allows %s and has path MTU %u. A perftest server "
+		"must match --op, and have -s %u or more.",
+		rp_verb_name(op->verb), ev->pmtu, op->bytes);
+}
+
+RP_RULE(rp_rule_refused)
+{
+	const struct rp_operation_evidence *op = &ev->operation;
+	enum rp_answer answer = rp_syndrome_answer(op->syndrome);
+	enum rp_cause cause = answer == RP_NAK_REMOTE_ACCESS	 ? RP_CAUSE_REMOTE_ACCESS
+			      : answer == RP_NAK_INVALID_REQUEST ? RP_CAUSE_INVALID_REQUEST
+								 : RP_CAUSE_REMOTE_OPERATION;
+	struct rp_finding *finding;
+
+	if (op->outcome != RP_OPERATION_REFUSED)
+		return false;
+	finding = rp_report_find(report, cause, answer == RP_NAK_OTHER ? RP_LIKELY : RP_PROVEN,
+				 "the peer's QP refused a %s of %u bytes, so the path delivered it",
+				 rp_verb_name(op->verb), op->bytes);
+	rp_finding_cite(finding, "PSN 0x%06x drew NAK 0x%02x, %s, which puts QP 0x%06x in error",
+			op->psn, op->syndrome, rp_answer_name(answer), ev->qp.qpn);
+	if (cause == RP_CAUSE_REMOTE_ACCESS)
+		explain_access(op, finding);
+	else if (cause == RP_CAUSE_INVALID_REQUEST)
+		explain_invalid(ev, finding);
+	else
+		rp_finding_advise(finding,
+				  "The fault is inside the peer: read its completion errors "
+				  "and its kernel log.");
+	return true;
+}
+
+RP_RULE(rp_rule_rnr)
+{
+	const struct rp_operation_evidence *op = &ev->operation;
+	struct rp_finding *finding;
+
+	if (op->outcome != RP_OPERATION_NOT_READY)
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_RNR, RP_PROVEN,
+				 "the peer has no receive buffer posted");
+	rp_finding_cite(finding,
+			"after %" PRIu64 " messages, PSN 0x%06x drew only RNR NAKs: %" PRIu64
+			" of them, each asking for %.2f ms",
+			op->completed, op->psn, op->rnr_naks,
+			rp_ratio(rp_syndrome_rnr_ns(op->syndrome), RP_MS));
+	rp_finding_advise(finding, "Have the peer post receives. With perftest, the server must be "
+				   "ib_send_bw, with our -n.");
+	return true;
+}
+
+RP_RULE(rp_rule_qp_silent)
+{
+	const struct rp_qp_evidence *qp = &ev->qp;
+	bool never = rp_qp_never_answered(ev);
+	struct rp_finding *finding;
+
+	if (!qp->silent || ev->operation.outcome == RP_OPERATION_REFUSED)
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_QP_SILENT,
+				 ev->exchange.hung_up ? RP_PROVEN : RP_LIKELY, "QP 0x%06x on %s %s",
+				 qp->qpn, rp_gid_text(&ev->path.dgid).s,
+				 never ? "does not answer" : "has stopped answering");
+	rp_finding_cite(finding,
+			"%u of %u duplicate requests, which a live QP always acknowledges, "
+			"were answered",
+			qp->answered, qp->asked);
+	if (ev->exchange.hung_up) {
+		rp_finding_cite(finding, "%s has closed its TCP connection", ev->exchange.server);
+		rp_finding_advise(finding, "The server has ended; read its output for the reason.");
+		return true;
+	}
+	if (ev->neighbour.answered)
+		rp_finding_cite(finding, "%s answers %s", rp_gid_text(&ev->neighbour.ip).s,
+				rp_neighbour_protocol(ev));
+	rp_finding_cite(finding, "%s",
+			never ? "a filter on UDP port 4791, or a QP with another number or another "
+				"idea of our GID and QPN, is just as silent"
+			      : "a path that broke, or a fatal NAK that was lost, looks the same");
+	rp_finding_advise(finding,
+			  "On the peer, 'rdma res show qp' gives the QP's state and its remote "
+			  "QPN, and 'rdma statistic' shows whether our frames arrive.");
+	return true;
+}

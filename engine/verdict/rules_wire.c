@@ -1,0 +1,192 @@
+/* Faults of the path between the two hosts. */
+#include "verdict/rules.h"
+
+RP_RULE(rp_rule_no_neighbour)
+{
+	const struct rp_neighbour_evidence *neighbour = &ev->neighbour;
+	bool gateway = !rp_gid_equal(&neighbour->ip, &ev->path.dgid);
+	struct rp_finding *finding;
+
+	/* With a MAC from the user we go on without an answer: an FPGA may have no ARP. */
+	if (!neighbour->asked || neighbour->answered || ev->interrupted ||
+	    !rp_mac_is_zero(&ev->path.dst_mac))
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_UNREACHABLE, RP_PROVEN,
+				 "%s%s does not answer on %s", gateway ? "the gateway " : "",
+				 rp_gid_text(&neighbour->ip).s, ev->port.name);
+	rp_finding_cite(finding, "%u %s requests from %s%s went unanswered", neighbour->asked,
+			rp_neighbour_protocol(ev), rp_gid_text(&ev->path.sgid).s,
+			ev->path.tagged ? ", with a VLAN tag," : "");
+	rp_finding_advise(finding,
+			  "Check the address, the VLAN (--vlan) and the cabling. For a peer "
+			  "behind a router give --gateway; for one without ARP, its MAC with -E.");
+	return true;
+}
+
+RP_RULE(rp_rule_wrong_mac)
+{
+	const struct rp_neighbour_evidence *neighbour = &ev->neighbour;
+	struct rp_finding *finding;
+
+	if (!rp_qp_never_answered(ev) || !neighbour->answered ||
+	    rp_mac_equal(&neighbour->mac, &ev->path.dst_mac))
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_WRONG_MAC, RP_LIKELY,
+				 "our frames go to %s, which is not the MAC of %s",
+				 rp_mac_text(&ev->path.dst_mac).s, rp_gid_text(&neighbour->ip).s);
+	rp_finding_cite(finding, "%s answers with %s", rp_neighbour_protocol(ev),
+			rp_mac_text(&neighbour->mac).s);
+	rp_finding_cite(finding, "none of %u requests drew an ACK; a dead QP would look the same",
+			ev->qp.asked);
+	rp_finding_advise(finding, "Repeat with -E %s.", rp_mac_text(&neighbour->mac).s);
+	return true;
+}
+
+RP_RULE(rp_rule_no_raw_peer)
+{
+	const struct rp_raw_evidence *raw = &ev->raw;
+	bool client = !raw->no_client;
+	struct rp_finding *finding;
+
+	if (!raw->nobody && !raw->gone)
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_UNREACHABLE, RP_LIKELY, "%s %s",
+				 client ? "the server" : "the client",
+				 raw->gone ? "fell silent in mid-run" : "was never heard");
+	rp_finding_cite(finding, "nothing of its came to %s on %s in %.1f s",
+			rp_mac_text(&ev->path.src_mac).s, ev->port.name,
+			rp_ratio(raw->waited_ns, RP_SECOND));
+	rp_finding_cite(finding, "a program that is not running looks the same as a broken path");
+	if (client)
+		rp_finding_advise(finding,
+				  "Check that the peer runs 'rdmapkt serve' or this command with "
+				  "--server, that its MAC is %s, and that both use one VLAN.",
+				  rp_mac_text(&ev->path.dst_mac).s);
+	else
+		rp_finding_advise(
+			finding,
+			"Check that the client is running, with -E %s. --wait sets how long "
+			"we wait for it.",
+			rp_mac_text(&ev->path.src_mac).s);
+	return true;
+}
+
+static const struct icmp_meaning {
+	enum rp_cause cause;
+	enum rp_confidence confidence;
+	const char *summary, *caveat, *next_step;
+} icmp_meanings[] = {
+	[RP_ICMP_NO_ROUTE] = {
+		.cause = RP_CAUSE_UNREACHABLE,
+		.summary = "a router cannot reach the peer",
+		.next_step = "Check that router's route and neighbour entry for the peer.",
+	},
+	[RP_ICMP_PROHIBITED] = {
+		.cause = RP_CAUSE_ROCE_FILTERED,
+		.summary = "a filter rejects our RoCE frames",
+		.next_step = "Allow UDP port 4791 in the ACL or firewall at that address.",
+	},
+	[RP_ICMP_PORT_CLOSED] = {
+		.cause = RP_CAUSE_NO_ROCE_STACK,
+		.confidence = RP_LIKELY,
+		.summary = "nothing on the peer takes UDP port 4791",
+		.caveat = "a firewall that rejects the port sends the same error",
+		.next_step = "On the peer, check that 'rdma link' shows a device on this interface.",
+	},
+	[RP_ICMP_HOP_LIMIT] = {
+		.cause = RP_CAUSE_TTL_EXPIRED,
+		.summary = "our frames run out of hops before they reach the peer",
+		.next_step = "Raise the hop limit (-L 64), in the application too. If it is high "
+			     "already, look for a routing loop.",
+	},
+};
+
+RP_RULE(rp_rule_icmp)
+{
+	const struct rp_icmp_error *icmp = &ev->heard.icmp;
+	const struct icmp_meaning *meaning = &icmp_meanings[icmp->reason];
+	struct rp_finding *finding;
+
+	if (!ev->qp.silent || !meaning->summary)
+		return false;
+	finding =
+		rp_report_find(report, meaning->cause, meaning->confidence, "%s", meaning->summary);
+	rp_finding_cite(finding, "%s answered a RoCE frame of hop limit %u with ICMP %u/%u, %s",
+			rp_gid_text(&icmp->from).s, ev->path.hop_limit, icmp->type, icmp->code,
+			rp_icmp_reason_name(icmp->reason));
+	if (meaning->caveat)
+		rp_finding_cite(finding, "%s", meaning->caveat);
+	rp_finding_advise(finding, "%s", meaning->next_step);
+	return true;
+}
+
+RP_RULE(rp_rule_corruption)
+{
+	uint64_t damaged = ev->heard.bad_icrc;
+	struct rp_finding *finding;
+
+	if (damaged < RP_LOSS_THRESHOLD)
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_CORRUPTION, RP_PROVEN,
+				 "frames from the peer are damaged on the way");
+	rp_finding_cite(finding, "%" PRIu64 " arrived with a bad ICRC, among good ones", damaged);
+	rp_finding_advise(finding,
+			  "Their FCS was good, so suspect a switch, a router or a NIC that "
+			  "rewrites frames, not a cable.");
+	/* They went uncounted as answers; only loss beyond them is a second fault. */
+	return rp_lost_on_wire(ev) < damaged + RP_LOSS_THRESHOLD;
+}
+
+/* A direction counts when it holds a tenth of the loss that could be placed. */
+static enum rp_direction loss_direction(const struct rp_stream_evidence *stream)
+{
+	uint64_t placed = stream->forward + stream->reverse;
+
+	if (!placed)
+		return RP_DIRECTION_UNKNOWN;
+	if (stream->reverse * 10 < placed)
+		return RP_FORWARD;
+	return stream->forward * 10 < placed ? RP_REVERSE : RP_BOTH;
+}
+
+RP_RULE(rp_rule_loss)
+{
+	static const char *const ways[] = {
+		[RP_FORWARD] = "on the way to the peer",
+		[RP_REVERSE] = "on the way back",
+		[RP_BOTH] = "in both directions",
+		[RP_DIRECTION_UNKNOWN] = "in one direction or the other",
+	};
+	const struct rp_stream_evidence *stream = &ev->stream;
+	enum rp_direction direction = loss_direction(stream);
+	uint64_t lost = rp_lost_on_wire(ev);
+	struct rp_finding *finding;
+
+	if (lost < RP_LOSS_THRESHOLD)
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_LOSS,
+				 direction == RP_DIRECTION_UNKNOWN ? RP_LIKELY : RP_PROVEN,
+				 "%.3g%% of frames are lost %s", 100 * rp_ratio(lost, stream->sent),
+				 ways[direction]);
+	finding->direction = direction;
+	rp_finding_cite(finding,
+			"%" PRIu64 " of %" PRIu64 " frames of up to %u bytes drew no answer",
+			stream->unanswered, stream->sent, stream->frame_bytes);
+	if (direction == RP_DIRECTION_UNKNOWN)
+		rp_finding_cite(finding,
+				"the peer could not say what it got, so it may have dropped "
+				"them itself; 'rdmapkt serve' can");
+	else
+		rp_finding_cite(finding,
+				"the peer's own count places %" PRIu64 " of them on the way "
+				"there and %" PRIu64 " on the way back",
+				stream->forward, stream->reverse);
+	if (stream->forward && ev->qp.asked)
+		rp_finding_cite(finding,
+				"a request that arrives damaged is dropped in silence, and "
+				"counts as lost too");
+	rp_finding_advise(finding, "Read the FCS and discard counters of each port on the path "
+				   "(ethtool -S on the hosts): errors point to a cable or optic, "
+				   "discards to congestion or a policer.");
+	return true;
+}

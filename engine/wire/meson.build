@@ -1,0 +1,15 @@
+core_sources += files(
+  'addr.c',
+  'aeth.c',
+  'build.c',
+  'field.c',
+  'icmp.c',
+  'icrc.c',
+  'neighbour.c',
+  'opcode.c',
+  'parse.c',
+  'path.c',
+  'raw.c',
+  'stamp.c',
+  'template.c',
+)

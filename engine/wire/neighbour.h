@@ -1,0 +1,26 @@
+/* ARP and IPv6 neighbour discovery behind one face. */
+#pragma once
+
+#include "wire/path.h"
+
+struct rp_neighbour {
+	struct rp_gid ip;
+	struct rp_mac mac;
+};
+
+/*
+ * Asks, as @path's source, who has @target. With @anonymous it names no sender address, so that
+ * no cache learns from it: the form for finding out whether an address is free.
+ */
+void rp_neighbour_ask(const struct rp_path *path, const struct rp_gid *target, bool anonymous,
+		      struct rp_packet *pkt);
+
+/* If @pkt asks for @path's source address, fills @reply and returns true. */
+bool rp_neighbour_answer(const struct rp_path *path, const struct rp_packet *pkt,
+			 struct rp_packet *reply);
+
+/* If @pkt is an answer, tells who gave it and returns true. */
+bool rp_neighbour_learn(const struct rp_packet *pkt, struct rp_neighbour *neighbour);
+
+/* The multicast MAC to which solicitations for the IPv6 address @gid are sent. */
+struct rp_mac rp_neighbour_group_mac(const struct rp_gid *gid);

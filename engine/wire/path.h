@@ -1,0 +1,45 @@
+/* Everything below the BTH that the frames of one sender to one receiver have in common. */
+#pragma once
+
+#include "wire/packet.h"
+
+#define RP_PMTU_MIN 256
+#define RP_PMTU_MAX 4096
+
+struct rp_path {
+	struct rp_mac src_mac, dst_mac;
+	struct rp_gid sgid, dgid;
+	bool tagged;
+	bool rocev1;
+	uint16_t vlan;
+	uint16_t sport;
+	uint32_t flow_label;
+	uint8_t pcp, dscp, ecn, hop_limit;
+};
+
+/* Each of these starts @pkt afresh and gives it the headers up to the one that it names. */
+void rp_path_ethernet(const struct rp_path *path, struct rp_packet *pkt);
+void rp_path_ip(const struct rp_path *path, struct rp_packet *pkt);
+void rp_path_bth(const struct rp_path *path, uint8_t opcode, struct rp_packet *pkt);
+
+/* The length of a frame on @path with that opcode and payload. */
+uint32_t rp_path_frame_bytes(const struct rp_path *path, uint8_t opcode, uint32_t payload_bytes);
+
+/* The MTU that an interface needs for every packet of a QP with this path MTU. */
+uint32_t rp_path_mtu_needed(const struct rp_path *path, uint32_t pmtu);
+
+/* The largest path MTU that fits an interface's @mtu, or 0 if none does. */
+uint32_t rp_path_pmtu_within(const struct rp_path *path, uint32_t mtu);
+
+/* The UDP source port that Linux gives a QP, from its flow label or else from the two QPNs. */
+uint16_t rp_roce_source_port(uint32_t flow_label, uint32_t qpn_a, uint32_t qpn_b);
+
+static inline uint32_t rp_path_ethernet_bytes(const struct rp_path *path)
+{
+	return RP_ETH_BYTES + (path->tagged ? RP_VLAN_BYTES : 0);
+}
+
+static inline bool rp_pmtu_valid(uint64_t pmtu)
+{
+	return pmtu >= RP_PMTU_MIN && pmtu <= RP_PMTU_MAX && !(pmtu & (pmtu - 1));
+}

@@ -1,0 +1,62 @@
+/*
+ * What two rdmapkts write at the start of a raw frame's payload. To perftest it is noise like the
+ * rest. docs/protocol.md describes the exchange.
+ */
+#pragma once
+
+#include "wire/bytes.h"
+#include "wire/packet.h"
+
+#define RP_STAMP_BYTES 12
+#define RP_TALLY_BYTES (RP_STAMP_BYTES + 48)
+#define RP_STAMP_MAGIC 0x72706bu /* "rpk" */
+
+/* The UDP port of raw frames that have to cross a router. */
+#define RP_RAW_UDP_PORT 14791
+
+enum rp_stamp_kind {
+	RP_STAMP_DATA = 1, /* count this */
+	RP_STAMP_PROBE,	   /* count this and send it back */
+	RP_STAMP_ECHO,
+	RP_STAMP_ASK, /* tell me what you counted */
+	RP_STAMP_BYE, /* the same, and I am done */
+	RP_STAMP_TALLY,
+};
+
+/* Frames of a warm-up or a margin have this run, and are not counted. */
+#define RP_RUN_UNCOUNTED 0
+
+struct rp_stamp {
+	enum rp_stamp_kind kind;
+	uint32_t run;
+	uint32_t sequence;
+};
+
+/* Follows the stamp of an ASK, a BYE and a TALLY. */
+struct rp_tally {
+	struct rp_mac target; /* who is asked; a first ASK goes to the broadcast address */
+	uint64_t received, reordered, duplicated;
+	uint64_t rx_dropped; /* by the answering port, since it was opened */
+	uint64_t span_ns;    /* from the run's first frame to its last */
+};
+
+static RP_ALWAYS_INLINE void rp_stamp_write(uint8_t *payload, struct rp_stamp stamp)
+{
+	rp_store_be(payload, 8, (uint64_t)(RP_STAMP_MAGIC << 8 | stamp.kind) << 32 | stamp.run);
+	rp_store_be(payload + 8, 4, stamp.sequence);
+}
+
+static RP_ALWAYS_INLINE bool rp_stamp_read(const struct rp_packet *pkt, struct rp_stamp *stamp)
+{
+	if (pkt->payload_bytes < RP_STAMP_BYTES || rp_packet_has(pkt, RP_BTH) ||
+	    rp_load_be(pkt->payload, 4) >> 8 != RP_STAMP_MAGIC)
+		return false;
+	stamp->kind = pkt->payload[3];
+	stamp->run = (uint32_t)rp_load_be(pkt->payload + 4, 4);
+	stamp->sequence = (uint32_t)rp_load_be(pkt->payload + 8, 4);
+	return true;
+}
+
+void rp_tally_write(uint8_t payload[RP_TALLY_BYTES], struct rp_stamp stamp,
+		    const struct rp_tally *tally);
+bool rp_tally_read(const struct rp_packet *pkt, struct rp_tally *tally);

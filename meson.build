@@ -1,0 +1,29 @@
+project('rdmapkt', 'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'optimization=3', 'debug=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DRDMAPKT_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wvla', '-Wformat=2',
+  cc.get_supported_arguments('-Wno-format-truncation'),
+  language: 'c',
+)
+
+bsd = dependency('libbsd')
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+isal = dependency('libisal')
+jansson = dependency('jansson')
+libm = cc.find_library('m')
+mnl = dependency('libmnl')
+pcap = dependency('libpcap')
+seccomp = dependency('libseccomp')
+threads = dependency('threads')
+
+subdir('engine')
+subdir('apps')
+subdir('tests')
