@@ -20,6 +20,8 @@ static void print_qp(const struct rp_qp_evidence *qp)
 			  qp->asked - qp->answered);
 	else if (qp->psn_mismatch)
 		text_line(progress, "QP", "FAIL  answers, and expects PSN 0x%06x", qp->peer_psn);
+	else if (qp->psn_doubtful)
+		text_line(progress, "QP", "?     answers, and does not execute our request");
 	else
 		text_line(progress, "QP", "ok    answers in %.1f us, and expects our PSN",
 			  rp_ratio(qp->rtt_ns, RP_US));

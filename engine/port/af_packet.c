@@ -1,16 +1,21 @@
 #include "port/af_packet.h"
 
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/if_packet.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "host/process.h"
+#include "port/clock.h"
 #include "wire/bytes.h"
 #include "wire/packet.h"
 
 #define SLOT_HEADER_BYTES 66 /* where the kernel puts the first byte of a frame */
 #define SLOTS_WANTED	  4096
-#define SLOTS_MIN	  16
+#define SLOTS_MIN	  128
+#define LINK_PATIENCE_NS  (100 * RP_US)
 #define RING_BYTES_MAX	  (32u << 20)
 #define FD_SEARCH_LIMIT	  4096
 
@@ -31,51 +36,131 @@ uint32_t rp_af_packet_slot(uint32_t mtu)
 uint32_t rp_af_packet_slots(uint32_t slot_bytes, unsigned int queues)
 {
 	/* Every queue locks a receive and a transmit ring. */
-	uint64_t ring_bytes = rp_min(RING_BYTES_MAX, rp_process_lockable_bytes() / 2 / queues);
+	uint64_t most_bytes = rp_min(RING_BYTES_MAX, rp_process_lockable_bytes() / 2 / queues);
 	uint32_t slots = SLOTS_WANTED;
 
-	while (slots > SLOTS_MIN && (uint64_t)slots * slot_bytes > ring_bytes)
+	while (slots > SLOTS_MIN && (uint64_t)slots * slot_bytes > most_bytes)
 		slots /= 2;
 	return slots;
 }
 
-unsigned int rp_af_packet_sockets(unsigned int netdev_index, int *sockets, unsigned int room)
+static int find_socket(unsigned int netdev_index, unsigned int queue)
 {
-	unsigned int count = 0;
-
-	for (int fd = 0; fd < FD_SEARCH_LIMIT && count < room; fd++) {
+	for (int fd = 0; fd < FD_SEARCH_LIMIT; fd++) {
 		struct sockaddr_ll name = { 0 };
 		socklen_t bytes = sizeof(name);
 
 		if (!getsockname(fd, (struct sockaddr *)&name, &bytes) &&
-		    name.sll_family == AF_PACKET && name.sll_ifindex == (int)netdev_index)
-			sockets[count++] = fd;
+		    name.sll_family == AF_PACKET && name.sll_ifindex == (int)netdev_index &&
+		    !queue--)
+			return fd;
 	}
-	return count;
+	return -1;
 }
 
-uint64_t rp_af_packet_take_drops(int socket)
+static size_t ring_bytes(const struct rp_af_packet *socket)
 {
-	struct tpacket_stats stats = { 0 };
-	socklen_t bytes = sizeof(stats);
-
-	getsockopt(socket, SOL_PACKET, PACKET_STATISTICS, &stats, &bytes);
-	return stats.tp_drops;
+	return (size_t)socket->slot_bytes * socket->slots;
 }
 
-void rp_af_packet_listen(int socket, unsigned int netdev_index, const struct rp_mac *mac)
+struct rp_af_packet *rp_af_packet_adopt(const struct rp_netdev *netdev, unsigned int queue,
+					uint32_t slot_bytes, uint32_t slots)
+{
+	struct rp_af_packet *socket = malloc(sizeof(*socket));
+
+	if (!socket)
+		return NULL;
+	*socket = (struct rp_af_packet){
+		.fd = find_socket(netdev->index, queue),
+		.netdev = netdev,
+		.slot_bytes = slot_bytes,
+		.slots = slots,
+	};
+	socket->rings = mmap(NULL, 2 * ring_bytes(socket), PROT_READ | PROT_WRITE, MAP_SHARED,
+			     socket->fd, 0);
+	if (socket->rings != MAP_FAILED)
+		return socket;
+	free(socket);
+	return NULL;
+}
+
+void rp_af_packet_release(struct rp_af_packet *socket)
+{
+	if (socket)
+		munmap(socket->rings, 2 * ring_bytes(socket));
+	free(socket);
+}
+
+static volatile struct tpacket2_hdr *tx_slot(const struct rp_af_packet *socket, uint32_t index)
+{
+	return (void *)(socket->rings + ring_bytes(socket) +
+			(size_t)(index % socket->slots) * socket->slot_bytes);
+}
+
+/* The kernel skips a frame whose length is impossible. */
+static bool discard_oldest(struct rp_af_packet *socket)
+{
+	for (uint32_t i = 0; i < socket->slots;
+	     i++, socket->head = (socket->head + 1) % socket->slots) {
+		if (tx_slot(socket, socket->head)->tp_status == TP_STATUS_SEND_REQUEST &&
+		    tx_slot(socket, socket->head + socket->slots - 1)->tp_status !=
+			    TP_STATUS_SEND_REQUEST) {
+			tx_slot(socket, socket->head)->tp_len = INT32_MAX;
+			return true;
+		}
+	}
+	return false;
+}
+
+unsigned int rp_af_packet_flush(struct rp_af_packet *socket, uint64_t patience_ns)
+{
+	uint64_t refused_since = 0;
+	unsigned int dropped = 0;
+	ssize_t sent;
+
+	while ((sent = send(socket->fd, NULL, 0, MSG_DONTWAIT))) {
+		/* A veth refuses what its other end drops. That is the link's doing, and no news.
+		 */
+		bool by_link = sent < 0 && errno == ENOBUFS && socket->netdev->software;
+		uint64_t now = rp_now();
+
+		if (sent < 0 && errno != ENOBUFS && errno != EAGAIN)
+			break; /* the interface is down, and the driver has counted that */
+		if (sent > 0 || !refused_since)
+			refused_since = now;
+		if (now - refused_since < (by_link ? LINK_PATIENCE_NS : patience_ns))
+			continue;
+		if (!discard_oldest(socket))
+			break;
+		dropped += !by_link;
+		refused_since = by_link ? 0 : refused_since;
+	}
+	return dropped;
+}
+
+uint64_t rp_af_packet_rx_dropped(struct rp_af_packet *socket)
+{
+	struct tpacket_stats since_last = { 0 };
+	socklen_t bytes = sizeof(since_last);
+
+	getsockopt(socket->fd, SOL_PACKET, PACKET_STATISTICS, &since_last, &bytes);
+	return socket->rx_dropped += since_last.tp_drops;
+}
+
+void rp_af_packet_listen(struct rp_af_packet *socket, const struct rp_mac *mac)
 {
 	struct packet_mreq request = {
-		.mr_ifindex = (int)netdev_index,
+		.mr_ifindex = (int)socket->netdev->index,
 		.mr_type = rp_mac_is_multicast(mac) ? PACKET_MR_MULTICAST : PACKET_MR_UNICAST,
 		.mr_alen = sizeof(*mac),
 	};
 
 	memcpy(request.mr_address, mac, sizeof(*mac));
-	setsockopt(socket, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof(request));
+	setsockopt(socket->fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof(request));
 }
 
-void rp_af_packet_filter(int socket, const struct rp_mac *one, const struct rp_mac *other)
+void rp_af_packet_filter(struct rp_af_packet *socket, const struct rp_mac *one,
+			 const struct rp_mac *other)
 {
 	/* The last four bytes of a MAC tell hosts apart well enough; the caller checks all six. */
 	struct sock_filter code[] = {
@@ -92,5 +177,5 @@ void rp_af_packet_filter(int socket, const struct rp_mac *one, const struct rp_m
 	};
 	struct sock_fprog program = { .len = RP_COUNT(code), .filter = code };
 
-	setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
+	setsockopt(socket->fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
 }

@@ -1,7 +1,7 @@
 /* What DPDK's af_packet driver leaves undone. Private to port/. */
 #pragma once
 
-#include "wire/addr.h"
+#include "host/netdev.h"
 
 /* The ring slot for frames of this MTU. The driver cuts a frame that its slot cannot hold. */
 uint32_t rp_af_packet_slot(uint32_t mtu);
@@ -10,14 +10,36 @@ uint32_t rp_af_packet_slot_payload(uint32_t slot_bytes);
 /* How many such slots a ring should have, within the memory that we may lock. */
 uint32_t rp_af_packet_slots(uint32_t slot_bytes, unsigned int queues);
 
-/* The driver's sockets for that interface, in the order of its queues. Returns how many. */
-unsigned int rp_af_packet_sockets(unsigned int netdev_index, int *sockets, unsigned int room);
+/* The socket of one of the driver's queues. */
+struct rp_af_packet {
+	int fd;
+	const struct rp_netdev *netdev;
+	uint8_t *rings; /* our own view of the receive ring and the transmit ring after it */
+	uint32_t slot_bytes, slots;
+	uint32_t head; /* where a stuck frame was last found */
+	uint64_t rx_dropped;
+};
 
-/* Frames that found the ring full since the last call. The driver does not count them. */
-uint64_t rp_af_packet_take_drops(int socket);
+/* Finds the socket of the @queue-th queue on @netdev. NULL if that fails. */
+struct rp_af_packet *rp_af_packet_adopt(const struct rp_netdev *netdev, unsigned int queue,
+					uint32_t slot_bytes, uint32_t slots);
+void rp_af_packet_release(struct rp_af_packet *socket);
+
+/*
+ * Sees that the frames in the transmit ring leave. The driver reports them as sent and offers them
+ * to the kernel once. What the kernel does not take then waits for the next burst, and a frame that
+ * it never takes, like one above the MTU of a veth's other end, blocks the ring for good.
+ *
+ * Returns how many frames this host would not send within @patience_ns; they are dropped.
+ */
+unsigned int rp_af_packet_flush(struct rp_af_packet *socket, uint64_t patience_ns);
+
+/* Frames that found the receive ring full. The driver does not count them. */
+uint64_t rp_af_packet_rx_dropped(struct rp_af_packet *socket);
 
 /* Has the NIC pass frames for @mac for as long as the socket is open. */
-void rp_af_packet_listen(int socket, unsigned int netdev_index, const struct rp_mac *mac);
+void rp_af_packet_listen(struct rp_af_packet *socket, const struct rp_mac *mac);
 
-/* Keeps unicast frames for other MACs than these two out of the ring. */
-void rp_af_packet_filter(int socket, const struct rp_mac *one, const struct rp_mac *other);
+/* Keeps the kernel's own frames, and unicast for other MACs than these two, out of the ring. */
+void rp_af_packet_filter(struct rp_af_packet *socket, const struct rp_mac *one,
+			 const struct rp_mac *other);

@@ -62,7 +62,9 @@ static void size_buffers(struct rp_device *device)
 		uint32_t slot = default_argument(device, "framesz", rp_af_packet_slot(device->mtu));
 
 		default_argument(device, "blocksz", (uint32_t)rp_max(slot, (size_t)getpagesize()));
-		default_argument(device, "framecnt", rp_af_packet_slots(slot, device->queues));
+		device->slot_bytes = slot;
+		device->slots = default_argument(device, "framecnt",
+						 rp_af_packet_slots(slot, device->queues));
 		default_argument(device, "qpairs", device->queues);
 		limit_frames(device, rp_af_packet_slot_payload(slot));
 	} else if (device->profile == &rp_profile_af_xdp) {

@@ -21,7 +21,8 @@ struct rp_device {
 	uint32_t mtu; /* the most that it can carry; the open port may know better */
 	int numa_node;
 	unsigned int queues;
-	struct rp_netdev netdev; /* index 0: the kernel has none for it */
+	uint32_t slot_bytes, slots; /* of af_packet's rings */
+	struct rp_netdev netdev;    /* index 0: the kernel has none for it */
 	struct rp_rdma_port rdma;
 };
 

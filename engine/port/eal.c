@@ -2,9 +2,11 @@
 
 #include <bsd/string.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <rte_eal.h>
 #include <rte_errno.h>
@@ -129,6 +131,25 @@ static void silence_library(const char *file, const char *setter)
 		set_print(NULL);
 }
 
+/* On a bad argument, EAL prints its whole usage past its own log. */
+static int init_quietly(struct arguments *args)
+{
+	int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC), result;
+	int out = dup(STDOUT_FILENO), errors = dup(STDERR_FILENO);
+
+	fflush(stdout);
+	dup2(user_log ? errors : nowhere, STDOUT_FILENO);
+	dup2(user_log ? errors : nowhere, STDERR_FILENO);
+	result = rte_eal_init(args->count, args->values);
+	fflush(stdout);
+	dup2(out, STDOUT_FILENO);
+	dup2(errors, STDERR_FILENO);
+	close(errors);
+	close(out);
+	close(nowhere);
+	return result;
+}
+
 int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err)
 {
 	static struct arguments args; /* EAL keeps pointers into them */
@@ -150,7 +171,7 @@ int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err)
 
 	user_log = config->log;
 	rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = take_log }));
-	if (rte_eal_init(args.count, args.values) < 0)
+	if (init_quietly(&args) < 0)
 		return rp_fail(err, EIO, "DPDK did not start (%s); %s--verbose shows its log",
 			       rp_eal_complaint(rte_errno),
 			       config->extra_args ? "check --eal; " : "");

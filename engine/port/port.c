@@ -27,7 +27,7 @@ static uint16_t buffer_bytes(const struct rp_port *port, bool rx)
 	uint32_t frame_bytes = port->mtu + RP_ETH_BYTES + RP_VLAN_BYTES + RP_FCS_BYTES;
 
 	if (rx && is_af_packet(port))
-		frame_bytes = rp_af_packet_slot(port->mtu);
+		frame_bytes = (uint32_t)rp_min(port->device.slot_bytes, INT16_MAX + 1);
 	else if (rx && port->device.profile->sets_mtu) /* NICs count in whole kilobytes */
 		frame_bytes = RTE_ALIGN_CEIL(frame_bytes, 1024);
 	return (uint16_t)(RTE_PKTMBUF_HEADROOM + rp_max(frame_bytes, RTE_MBUF_DEFAULT_DATAROOM));
@@ -61,6 +61,12 @@ static int create_queues(struct rp_port *port, const struct rp_port_config *conf
 					     buffer_bytes(port, false));
 		if (!queue->rx_pool || !queue->tx_pool)
 			return -ENOMEM;
+		if (!is_af_packet(port))
+			continue;
+		queue->socket = rp_af_packet_adopt(&port->device.netdev, i, port->device.slot_bytes,
+						   port->device.slots);
+		if (!queue->socket)
+			return -EINVAL;
 	}
 	return 0;
 }
@@ -118,9 +124,6 @@ static int attach(struct rp_port *port)
 	if (port->device.profile->sets_mtu)
 		port->mtu = (uint32_t)rp_min(rp_min(port->mtu, info.max_mtu),
 					     info.max_rx_pktlen - RP_ETH_BYTES - RP_FCS_BYTES);
-	if (is_af_packet(port))
-		port->socket_count = rp_af_packet_sockets(port->device.netdev.index, port->sockets,
-							  port->device.queues);
 	port->mac = port->device.netdev.mac;
 	if (port->device.netdev.index)
 		return 0;
@@ -168,6 +171,7 @@ void rp_port_close(struct rp_port *port)
 	rte_eth_dev_stop(port->id);
 	rte_eth_dev_close(port->id);
 	for (unsigned int i = 0; i < port->device.queues; i++) {
+		rp_af_packet_release(port->queues[i].socket);
 		rte_mempool_free(port->queues[i].rx_pool);
 		rte_mempool_free(port->queues[i].tx_pool);
 	}
@@ -176,18 +180,17 @@ void rp_port_close(struct rp_port *port)
 
 void rp_port_listen(struct rp_port *port, const struct rp_mac *mac, const struct rp_mac *group)
 {
-	const struct rp_netdev *netdev = &port->device.netdev;
 	bool foreign = !rp_mac_equal(mac, &port->mac);
 
-	for (unsigned int i = 0; i < port->socket_count; i++)
-		rp_af_packet_filter(port->sockets[i], mac, &port->mac);
+	for (unsigned int i = 0; is_af_packet(port) && i < port->device.queues; i++)
+		rp_af_packet_filter(port->queues[i].socket, mac, &port->mac);
 
 	/* A veth passes everything, and would turn promiscuous if we asked it for a MAC. */
-	if (port->socket_count && !netdev->software) {
+	if (is_af_packet(port) && !port->device.netdev.software) {
 		if (foreign)
-			rp_af_packet_listen(port->sockets[0], netdev->index, mac);
+			rp_af_packet_listen(port->queues[0].socket, mac);
 		if (group)
-			rp_af_packet_listen(port->sockets[0], netdev->index, group);
+			rp_af_packet_listen(port->queues[0].socket, group);
 	} else if (port->device.profile == &rp_profile_native) { /* the function is ours alone */
 		if (foreign)
 			rte_eth_promiscuous_enable(port->id);
@@ -213,11 +216,11 @@ struct rp_port_drops rp_port_drops(struct rp_port *port)
 	struct rp_port_drops drops;
 
 	rte_eth_stats_get(port->id, &stats);
-	for (unsigned int i = 0; i < port->socket_count; i++)
-		port->socket_drops += rp_af_packet_take_drops(port->sockets[i]);
-	drops.rx = stats.imissed + port->socket_drops;
-	drops.tx = stats.oerrors;
-	for (unsigned int i = 0; i < port->device.queues; i++)
+	drops = (struct rp_port_drops){ .rx = stats.imissed, .tx = stats.oerrors };
+	for (unsigned int i = 0; i < port->device.queues; i++) {
 		drops.tx += port->queues[i].tx_dropped;
+		if (port->queues[i].socket)
+			drops.rx += rp_af_packet_rx_dropped(port->queues[i].socket);
+	}
 	return drops;
 }

@@ -5,6 +5,7 @@
 #include "host/cores.h"
 #include "port/device.h"
 
+struct rp_af_packet;
 struct rte_mempool;
 
 /* One receive and one transmit queue, for the use of one thread. */
@@ -15,6 +16,7 @@ struct rp_queue {
 	bool stalled; /* the driver has stopped taking frames */
 	struct rte_mempool *rx_pool, *tx_pool;
 	struct rp_capture_writer *capture;
+	struct rp_af_packet *socket; /* NULL with any other driver */
 	uint64_t tx_dropped;
 };
 
@@ -32,9 +34,6 @@ struct rp_port {
 	/* Private. */
 	uint16_t id;
 	bool attached;
-	int sockets[RP_CORES_MAX];
-	unsigned int socket_count;
-	uint64_t socket_drops;
 };
 
 struct rp_port_config {

@@ -1,6 +1,7 @@
 #include "port/queue.h"
 
 #include "base/stop.h"
+#include "port/af_packet.h"
 #include "port/clock.h"
 #include "wire/build.h"
 
@@ -25,6 +26,12 @@ unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, 
 			sched_yield();
 		sent += rte_eth_tx_burst(queue->port_id, queue->index, burst->buffers + sent,
 					 (uint16_t)(burst->count - sent));
+	}
+	if (queue->socket) {
+		unsigned int dropped = rp_af_packet_flush(queue->socket, patience);
+
+		queue->stalled |= dropped;
+		queue->tx_dropped += dropped;
 	}
 	if (sent < burst->count) {
 		queue->stalled = true;

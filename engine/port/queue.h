@@ -67,9 +67,12 @@ static RP_ALWAYS_INLINE unsigned int rp_queue_send(struct rp_queue *queue, struc
 
 	if (rp_unlikely(queue->capture))
 		rp_queue_record(queue, burst);
+	if (queue->socket)
+		errno = 0;
 	sent = rte_eth_tx_burst(queue->port_id, queue->index, burst->buffers,
 				(uint16_t)burst->count);
-	if (rp_unlikely(sent < burst->count))
+	/* One frame is all or nothing to af_packet, and only errno tells which. */
+	if (rp_unlikely(sent < burst->count || (queue->socket && (sent > 1 || errno))))
 		sent = rp_queue_send_rest(queue, burst, sent);
 	burst->count = 0;
 	return sent;

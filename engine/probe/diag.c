@@ -44,53 +44,74 @@ static void run_operation(struct rp_diag *diag, struct rp_transfer *transfer, ui
 	rp_transfer_finish(transfer, &diag->qp, &diag->evidence->operation);
 }
 
+/* Each SEND uses up one of the peer's receives; an empty WRITE needs nothing. */
+static enum rp_verb cheap_verb(const struct rp_diag *diag)
+{
+	return diag->work.verb == RP_VERB_SEND ? RP_VERB_WRITE : diag->work.verb;
+}
+
 void rp_diag_run(struct rp_diag *diag, struct rp_transfer *transfer)
 {
 	struct rp_evidence *evidence = diag->evidence;
 	struct rp_qp qp = harmless_qp(diag);
-	enum rp_verb verb = diag->work.verb;
-	bool sends = verb == RP_VERB_SEND;
+	enum rp_verb verb = diag->work.verb, cheap = cheap_verb(diag);
 	struct rp_prober prober;
-	uint32_t sends_used, expected;
+	uint32_t before_size, sends_used;
 
 	rp_prober_init(&prober, diag->ep, &qp, evidence);
-	if (!report(diag, RP_STEP_QP, rp_step_qp(&prober, 0)) ||
-	    !report(diag, RP_STEP_SIZE, rp_step_size(&prober, verb, largest_payload(diag))))
+	if (!report(diag, RP_STEP_QP, rp_step_qp(&prober) && rp_step_psn(&prober, cheap)))
 		return;
-	sends_used = rp_psn_distance(diag->qp.psn, qp.psn);
-
-	/* Each SEND uses up one of the peer's receives; an empty WRITE needs nothing. */
+	before_size = qp.psn;
+	if (!report(diag, RP_STEP_SIZE, rp_step_size(&prober, verb, largest_payload(diag))))
+		return;
+	sends_used = rp_psn_distance(before_size, qp.psn);
 	if (!report(diag, RP_STEP_STREAM,
-		    rp_step_stream(&prober, sends ? RP_VERB_WRITE : verb,
-				   sends ? 0 : evidence->size.fitting_payload)))
+		    rp_step_stream(&prober, cheap,
+				   cheap == verb ? evidence->size.fitting_payload : 0)))
 		return;
 
 	diag->qp.psn = qp.psn;
 	run_operation(diag, transfer, diag->sends > sends_used ? diag->sends - sends_used : 1);
 	qp.psn = diag->qp.psn;
 	if (evidence->operation.outcome == RP_OPERATION_TIMED_OUT)
-		rp_prober_ask_psn(&prober, &expected);
+		rp_prober_knock(&prober);
 	evidence->complete = evidence->size.tested && evidence->operation.completed &&
 			     evidence->operation.outcome == RP_OPERATION_DONE &&
 			     !rp_stop_requested();
 	report(diag, RP_STEP_OPERATION, true);
 }
 
+/* Moves the PSN past what the peer has executed. False if that leaves it within a message. */
+static bool catch_up(struct rp_prober *prober, const struct rp_requester *failed)
+{
+	uint64_t in_flight = failed->high - failed->acked, executed;
+
+	if (failed->work.verb == RP_VERB_READ) {
+		/* If the request after the last is early, its NAK tells how far the peer has got.
+		 */
+		uint32_t next = rp_psn_add(prober->qp->psn, in_flight);
+
+		if (rp_prober_ask(prober, RP_VERB_READ, next) && prober->latest.has_data)
+			in_flight++;
+	}
+	executed = rp_psn_distance(prober->qp->psn, rp_prober_expected(prober));
+	if (executed > in_flight)
+		executed = 0;
+	prober->qp->psn = rp_psn_add(prober->qp->psn, executed);
+	return failed->work.verb == RP_VERB_READ ||
+	       (failed->acked + executed) % failed->message_packets == 0;
+}
+
 void rp_diag_explain(struct rp_diag *diag, const struct rp_requester *failed)
 {
 	struct rp_qp qp = harmless_qp(diag);
-	enum rp_verb verb = diag->work.verb;
 	struct rp_prober prober;
-	uint64_t executed;
 
 	rp_prober_init(&prober, diag->ep, &qp, diag->evidence);
-	if (!rp_step_qp(&prober, (uint32_t)rp_min(failed->high - failed->acked, RP_PSN_MASK / 2)))
-		return;
 	/* In the middle of a message, any other request would put the QP in error. */
-	executed = failed->acked + rp_psn_distance(diag->qp.psn, qp.psn);
-	if (verb != RP_VERB_READ && executed % failed->message_packets)
-		return;
-	if (rp_step_size(&prober, verb, largest_payload(diag)) &&
+	if (rp_step_qp(&prober) && catch_up(&prober, failed) &&
+	    rp_step_psn(&prober, cheap_verb(diag)) &&
+	    rp_step_size(&prober, diag->work.verb, largest_payload(diag)) &&
 	    !diag->evidence->size.vanished_frame)
-		rp_step_stream(&prober, verb == RP_VERB_SEND ? RP_VERB_WRITE : verb, 0);
+		rp_step_stream(&prober, cheap_verb(diag), 0);
 }

@@ -6,6 +6,9 @@
 #define SILENCE_NS	  (2 * RP_SECOND)
 #define SILENCE_TRIES_MIN 8
 
+/* Far enough back that a duplicate is still one where our PSN is a few too high. */
+#define DUPLICATE_AGE 61
+
 void rp_prober_init(struct rp_prober *prober, struct rp_endpoint *ep, struct rp_qp *qp,
 		    struct rp_evidence *evidence)
 {
@@ -17,8 +20,11 @@ void rp_prober_init(struct rp_prober *prober, struct rp_endpoint *ep, struct rp_
 	};
 }
 
-static void send_request(struct rp_prober *prober, enum rp_verb verb, uint32_t psn, uint32_t bytes)
+/* Returns when its answer is overdue. */
+static uint64_t send_request(struct rp_prober *prober, enum rp_verb verb, uint32_t psn,
+			     uint32_t bytes)
 {
+	struct rp_operation_evidence *operation = &prober->evidence->operation;
 	struct rp_packet pkt;
 
 	rp_qp_packet(prober->qp, rp_opcode_for(verb, RP_ONLY), psn, &pkt);
@@ -29,110 +35,159 @@ static void send_request(struct rp_prober *prober, enum rp_verb verb, uint32_t p
 	pkt.payload_bytes = verb == RP_VERB_READ ? 0 : bytes;
 	rp_queue_send_packet(prober->ep->queue, &pkt);
 	prober->sent++;
+	if (psn == prober->qp->psn && operation->outcome == RP_OPERATION_NOT_RUN) {
+		operation->verb = verb; /* in case it is refused */
+		operation->bytes = bytes;
+	}
+	return rp_now() + prober->patience_ns;
 }
 
-static bool refused(const struct rp_prober *prober)
+static void take_answer(struct rp_prober *prober, const struct rp_packet *pkt)
 {
-	return rp_answer_is_fatal(rp_syndrome_answer(prober->syndrome));
+	struct rp_operation_evidence *operation = &prober->evidence->operation;
+
+	prober->latest = (struct rp_probe_answer){
+		.psn = pkt->bth.psn,
+		.syndrome = pkt->aeth.syndrome,
+		.kind = rp_syndrome_answer(pkt->aeth.syndrome),
+		.has_data = pkt->bth.opcode != RP_ACK,
+	};
+	prober->answered++;
+	if (!rp_prober_refused(prober))
+		return;
+	operation->outcome = RP_OPERATION_REFUSED;
+	operation->psn = pkt->bth.psn;
+	operation->syndrome = pkt->aeth.syndrome;
+	operation->rkey = prober->qp->rkey;
+	operation->addr = prober->qp->addr;
 }
 
-/* Takes one burst, and keeps the last answer in it: that is the peer's latest state. */
-static bool poll_answers(struct rp_prober *prober)
+/* Of several answers in one burst the last counts: it tells the peer's latest state. */
+static bool await_answer(struct rp_prober *prober, uint64_t deadline_ns)
 {
 	uint64_t before = prober->answered;
 	struct rp_burst burst;
 	struct rp_packet pkt;
+	bool overdue = false;
 
-	rp_queue_receive(prober->ep->queue, &burst);
-	for (unsigned int i = 0; i < burst.count; i++) {
-		if (!rp_endpoint_take(prober->ep, &burst, i, &pkt) ||
-		    !rp_qp_owns(prober->qp, &pkt) || !rp_packet_has(&pkt, RP_AETH) ||
-		    refused(prober))
-			continue;
-		prober->psn = pkt.bth.psn;
-		prober->syndrome = pkt.aeth.syndrome;
-		prober->is_response = pkt.bth.opcode != RP_ACK;
-		prober->answered++;
+	while (prober->answered == before && !overdue) {
+		overdue =
+			rp_now() >= deadline_ns || rp_stop_requested() || rp_prober_refused(prober);
+		rp_queue_receive(prober->ep->queue, &burst);
+		for (unsigned int i = 0; i < burst.count; i++)
+			if (rp_endpoint_take(prober->ep, &burst, i, &pkt) &&
+			    rp_qp_owns(prober->qp, &pkt) && rp_packet_has(&pkt, RP_AETH) &&
+			    !rp_prober_refused(prober))
+				take_answer(prober, &pkt);
+		rp_burst_free(&burst);
 	}
-	rp_burst_free(&burst);
 	return prober->answered != before;
 }
 
-static bool await_answer(struct rp_prober *prober, uint64_t deadline_ns)
+/* An answer that is late for an earlier request has an older PSN, and is passed over. */
+static bool await_psn(struct rp_prober *prober, uint32_t psn, uint64_t deadline_ns)
 {
-	while (!poll_answers(prober))
-		if (rp_now() >= deadline_ns || rp_stop_requested())
-			return false;
-	return true;
+	while (await_answer(prober, deadline_ns)) {
+		if (prober->latest.psn == psn || prober->latest.kind == RP_NAK_SEQUENCE)
+			return true;
+		if (rp_now() >= deadline_ns)
+			break;
+	}
+	return false;
 }
 
-bool rp_prober_ask_psn(struct rp_prober *prober, uint32_t *expected)
+static bool ended(const struct rp_prober *prober)
+{
+	return rp_prober_refused(prober) || rp_stop_requested();
+}
+
+bool rp_prober_ask(struct rp_prober *prober, enum rp_verb verb, uint32_t psn)
+{
+	return await_answer(prober, send_request(prober, verb, psn, 0));
+}
+
+/* Repeats @attempt until it is answered. False if the QP has fallen silent, or the run has ended.
+ */
+static bool insist(struct rp_prober *prober, bool (*attempt)(struct rp_prober *))
 {
 	struct rp_qp_evidence *evidence = &prober->evidence->qp;
 	uint64_t give_up = rp_now() + SILENCE_NS;
 
 	for (unsigned int tries = 0; tries < SILENCE_TRIES_MIN || rp_now() < give_up; tries++) {
-		send_request(prober, RP_VERB_WRITE, rp_psn_before(prober->qp->psn), 0);
+		bool answered = attempt(prober);
+
 		evidence->asked++;
-		if (await_answer(prober, rp_now() + prober->patience_ns)) {
-			/* An ACK names the last PSN executed, a NAK the one that is wanted. */
-			*expected = rp_psn_add(prober->psn, prober->syndrome <= RP_SYNDROME_ACK);
-			evidence->answered++;
-			return true;
-		}
-		if (rp_stop_requested())
-			return false;
+		evidence->answered += answered;
+		if (answered || ended(prober))
+			return !ended(prober);
 	}
 	evidence->silent = true;
 	return false;
 }
 
-static enum rp_fate note_refusal(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
+static bool ask_with_duplicate(struct rp_prober *prober)
 {
-	struct rp_operation_evidence *operation = &prober->evidence->operation;
-
-	operation->outcome = RP_OPERATION_REFUSED;
-	operation->verb = verb;
-	operation->bytes = bytes;
-	operation->psn = prober->psn;
-	operation->syndrome = prober->syndrome;
-	operation->rkey = prober->qp->rkey;
-	operation->addr = prober->qp->addr;
-	return RP_FATE_ENDED;
+	return rp_prober_ask(prober, RP_VERB_WRITE, rp_psn_add(prober->qp->psn, -DUPLICATE_AGE));
 }
 
-/* An ACK that is late for an earlier control has an older PSN, and is no answer to this request. */
-static bool answers(const struct rp_prober *prober, enum rp_verb verb)
+bool rp_prober_knock(struct rp_prober *prober)
 {
-	enum rp_answer answer = rp_syndrome_answer(prober->syndrome);
+	return insist(prober, ask_with_duplicate);
+}
 
-	return prober->psn == prober->qp->psn && answer != RP_NAK_SEQUENCE &&
-	       (answer != RP_ANSWER_ACK || prober->is_response == (verb == RP_VERB_READ));
+static enum rp_fate try_write(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
+{
+	struct rp_qp *qp = prober->qp;
+	bool answered = await_psn(prober, qp->psn, send_request(prober, verb, qp->psn, bytes));
+
+	if (ended(prober) || (!answered && !rp_prober_knock(prober)))
+		return RP_FATE_ENDED;
+	/* An RNR NAK proves that the request arrived, and leaves its PSN unused. */
+	if (prober->latest.kind == RP_NAK_RNR)
+		return RP_FATE_ANSWERED;
+	if (rp_prober_expected(prober) != rp_psn_add(qp->psn, 1))
+		return RP_FATE_REQUEST_LOST;
+	qp->psn = rp_psn_add(qp->psn, 1);
+	return answered ? RP_FATE_ANSWERED : RP_FATE_ANSWER_LOST;
+}
+
+static bool await_data(struct rp_prober *prober, uint32_t psn, uint64_t deadline_ns)
+{
+	return await_psn(prober, psn, deadline_ns) && prober->latest.has_data;
+}
+
+/* Uses up the PSNs of a READ and of its control, whichever of them the peer has seen. */
+static bool fill_gap(struct rp_prober *prober)
+{
+	uint32_t psn = prober->qp->psn, next = rp_psn_add(psn, 1);
+
+	send_request(prober, RP_VERB_READ, psn, 0);
+	return await_data(prober, next, send_request(prober, RP_VERB_READ, next, 0));
+}
+
+static enum rp_fate try_read(struct rp_prober *prober, uint32_t bytes)
+{
+	struct rp_qp *qp = prober->qp;
+	uint32_t next = rp_psn_add(qp->psn, 1);
+	enum rp_fate fate = RP_FATE_UNKNOWN;
+
+	if (await_data(prober, qp->psn, send_request(prober, RP_VERB_READ, qp->psn, bytes))) {
+		qp->psn = next;
+		return RP_FATE_ANSWERED;
+	}
+	if (ended(prober))
+		return RP_FATE_ENDED;
+	if (await_psn(prober, next, send_request(prober, RP_VERB_READ, next, 0)))
+		fate = prober->latest.has_data ? RP_FATE_ANSWER_LOST : RP_FATE_REQUEST_LOST;
+	if (ended(prober) || (fate != RP_FATE_ANSWER_LOST && !insist(prober, fill_gap)))
+		return RP_FATE_ENDED;
+	qp->psn = rp_psn_add(next, 1);
+	return fate;
 }
 
 enum rp_fate rp_prober_try(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
 {
-	uint64_t deadline = rp_now() + prober->patience_ns;
-	struct rp_qp *qp = prober->qp;
-	bool answered = false;
-	uint32_t expected;
-
-	send_request(prober, verb, qp->psn, bytes);
-	while (!answered && !refused(prober) && await_answer(prober, deadline))
-		answered = answers(prober, verb);
-	if (!answered && !refused(prober)) {
-		if (rp_stop_requested() || !rp_prober_ask_psn(prober, &expected))
-			return RP_FATE_ENDED;
-		answered = verb == RP_VERB_READ && answers(prober, verb);
-		if (expected == qp->psn && !refused(prober))
-			return RP_FATE_REQUEST_LOST;
-	}
-	if (refused(prober))
-		return note_refusal(prober, verb, bytes);
-	/* An RNR NAK proves that the request arrived, and leaves its PSN unused. */
-	if (rp_syndrome_answer(prober->syndrome) != RP_NAK_RNR)
-		qp->psn = rp_psn_add(qp->psn, 1);
-	return answered ? RP_FATE_ANSWERED : RP_FATE_ANSWER_LOST;
+	return verb == RP_VERB_READ ? try_read(prober, bytes) : try_write(prober, verb, bytes);
 }
 
 void rp_prober_settle(struct rp_prober *prober, uint64_t wait_ns)
@@ -141,4 +196,6 @@ void rp_prober_settle(struct rp_prober *prober, uint64_t wait_ns)
 
 	while (prober->answered < prober->sent && await_answer(prober, deadline))
 		;
+	prober->unanswered += prober->sent - rp_min(prober->sent, prober->answered);
+	prober->answered = prober->sent;
 }

@@ -3,6 +3,7 @@
 #include "base/random.h"
 
 #define RTT_SAMPLES	3
+#define PSN_TRIES	20
 #define PATIENCE_MIN_NS (20 * RP_MS)
 #define PATIENCE_RTTS	4
 
@@ -24,29 +25,65 @@ uint32_t rp_probe_frame_bytes(const struct rp_qp *qp, enum rp_verb verb, uint32_
 	return rp_path_frame_bytes(&qp->path, rp_opcode_for(carrier, RP_ONLY), bytes);
 }
 
-bool rp_step_qp(struct rp_prober *prober, uint32_t in_flight)
+bool rp_step_qp(struct rp_prober *prober)
+{
+	struct rp_qp_evidence *evidence = &prober->evidence->qp;
+
+	evidence->rtt_ns = RP_NEVER;
+	/* A QP reports a gap only once, so asking again after a NAK would pass for silence. */
+	for (int i = 0; i < RTT_SAMPLES && prober->latest.kind == RP_ANSWER_ACK; i++) {
+		uint64_t start = rp_now();
+
+		if (!rp_prober_knock(prober))
+			return false;
+		evidence->rtt_ns = rp_min(evidence->rtt_ns, rp_now() - start);
+		rp_prober_settle(prober, SETTLE_NS);
+	}
+	prober->patience_ns = rp_max(PATIENCE_MIN_NS, PATIENCE_RTTS * evidence->rtt_ns);
+	return true;
+}
+
+/* Only a sequence NAK is sure to name the PSN that a QP expects, so provoke one. */
+static bool ask_expected_psn(struct rp_prober *prober, enum rp_verb verb)
+{
+	uint32_t far_ahead = rp_psn_add(prober->qp->psn, RP_PSN_MASK / 2);
+
+	if (prober->latest.kind != RP_NAK_SEQUENCE) {
+		rp_prober_ask(prober, verb, far_ahead);
+		rp_prober_settle(prober, SETTLE_NS);
+	}
+	return prober->latest.kind == RP_NAK_SEQUENCE;
+}
+
+bool rp_step_psn(struct rp_prober *prober, enum rp_verb verb)
 {
 	struct rp_qp_evidence *evidence = &prober->evidence->qp;
 	struct rp_qp *qp = prober->qp;
+	/* If the peer were one ahead, the ACK for a duplicate would look like the ACK we want. */
+	bool doubtful = rp_prober_expected(prober) == rp_psn_add(qp->psn, 1);
 
 	evidence->our_psn = qp->psn;
-	evidence->rtt_ns = RP_NEVER;
-	for (int i = 0; i < RTT_SAMPLES; i++) {
-		uint64_t start = rp_now();
-
-		if (!rp_prober_ask_psn(prober, &evidence->peer_psn))
-			return false;
-		evidence->rtt_ns = rp_min(evidence->rtt_ns, rp_now() - start);
-		/* A QP reports a gap only once, so asking again would pass for silence. */
-		evidence->psn_mismatch = rp_psn_distance(qp->psn, evidence->peer_psn) > in_flight;
-		if (evidence->psn_mismatch)
-			return false;
+	if (doubtful && ask_expected_psn(prober, verb))
+		doubtful = rp_prober_expected(prober) != qp->psn;
+	for (int i = 0; i < PSN_TRIES && !doubtful; i++) {
+		if (!rp_prober_ask(prober, verb, qp->psn))
+			continue;
 		rp_prober_settle(prober, SETTLE_NS);
-		prober->answered = prober->sent;
+		if (rp_prober_refused(prober))
+			return false;
+		doubtful = rp_prober_expected(prober) != rp_psn_add(qp->psn, 1);
+		if (!doubtful) {
+			qp->psn = rp_psn_add(qp->psn, 1);
+			return true;
+		}
 	}
-	qp->psn = evidence->peer_psn;
-	prober->patience_ns = rp_max(PATIENCE_MIN_NS, PATIENCE_RTTS * evidence->rtt_ns);
-	return true;
+	evidence->psn_doubtful = true;
+	if (ask_expected_psn(prober, verb)) {
+		evidence->peer_psn = rp_prober_expected(prober);
+		/* After mere silence, our own request may have moved it on by one. */
+		evidence->psn_mismatch = rp_psn_distance(qp->psn, evidence->peer_psn) > !doubtful;
+	}
+	return false;
 }
 
 enum passage {
@@ -64,6 +101,7 @@ static enum passage try_size(struct rp_prober *prober, enum rp_verb verb, uint32
 	case RP_FATE_ANSWER_LOST:
 		return verb == RP_VERB_READ ? VANISHED : PASSED;
 	case RP_FATE_REQUEST_LOST:
+	case RP_FATE_UNKNOWN:
 		return VANISHED;
 	default:
 		return ENDED;
@@ -154,7 +192,7 @@ bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
 	uint64_t deadline, forward = 0, reverse = 0;
 
 	rp_prober_settle(prober, SETTLE_NS);
-	prober->sent = prober->answered = 0;
+	prober->sent = prober->answered = prober->unanswered = 0;
 	deadline = rp_now() + STREAM_BUDGET_NS;
 	for (int i = 0; i < STREAM_REQUESTS && forward + reverse < STREAM_LOSSES &&
 			fate != RP_FATE_ENDED && rp_now() < deadline;
@@ -169,7 +207,7 @@ bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
 
 	stream->frame_bytes = rp_probe_frame_bytes(prober->qp, verb, bytes);
 	stream->sent = prober->sent;
-	stream->unanswered = prober->sent - rp_min(prober->sent, prober->answered);
+	stream->unanswered = prober->unanswered;
 	stream->forward = rp_min(forward, stream->unanswered);
 	stream->reverse = rp_min(reverse, stream->unanswered - stream->forward);
 	return true;

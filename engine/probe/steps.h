@@ -3,8 +3,11 @@
 
 #include "probe/prober.h"
 
-/* Does the QP answer, and does it expect a PSN from qp->psn to @in_flight beyond? Sets patience. */
-bool rp_step_qp(struct rp_prober *prober, uint32_t in_flight);
+/* Does the QP answer at all? Sets the prober's patience from the time that it takes. */
+bool rp_step_qp(struct rp_prober *prober);
+
+/* Does it execute an empty request with our PSN? This must precede the other steps. */
+bool rp_step_psn(struct rp_prober *prober, enum rp_verb verb);
 
 /* The largest payload up to @max_bytes that passes: to the peer, or from it for a READ. */
 bool rp_step_size(struct rp_prober *prober, enum rp_verb verb, uint32_t max_bytes);

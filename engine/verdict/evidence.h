@@ -70,8 +70,9 @@ struct rp_qp_evidence {
 	uint32_t qpn;
 	bool by_hand;
 	uint32_t asked, answered;
-	bool silent; /* the last time we asked */
-	bool psn_mismatch;
+	bool silent;		    /* the last time we asked */
+	bool psn_doubtful;	    /* it answers, yet executes no request of ours */
+	bool psn_mismatch;	    /* and says that it expects another PSN */
 	uint32_t our_psn, peer_psn; /* the next to send, and the next expected */
 	uint64_t rtt_ns;
 };

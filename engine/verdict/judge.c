@@ -68,6 +68,11 @@ static void declare_undetermined(const struct rp_evidence *ev, struct rp_report 
 	if (ev->operation.outcome == RP_OPERATION_TIMED_OUT)
 		rp_finding_cite(open, "a %s of %u bytes ran out of retries, yet the QP answers",
 				rp_verb_name(ev->operation.verb), ev->operation.bytes);
+	if (ev->qp.psn_doubtful)
+		rp_finding_cite(open,
+				"the QP acknowledges duplicates, yet executes no request with PSN "
+				"0x%06x and does not say which it expects",
+				ev->qp.our_psn);
 	rp_finding_cite(open, "the steps that ran found no fault");
 	rp_finding_advise(open, "%s",
 			  ev->interrupted ? "Let it run to the end."

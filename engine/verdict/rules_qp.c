@@ -74,7 +74,7 @@ RP_RULE(rp_rule_psn_mismatch)
 	finding = rp_report_find(report, RP_CAUSE_PSN_MISMATCH, RP_PROVEN,
 				 "the peer's QP expects PSN 0x%06x, and we send 0x%06x",
 				 qp->peer_psn, qp->our_psn);
-	rp_finding_cite(finding, "QP 0x%06x said so in its answer to a duplicate request", qp->qpn);
+	rp_finding_cite(finding, "QP 0x%06x said so in a sequence NAK", qp->qpn);
 	rp_finding_advise(finding, "Make the sender's first PSN equal to the receiver's: %s.",
 			  qp->by_hand ? "give that value to --psn" : "leave --psn out");
 	return true;

@@ -1,0 +1,1 @@
+"""Our speed beside a baseline, in one run. Run it with ./dev bench."""

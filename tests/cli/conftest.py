@@ -1,0 +1,56 @@
+import dataclasses
+import os
+import pathlib
+import shutil
+import tempfile
+
+import pytest
+
+from support.netns import Namespace, Switch
+from support.program import PROGRAM
+
+NEAR_MAC, FAR_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
+
+
+@dataclasses.dataclass
+class Hosts:
+    near: Namespace
+    far: Namespace
+    switch: Switch = None
+
+
+@pytest.fixture
+def root():
+    if os.geteuid() != 0:
+        pytest.skip("network namespaces need root; ./dev test provides it")
+
+
+@pytest.fixture
+def veth(root):
+    """Two hosts on one cable: v0 at 192.0.2.1 and v1 at 192.0.2.2."""
+    with Namespace() as near, Namespace() as far:
+        near.veth("v0", far, "v1", 9000, NEAR_MAC, FAR_MAC)
+        near.set_up("v0", "192.0.2.1/24")
+        far.set_up("v1", "192.0.2.2/24")
+        yield Hosts(near, far)
+
+
+@pytest.fixture
+def bridged(root):
+    """The same two hosts, on the ports s0 and s1 of a switch."""
+    with Namespace() as near, Namespace() as far, Switch() as switch:
+        switch.plug("s0", near, "v0", 9000, NEAR_MAC)
+        switch.plug("s1", far, "v1", 9000, FAR_MAC)
+        near.set_up("v0", "192.0.2.1/24")
+        far.set_up("v1", "192.0.2.2/24")
+        yield Hosts(near, far, switch)
+
+
+@pytest.fixture
+def ordinary():
+    """Arguments for rdmapkt() that run a copy of the program as a user without privileges."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups --pdeathsig KILL".split()
+        yield {"program": pathlib.Path(shutil.copy(PROGRAM, directory)),
+               "prefix": nobody if os.geteuid() == 0 else []}

@@ -1,0 +1,102 @@
+"""Bad input gets one line with the value and the remedy, and status 2."""
+import subprocess
+
+import pytest
+
+from support import process
+from support.program import PROGRAM, assert_refused, rdmapkt
+
+COMMANDS = ["lat", "bw", "diag", "serve"]
+
+
+@pytest.mark.parametrize("args, phrases", [
+    ("latency", ["'latency'", "--help"]),
+    ("lat", ["-d", "--loopback"]),
+    ("lat --loopback -E 02:00:00:00:00", ["'02:00:00:00:00'", "02:00:00:00:00:01"]),
+    ("lat --loopback -B 03:00:00:00:00:01", ["03:00:00:00:00:01", "multicast"]),
+    ("lat --loopback --sgid 192.0.2", ["'192.0.2'", "192.0.2.1"]),
+    ("lat --loopback --dgid fe80:::1", ["'fe80:::1'"]),
+    ("lat --loopback 192.0.2.256", ["'192.0.2.256'"]),
+    ("lat --loopback 224.0.0.1", ["'224.0.0.1'", "unicast"]),
+    ("lat --loopback 192.0.2.2 192.0.2.3", ["192.0.2.3", "one"]),
+    ("lat -d nosuch0 --server", ["'nosuch0'"]),
+    ("lat -d lo --server", ["'lo'", "Ethernet"]),
+    ("lat -d 0000:fe:1f.7 --server", ["0000:fe:1f.7", "lspci"]),
+    ("lat --vdev net_nosuch0", ["net_nosuch0", "--verbose"]),
+    ("lat --vdev net_null0 --loopback", ["--vdev", "--loopback"]),
+    ("lat --loopback --cores 1000", ["'1000'", "choose from"]),
+    ("lat --loopback --cores 99999999999999999999", ["choose from"]),
+    ("lat --loopback --cores 1-0", ["'1-0'", "2,4-6"]),
+    ("lat --loopback --eal=--bogus", ["--eal"]),
+    ("lat --loopback -s 20000", ["20000", "9600"]),
+    ("lat --loopback -s -1", ["'-1'"]),
+    ("lat --loopback -s 3G --op write", ["'3G'", "2147483648"]),
+    ("lat --loopback -s", ["-s needs a value"]),
+    ("lat --loopback -n 0", ["'0'", "from 1"]),
+    ("lat --loopback -D 2 -f 1", ["-f 1", "-D 2"]),
+    ("lat --loopback --timeout 5", ["'5'", "unit"]),
+    ("lat --loopback --op write -m 4000", ["4000", "4096"]),
+    ("lat --loopback --op atomic", ["'atomic'", "write|send|read"]),
+    ("lat --loopback --dscp 64", ["'64'", "63"]),
+    ("lat --loopback --dscp 1 --tclass 106", ["--dscp", "--tclass", "26"]),
+    ("lat --loopback --json=yes", ["--json", "'=yes'"]),
+    ("lat --loop", ["--loop", "--help"]),
+    ("lat --loopback --rate 1", ["--rate_limit", "--rate_units"]),
+    ("lat --loopback --open-loop", ["--open-loop", "not for this command"]),
+    ("lat --loopback --pcap /nonexistent/p", ["/nonexistent/p", "--pcap"]),
+    ("lat --vdev net_null0 --inject loss=1%", ["--inject", "--loopback"]),
+    ("diag --loopback --inject loss=5", ["'loss=5'", "5%"]),
+    ("diag --loopback --inject speed=1", ["'speed=1'", "mtu"]),
+    ("diag --loopback --inject nak=no", ["'nak=no'", "remote-access"]),
+    ("diag --loopback --op raw", ["raw", "write"]),
+    ("diag --vdev net_null0 192.0.2.2", ["--peer perftest"]),
+    ("diag --vdev net_null0 --peer perftest", ["PEER"]),
+    ("diag --vdev net_null0 --peer perftest:70000 192.0.2.2", ["70000", "65535"]),
+    ("diag --vdev net_null0 --peer perftest:1 -p 2 192.0.2.2", ["-p", "--peer"]),
+    ("bw --vdev net_null0 --open-loop --op read", ["READ", "write"]),
+    ("bw --vdev net_null0 --client --op write", ["--client"]),
+    *((f"{command} --vdev net_null0 --dqpn 17 192.0.2.2", ["0x11", "--force"])
+      for command in COMMANDS),
+])
+def test_refusals(args, phrases):
+    assert_refused(rdmapkt(args), *phrases)
+
+
+def test_a_value_cannot_break_the_line_or_drive_the_terminal():
+    assert_refused(rdmapkt("lat --loopback -E", ["a\n\033[2J"]), "'a??[2J'")
+
+
+@pytest.mark.parametrize("spelling", [
+    ["--source_mac=02:00:00:00:00:0A", "--iters=0x10"],
+    ["--source-mac", "02:00:00:00:00:0a", "--iter", "020"],
+    ["-PB02-00-00-00-00-0a", "-n16"],
+])
+def test_spellings(spelling):
+    run = rdmapkt("lat --loopback --json", spelling)
+    assert (run.result["sent"], run.json["setup"]["source_mac"]) == (16, "02:00:00:00:00:0a")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help(command):
+    run = rdmapkt(command, "--help")
+    assert (run.status, run.err) == (0, "")
+    assert f"rdmapkt {command} " in run.out and "--json" in run.out
+    assert max(map(len, run.out.splitlines())) <= 100
+    assert command in rdmapkt("--help").out
+
+
+def test_file_capabilities_rule_out_what_loads_code(root, ordinary):
+    process.check("setcap cap_net_raw+ep", ordinary["program"])
+    for flags in "--vdev net_null0", "--loopback --eal=-dlib.so":
+        # LeakSanitizer cannot inspect such a process, and fails after the message.
+        done = subprocess.run(process.words(ordinary["prefix"], ordinary["program"], "lat", flags),
+                              capture_output=True, text=True, timeout=60)
+        assert done.returncode != 0 and "file capabilities" in done.stderr.splitlines()[0]
+
+
+def test_a_full_disk_is_not_passed_over():
+    run = rdmapkt("lat --loopback --pcap /dev/full")
+    assert run.status == 2 and "/dev/full is incomplete" in run.err and " 1000 " in run.out
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([PROGRAM, "--help"], stdout=full, stderr=subprocess.PIPE, timeout=60)
+    assert done.returncode == 2 and b"could not be written" in done.stderr

@@ -1,0 +1,18 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support.program")
+
+# Above the program's own statuses, so that a sanitizer's complaint cannot pass for a finding.
+os.environ["ASAN_OPTIONS"] = "exitcode=99"
+os.environ["UBSAN_OPTIONS"] = "halt_on_error=1:print_stacktrace=1:exitcode=99"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """In CI everything that a test needs must be there."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped, which CI does not allow: {report.longrepr[2]}"

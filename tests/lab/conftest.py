@@ -1,0 +1,51 @@
+"""The lab. It boots once, and nothing of it outlives the test run.
+
+    near (v0) ------------------------- s0 [switch] tap0 --- guest (Soft-RoCE)
+    remote (v0) --- r1 [router] r0 ---- s1
+"""
+import contextlib
+import dataclasses
+import os
+
+import pytest
+
+from guest import Guest, MTU
+from support.netns import Namespace, Switch
+from support.program import ROOT
+
+IMAGE = ROOT / "build" / "lab"
+
+
+@dataclasses.dataclass
+class Lab:
+    switch: Switch
+    near: Namespace
+    router: Namespace
+    remote: Namespace
+    guest: Guest
+
+
+def wire_up(switch, near, router, remote):
+    switch.plug("s0", near, "v0", MTU, "02:00:00:00:00:01")
+    near.set_up("v0", "192.0.2.1/24", "2001:db8::1/64")
+    switch.plug("s1", router, "r0", MTU, "02:00:00:00:00:fe")
+    router.set_up("r0", "192.0.2.254/24", "2001:db8::fe/64")
+    router.veth("r1", remote, "v0", MTU, mac="02:00:00:00:01:fe")
+    router.set_up("r1", "198.51.100.254/24", "2001:db8:1::fe/64")
+    router.run("sysctl -qw net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1")
+    remote.set_up("v0", "198.51.100.1/24", "2001:db8:1::1/64")
+    remote.run("ip route add default via 198.51.100.254")
+    remote.run("ip route add default via 2001:db8:1::fe")
+
+
+@pytest.fixture(scope="session")
+def lab():
+    if os.geteuid() != 0 or not (IMAGE / "initrd").exists():
+        pytest.skip("the lab needs root and its guest image; ./dev test provides both")
+    with contextlib.ExitStack() as stack:
+        switch = stack.enter_context(Switch())
+        near, router, remote = (stack.enter_context(Namespace()) for _ in range(3))
+        guest = stack.enter_context(Guest(IMAGE, switch, "tap0"))
+        wire_up(switch, near, router, remote)
+        guest.await_boot()
+        yield Lab(switch, near, router, remote, guest)

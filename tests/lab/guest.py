@@ -1,0 +1,99 @@
+"""A Linux guest with Soft-RoCE, under QEMU, on a port of a Switch."""
+import contextlib
+import itertools
+import pathlib
+import re
+import socket
+import subprocess
+import tempfile
+
+from support import process
+from support.netns import wait_for
+
+MAC = "02:00:00:00:00:02"
+IPV4, IPV6 = "192.0.2.2", "2001:db8::2"
+MTU = 4200
+
+
+class Guest(contextlib.AbstractContextManager):
+    def __init__(self, image, switch, port):
+        self._scratch = tempfile.TemporaryDirectory()
+        self._ports = itertools.count(18600)
+        scratch = pathlib.Path(self._scratch.name)
+        self._console = scratch / "console"
+        switch.run("ip tuntap add", port, "mode tap")
+        switch.run("ip link set", port, "mtu", MTU)
+        switch.join(port)
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(scratch / "commands"))
+            listener.listen()
+            listener.settimeout(60)
+            self._qemu = process.start(
+                switch.enter, "qemu-system-x86_64 -accel tcg -cpu max -m 512 -nodefaults",
+                "-display none -no-reboot -kernel", image / "vmlinuz", "-initrd", image / "initrd",
+                ["-append", "console=ttyS0 quiet panic=-1 mitigations=off"],
+                ["-serial", f"file:{self._console}", "-serial", f"unix:{scratch}/commands"],
+                f"-netdev tap,id=net,ifname={port},script=no,downscript=no",
+                f"-device virtio-net-pci,netdev=net,mac={MAC},romfile=", stdin=subprocess.DEVNULL)
+            self._channel, _ = listener.accept()
+        self._channel.settimeout(180)
+
+    def __exit__(self, *_):
+        process.end(self._qemu)
+        self._channel.close()
+        self._scratch.cleanup()
+
+    def _answer(self):
+        text = ""
+        while not (end := re.search(r"@@ (\d+)\n$", text)):
+            data = self._channel.recv(65536)
+            if not data:
+                raise RuntimeError(f"the guest is gone:\n{self._console.read_text()}")
+            text += data.decode(errors="replace")
+        return int(end[1]), text[:end.start()]
+
+    def await_boot(self):
+        self._answer()
+        wait_for(lambda: self.gid_index(IPV6) is not None, "the guest's GIDs")
+
+    def run(self, command):
+        self._channel.sendall(command.encode() + b"\n")
+        status, text = self._answer()
+        assert status == 0, f"{command}: {text}"
+        return text
+
+    def gid_index(self, address):
+        packed = (socket.inet_pton(socket.AF_INET6, address if ":" in address else
+                                   f"::ffff:{address}")).hex(":", 2)
+        found = self.run(f"cd /sys/class/infiniband/rxe0/ports/1/gids; grep -l {packed} ? || true")
+        return int(found) if found.strip() else None
+
+    def counter(self, name):
+        return int(self.run("cd /sys/class/infiniband/rxe0/ports/1/hw_counters; "
+                            f"sleep 0.02; cat {name}"))
+
+    def server(self, op, options="", address=IPV4):
+        return Server(self, f"ib_{op}_bw -F -d rxe0 -x {self.gid_index(address)} {options}",
+                      next(self._ports))
+
+
+class Server(contextlib.AbstractContextManager):
+    """A stock perftest server, on a TCP port of its own."""
+
+    def __init__(self, guest, command, port):
+        self._guest, self._files, self.port = guest, f"/tmp/{port}", port
+        guest.run(f"(timeout 170 {command} -p {port} & echo $! >{self._files}.pid; wait $!; "
+                  f"echo $? >{self._files}.status) >{self._files}.log 2>&1 &")
+        wait_for(lambda: guest.run(f"grep ':{port:04X} .* 0A ' /proc/net/tcp || true"), command)
+
+    def kill(self):
+        self._guest.run(f"test -e {self._files}.status || kill -9 $(cat {self._files}.pid) || true")
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def finish(self):
+        """Its exit status and what it printed."""
+        status = wait_for(lambda: self._guest.run(f"cat {self._files}.status 2>/dev/null || true"),
+                          "the server to exit")
+        return int(status), self._guest.run(f"cat {self._files}.log")

@@ -1,0 +1,1 @@
+"""What the command-line tests, the lab tests and the benchmarks share."""

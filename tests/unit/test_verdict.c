@@ -1,0 +1,118 @@
+/* The rules, on evidence that the lab cannot easily produce. */
+#include "unit.h"
+#include "verdict/judge.h"
+
+static struct rp_report report;
+
+static struct rp_evidence healthy(void)
+{
+	return (struct rp_evidence){
+		.path = test_qp(0, 0).path,
+		.pmtu = 4096,
+		.complete = true,
+		.qp = { .asked = 3, .answered = 3 },
+		.size = { .tested = true, .fitting_frame = 4170, .direction = RP_FORWARD },
+		.stream = { .sent = 1000 },
+		.operation = { .outcome = RP_OPERATION_DONE, .completed = 1 },
+	};
+}
+
+static struct rp_evidence silent(void)
+{
+	return (struct rp_evidence){ .qp = { .asked = 20, .silent = true } };
+}
+
+static enum rp_cause judge(const struct rp_evidence *evidence, unsigned int findings)
+{
+	report = (struct rp_report){ 0 };
+	rp_judge(evidence, &report);
+	assert_int_equal(report.finding_count, findings);
+	assert_true(report.verdict.summary[0] && report.verdict.evidence_count &&
+		    report.verdict.next_step[0]);
+	return report.verdict.cause;
+}
+
+TEST(ok_needs_every_step)
+{
+	struct rp_evidence ev = healthy();
+
+	assert_int_equal(judge(&ev, 0), RP_CAUSE_OK);
+	ev.complete = false;
+	assert_int_equal(judge(&ev, 0), RP_CAUSE_UNDETERMINED);
+}
+
+TEST(what_healthy_fabrics_have_is_a_note)
+{
+	struct rp_evidence ev = healthy();
+
+	ev.heard = (struct rp_heard){ .cnps = 5, .ce_marks = 5, .pauses = 2, .bad_icrc = 1 };
+	ev.stream.unanswered = ev.stream.forward = 1;
+	assert_int_equal(judge(&ev, 0), RP_CAUSE_OK);
+	assert_int_equal(report.note_count, 4);
+}
+
+TEST(our_own_drops_are_not_the_wires)
+{
+	struct rp_evidence ev = healthy();
+
+	ev.stream.unanswered = ev.stream.reverse = ev.port.rx_dropped = 50;
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_RX_OVERRUN);
+	ev.port = (struct rp_port_evidence){ .tx_dropped = 50 };
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_TX_DROP);
+	ev.port.tx_dropped = 10;
+	assert_int_equal(judge(&ev, 2), RP_CAUSE_TX_DROP);
+	assert_int_equal(report.findings[1].cause, RP_CAUSE_LOSS);
+}
+
+TEST(silence_on_a_deaf_port_says_nothing_of_the_peer)
+{
+	struct rp_evidence ev = silent();
+
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_QP_SILENT);
+	assert_int_equal(report.verdict.confidence, RP_LIKELY);
+	ev.port.deaf_to_roce = true;
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_RX_BLIND);
+	ev.port.link_down = true;
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_LINK_DOWN);
+}
+
+TEST(silence_with_an_explanation_is_reported_once)
+{
+	struct rp_evidence ev = silent();
+
+	ev.heard.icmp.reason = RP_ICMP_PORT_CLOSED;
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_NO_ROCE_STACK);
+	ev.heard.icmp.reason = RP_ICMP_PROHIBITED;
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_ROCE_FILTERED);
+	ev.heard = (struct rp_heard){ .bad_icrc = 20 };
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_BAD_ICRC);
+}
+
+TEST(loss_without_a_direction_is_only_likely)
+{
+	struct rp_evidence ev = healthy();
+
+	ev.stream.unanswered = 40;
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_LOSS);
+	assert_true(report.verdict.direction == RP_DIRECTION_UNKNOWN &&
+		    report.verdict.confidence == RP_LIKELY);
+	ev.loss_is_a_result = true;
+	judge(&ev, 0);
+	assert_string_equal(report.notes[0].topic, "loss");
+}
+
+TEST(a_path_too_small_for_any_roce_mtu)
+{
+	struct rp_evidence ev = healthy();
+
+	ev.size.fitting_frame = 298;
+	ev.size.vanished_frame = 302;
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_PATH_MTU);
+	assert_true(report.verdict.roce_mtu.set && report.verdict.roce_mtu.value == 0);
+}
+
+RUN_TESTS(CASE(ok_needs_every_step), CASE(what_healthy_fabrics_have_is_a_note),
+	  CASE(our_own_drops_are_not_the_wires),
+	  CASE(silence_on_a_deaf_port_says_nothing_of_the_peer),
+	  CASE(silence_with_an_explanation_is_reported_once),
+	  CASE(loss_without_a_direction_is_only_likely), CASE(a_path_too_small_for_any_roce_mtu))
