@@ -7,7 +7,7 @@
 #define BURSTS_PER_POLL 16
 
 struct source {
-	struct rp_queue *queue;
+	struct rp_endpoint *ep;
 	void *context;
 	uint32_t frames_per_message;
 	void (*fill)(void *context, struct rp_burst *burst, uint64_t first_frame);
@@ -20,22 +20,23 @@ static void blast(const struct source *source, const struct rp_plan *plan, struc
 	uint64_t per_message = source->frames_per_message, sent = 0;
 	uint64_t start = rp_now(), end = rp_plan_end(plan, start), now = start;
 	uint64_t limit = rp_min(plan->count, RP_NEVER / per_message);
+	struct rp_queue *queue = source->ep->queue;
+	bool listens = !source->ep->port->device.profile->mute;
 	struct rp_burst burst;
 
 	for (unsigned int round = 1; sent < limit * per_message; round++, now = rp_now()) {
 		uint64_t due;
 
-		if (rp_unlikely(source->queue->stalled || rp_stop_requested()))
+		if (rp_unlikely(queue->stalled || rp_stop_requested()))
 			break;
 		if (rp_unlikely(now >= end))
 			limit = (sent + per_message - 1) / per_message;
 		due = rp_min(rp_plan_due(plan, now - start), limit) * per_message - sent;
-		if (due &&
-		    rp_queue_take(source->queue, &burst, (unsigned int)rp_min(due, RP_BURST))) {
+		if (due && rp_queue_take(queue, &burst, (unsigned int)rp_min(due, RP_BURST))) {
 			source->fill(source->context, &burst, sent);
-			sent += rp_queue_send(source->queue, &burst);
+			sent += rp_queue_send(queue, &burst);
 		}
-		if (!due || round % BURSTS_PER_POLL == 0)
+		if (listens && (!due || round % BURSTS_PER_POLL == 0))
 			source->poll(source->context);
 	}
 	*result = (struct rp_result){ .bytes = plan->bytes, .tx_frames = sent };
@@ -57,7 +58,7 @@ static void poll_raw(void *context)
 void rp_measure_raw_bw(struct rp_raw_client *client, const struct rp_plan *plan,
 		       struct rp_result *result)
 {
-	const struct source source = { client->ep->queue, client, 1, fill_raw, poll_raw };
+	const struct source source = { client->ep, client, 1, fill_raw, poll_raw };
 
 	rp_raw_client_begin(client, plan->bytes - RP_FCS_BYTES, plan->counted);
 	blast(&source, plan, result);
@@ -123,7 +124,7 @@ void rp_measure_open_loop(struct rp_transfer *transfer, const struct rp_plan *pl
 {
 	struct rp_requester *rq = &transfer->requester;
 	const struct source source = {
-		transfer->ep->queue, transfer, rq->message_packets, fill_roce, poll_roce,
+		transfer->ep, transfer, rq->message_packets, fill_roce, poll_roce,
 	};
 
 	/* The requester only keeps score: rp_requester_next() is never called, so it never resends.
@@ -131,7 +132,8 @@ void rp_measure_open_loop(struct rp_transfer *transfer, const struct rp_plan *pl
 	rq->work.retry_count = UINT32_MAX;
 	blast(&source, plan, result);
 	rq->counters.packets = rq->high = result->tx_frames;
-	drain(transfer);
+	if (!transfer->ep->port->device.profile->mute)
+		drain(transfer);
 
 	result->roce = true;
 	result->rc = rq->counters;

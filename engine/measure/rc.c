@@ -51,15 +51,14 @@ static uint64_t complete_one(struct rp_transfer *transfer, uint64_t now)
 void rp_measure_rc_lat(struct rp_transfer *transfer, const struct rp_plan *plan,
 		       struct rp_histogram *rtt, struct rp_result *result)
 {
-	uint64_t start = rp_now(), end = rp_plan_end(plan, start), now = start;
+	uint64_t start = rp_now(), end = rp_plan_end(plan, start);
 
 	*result = (struct rp_result){ .bytes = plan->bytes };
 	rp_histogram_clear(rtt);
 	for (uint64_t done = 0; done < plan->count && can_go_on(transfer);) {
-		uint64_t from, arrival;
+		uint64_t now = rp_now(), arrival;
+		uint64_t from = plan->rate > 0 ? start + rp_plan_schedule(plan, done) : now;
 
-		now = rp_now();
-		from = plan->rate > 0 ? start + rp_plan_schedule(plan, done) : now;
 		if (rp_max(now, from) >= end)
 			break;
 		if (now < from) {

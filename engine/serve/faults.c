@@ -30,20 +30,24 @@ static int parse_nak(const char *value, uint8_t *nak, struct rp_error *err)
 		       "remote-operation");
 }
 
+static int parse_share(const char *key, const char *value, double *share, struct rp_error *err)
+{
+	if (rp_parse_share(value, share))
+		return 0;
+	return rp_fail(err, EINVAL, "%s is a share; write it like %s=5%%", key, key);
+}
+
 static int parse_one(const char *key, const char *value, struct rp_faults *faults,
 		     struct rp_error *err)
 {
-	double *share = !strcmp(key, "loss")	       ? &faults->loss
-			: !strcmp(key, "reverse-loss") ? &faults->reverse_loss
-			: !strcmp(key, "cnp")	       ? &faults->cnp
-						       : NULL;
 	uint64_t mtu;
 
-	if (share)
-		return rp_parse_share(value, share)
-			       ? 0
-			       : rp_fail(err, EINVAL, "%s is a share; write it like %s=5%%", key,
-					 key);
+	if (!strcmp(key, "loss"))
+		return parse_share(key, value, &faults->loss, err);
+	if (!strcmp(key, "reverse-loss"))
+		return parse_share(key, value, &faults->reverse_loss, err);
+	if (!strcmp(key, "cnp"))
+		return parse_share(key, value, &faults->cnp, err);
 	if (!strcmp(key, "nak"))
 		return parse_nak(value, &faults->nak, err);
 	if (strcmp(key, "mtu") != 0)

@@ -18,7 +18,8 @@ def ours(flags):
 
 def txonly(frame_bytes, burst):
     testpmd = process.start(
-        f"dpdk-testpmd --no-huge -m 256 --no-pci --no-shconf --no-telemetry --lcores=0@{FAR},1@{NEAR}",
+        "dpdk-testpmd --no-huge -m 256 --no-pci --no-shconf --no-telemetry",
+        f"--lcores=0@{FAR},1@{NEAR}",
         "--vdev net_null0 -- -i --forward-mode=txonly --no-flush-rx --no-mlockall",
         f"--total-num-mbufs=4095 --mbuf-size=4352 --txpkts={frame_bytes} --burst={burst}",
         stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)

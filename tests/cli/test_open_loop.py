@@ -21,7 +21,8 @@ def test_every_frame_has_the_next_psn_and_a_valid_icrc(tmp_path, address, size, 
         (first_psn + i) % (1 << 24) for i in range(len(sent))]
     assert all(map(frames.icrc_is_valid, sent))
     result = run.result
-    assert (run.status, result["sent"], result["received"], result["lost"]) == (0, count, None, None)
+    assert run.status == 0
+    assert (result["sent"], result["received"], result["lost"]) == (count, None, None)
     assert result["tx_gbps"] * result["seconds"] * 1e9 / 8 == pytest.approx(
         sum(len(frame) + 4 for frame in sent))
     for frame in sent[::499] if "." in address else []:

@@ -20,8 +20,8 @@ def pair(hosts, command, flags, client=TO_FAR, server=""):
 def test_raw_frames_between_client_and_server(veth, command, size):
     for run in pair(veth, command, f"-s {size} -n 500"):
         result = run.result
-        assert (run.status, result["bytes"], result["sent"], result["received"], result["lost"]) == (
-            0, size, 500, 500, 0)
+        assert (run.status, result["bytes"]) == (0, size)
+        assert (result["sent"], result["received"], result["lost"]) == (500, 500, 0)
 
 
 def test_the_frames_are_as_long_as_perftests(veth, tmp_path):

@@ -131,7 +131,8 @@ def test_the_icrc_ignores_what_a_router_changes_and_nothing_else():
     variant = {15, 22, 24, 25, 40, 41, 46}
     places = [at for at in range(15, len(good)) if at not in (16, 17, 20, 21, 23, 36, 37)]
     flipped = [good[:at] + bytes([good[at] ^ 0x40]) + good[at + 1:] for at in places]
-    assert {at for at, read in zip(places, frames.parse(flipped)) if read["icrc"] == "ok"} == variant
+    unnoticed = {at for at, read in zip(places, frames.parse(flipped)) if read["icrc"] == "ok"}
+    assert unnoticed == variant
 
 
 ACK = bytes(ETHER / IP4 / UDP4791 / BTH(opcode=17) / AETH())
