@@ -90,8 +90,8 @@ static void climb(struct session *s)
 	bool peer_counts = opt->qp.source == QP_PERFTEST && options_verb(opt) == RP_VERB_SEND;
 	struct rp_diag diag = {
 		.ep = &s->ep,
-		.qp = s->qp,
-		.work = session_work(s, (uint32_t)rp_or(opt->run.size, 2 * s->qp.pmtu)),
+		.qp = *s->qp,
+		.work = session_work(s, (uint32_t)rp_or(opt->run.size, 2 * s->qp->pmtu)),
 		.sends = peer_counts ? rp_or(opt->run.iterations, STOCK_SENDS) : 0,
 		.evidence = &s->evidence,
 		.step_done = print_step,

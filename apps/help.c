@@ -29,12 +29,15 @@ void help_print(const struct command *command)
 	     spec++) {
 		if (spec->heading)
 			heading = spec->heading;
-		if (!spec->help || !(spec->commands & command->id))
+		if (!spec->help || !((spec->helps ? spec->helps : spec->commands) & command->id))
 			continue;
 		if (heading)
 			printf("\n%s\n", heading);
 		heading = NULL;
 		print_option(spec);
 	}
+	if (command->id & (LAT | BW))
+		printf("\nperftest's other options are accepted if they mean nothing to DPDK, and "
+		       "refused by name if not.");
 	printf("\nExit status: 0 no fault, 1 a finding, 2 could not run, 3 undetermined.\n");
 }

@@ -48,6 +48,8 @@ json_t *json_result(const struct rp_result *result)
 				   json_maybe(result->received), "lost", json_maybe(lost),
 				   "seconds", rp_ratio(result->elapsed_ns, RP_SECOND));
 
+	json_object_set_new(object, "rx_dropped", json_count(result->rx_dropped));
+	json_object_set_new(object, "preemptions", json_count(result->preemptions));
 	if (result->roce)
 		add_rc(object, &result->rc);
 	else

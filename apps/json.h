@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "measure/plan.h"
+#include "measure/result.h"
 #include "verdict/finding.h"
 
 #define JSON_SCHEMA 1

@@ -1,60 +1,168 @@
 #include <inttypes.h>
+#include <math.h>
 
 #include "json.h"
 #include "measurement.h"
+#include "stock.h"
 
-static void print_heading(void)
+#define HISTOGRAM_ROWS 12
+#define BAR_WIDTH      56
+
+struct column {
+	const char *title, *key;
+	double ns;
+	bool in_sweep; /* a table of many sizes has room for only some */
+};
+
+struct columns {
+	struct column of[10];
+};
+
+static struct columns columns_of(const struct rp_distribution *rtt)
 {
-	printf("%31s  %s\n%8s %11s %10s %9s %9s %9s %9s %9s %9s %9s\n", "",
-	       "round trip in microseconds", "bytes", "sent", "lost", "min", "p50", "p99", "p99.9",
-	       "max", "mean", "stdev");
+	return (struct columns){ {
+		{ "min", "min", (double)rtt->min, true },
+		{ "p50", "p50", (double)rtt->p50, true },
+		{ "p90", "p90", (double)rtt->p90, false },
+		{ "p99", "p99", (double)rtt->p99, true },
+		{ "p99.9", "p999", (double)rtt->p999, true },
+		{ "p99.99", "p9999", (double)rtt->p9999, false },
+		{ "p99.999", "p99999", (double)rtt->p99999, false },
+		{ "max", "max", (double)rtt->max, true },
+		{ "mean", "mean", rtt->mean, true },
+		{ "stdev", "stdev", rtt->stdev, true },
+	} };
 }
 
-static void print_row(const struct rp_result *result)
+static const char *unit_name(const struct measurement *m)
 {
-	const struct rp_distribution *rtt = &result->rtt_ns;
-	const double *ns, columns[] = {
-		(double)rtt->min, (double)rtt->p50, (double)rtt->p99, (double)rtt->p999,
-		(double)rtt->max, rtt->mean,	    rtt->stdev,
-	};
+	return m->session.opt->output.cycles ? "cycles" : "us";
+}
 
-	printf("%8u %11" PRIu64 " %10" PRIu64, result->bytes, result->sent, rp_result_lost(result));
-	RP_FOR_EACH(ns, columns) {
-		if (rtt->samples)
-			printf(" %9.2f", *ns / 1e3);
-		else
-			printf(" %9s", "-");
+static void print_time(const struct measurement *m, double ns, bool known)
+{
+	double value = stock_time(m->session.opt, ns);
+
+	if (known)
+		printf(" %7.*f", value < 10 ? 3 : value < 1000 ? 2 : 0, value);
+	else
+		printf(" %7s", "-");
+}
+
+static void print_titles(bool sweep)
+{
+	struct columns columns = columns_of(&(struct rp_distribution){ 0 });
+	const struct column *column;
+
+	RP_FOR_EACH(column, columns.of)
+		if (column->in_sweep || !sweep)
+			printf(" %7s", column->title);
+}
+
+static void print_times(const struct measurement *m, const struct rp_distribution *rtt,
+			double share, bool sweep)
+{
+	struct columns columns = columns_of(rtt);
+	const struct column *column;
+
+	RP_FOR_EACH(column, columns.of)
+		if (column->in_sweep || !sweep)
+			print_time(m, column->ns * share, rtt->samples);
+}
+
+/* Each row is wider than the one before by the same factor, so the body and the tail both show. */
+static void print_histogram(const struct measurement *m)
+{
+	const struct rp_histogram *rtt = &m->rtt;
+	double factor = pow(rp_ratio(rtt->max_ns, rp_max(rtt->min_ns, 1)), 1.0 / HISTOGRAM_ROWS);
+	uint64_t counts[HISTOGRAM_ROWS], tops[HISTOGRAM_ROWS], above = rtt->count, most = 0;
+
+	for (int row = 0; row < HISTOGRAM_ROWS; row++) {
+		tops[row] = row + 1 == HISTOGRAM_ROWS
+				    ? rtt->max_ns
+				    : (uint64_t)((double)rtt->min_ns * pow(factor, row + 1));
+		counts[row] = above - rp_histogram_above(rtt, tops[row]);
+		above -= counts[row];
+		most = rp_max(most, counts[row]);
 	}
+	printf("\nRound trips by their length in %s\n", unit_name(m));
+	for (int row = 0; row < HISTOGRAM_ROWS; row++) {
+		printf("  up to");
+		print_time(m, (double)tops[row], true);
+		printf(" %12" PRIu64 "%s", counts[row], counts[row] ? " " : "");
+		for (int mark = (int)ceil(BAR_WIDTH * rp_ratio(counts[row], most)); mark; mark--)
+			putchar('#');
+		putchar('\n');
+	}
+}
+
+static void print_one_size(const struct measurement *m, const struct rp_result *result)
+{
+	printf("%u bytes: %" PRIu64 " sent, %" PRIu64 " lost\n\nin %-14s", result->bytes,
+	       result->sent, rp_result_lost(result), unit_name(m));
+	print_titles(false);
+	printf("\n%-17s", m->session.opt->address.serving ? "probe to probe" : "round trip");
+	print_times(m, &result->rtt_ns, 1, false);
+	printf("\n%-17s", m->session.opt->address.serving ? "half of that" : "half round trip");
+	print_times(m, &result->rtt_ns, 0.5, false);
 	putchar('\n');
+	if (result->rtt_ns.samples > 1 && result->rtt_ns.samples == m->rtt.count)
+		print_histogram(m);
+}
+
+static void print_row(const struct measurement *m, const struct rp_result *result)
+{
+	stock_list_samples(m);
+	if (!m->sweeps) {
+		print_one_size(m, result);
+		return;
+	}
+	if (!m->result_count) {
+		printf("%34s round trip in %-41s %8s\n%8s %12s %10s", "", unit_name(m), "half",
+		       "bytes", "sent", "lost");
+		print_titles(true);
+		printf(" %10s\n", "p50");
+	}
+	printf("%8u %12" PRIu64 " %10" PRIu64, result->bytes, result->sent, rp_result_lost(result));
+	print_times(m, &result->rtt_ns, 1, true);
+	printf("   ");
+	print_time(m, (double)result->rtt_ns.p50 / 2, result->rtt_ns.samples);
+	putchar('\n');
+}
+
+static json_t *json_times(const struct rp_distribution *rtt, bool half)
+{
+	struct columns columns = columns_of(rtt);
+	const struct column *column;
+	json_t *times = json_object();
+
+	RP_FOR_EACH(column, columns.of) {
+		double ns = half ? column->ns / 2 : column->ns;
+
+		json_object_set_new(times, column->key,
+				    !rtt->samples     ? json_null()
+				    : ns == floor(ns) ? json_count((uint64_t)ns)
+						      : json_real(ns));
+	}
+	return times;
 }
 
 static void add_json(json_t *object, const struct rp_result *result)
 {
-	const struct rp_distribution *rtt = &result->rtt_ns;
-	const struct {
-		const char *key;
-		uint64_t ns;
-	} * point, points[] = {
-		{ "min", rtt->min },	   { "p50", rtt->p50 },	  { "p90", rtt->p90 },
-		{ "p99", rtt->p99 },	   { "p999", rtt->p999 }, { "p9999", rtt->p9999 },
-		{ "p99999", rtt->p99999 }, { "max", rtt->max },
-	};
-	json_t *times = json_object();
-
-	RP_FOR_EACH(point, points)
-		json_object_set_new(times, point->key,
-				    json_maybe((struct rp_maybe){ rtt->samples, point->ns }));
-	json_object_set_new(times, "mean", rtt->samples ? json_real(rtt->mean) : json_null());
-	json_object_set_new(times, "stdev", rtt->samples ? json_real(rtt->stdev) : json_null());
-	json_object_set_new(object, "samples", json_count(rtt->samples));
-	json_object_set_new(object, "rtt_ns", times);
+	json_object_set_new(object, "samples", json_count(result->rtt_ns.samples));
+	json_object_set_new(object, "rtt_ns", json_times(&result->rtt_ns, false));
+	json_object_set_new(object, "half_rtt_ns", json_times(&result->rtt_ns, true));
 }
 
 static enum status run(const struct options *opt)
 {
-	static const struct presentation presentation = { print_heading, print_row, add_json };
+	static const struct kind kind = {
+		.command = &lat_command,
+		.view = { .row = print_row, .end = totals_print },
+		.add_json = add_json,
+	};
 
-	return measurement_run(&lat_command, opt, &presentation);
+	return measurement_run(&kind, opt);
 }
 
 const struct command lat_command = {
@@ -63,9 +171,8 @@ const struct command lat_command = {
 	.summary = "Measure the latency of raw frames or RoCE operations",
 	.examples =
 		"  rdmapkt lat --loopback\n"
-		"  rdmapkt lat -d v1 --server                        # raw frames: the far end "
-		"...\n"
-		"  rdmapkt lat -d v0 --client -E 02:00:00:00:00:02   # ... and the near one\n"
+		"  rdmapkt lat -d v1 --server                        # raw frames: the far end\n"
+		"  rdmapkt lat -d v0 --client -E 02:00:00:00:00:02   # and the near one\n"
 		"  rdmapkt lat -d v0 --peer perftest 192.0.2.2       # ib_write_bw runs there\n",
 	.run = run,
 };

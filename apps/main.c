@@ -11,6 +11,17 @@ static const struct command *const commands[] = {
 	&serve_command,
 };
 
+/* Started through a link with one of these names, we stand in for that tool of perftest's. */
+static const struct stand_in {
+	const char *name;
+	enum persona persona;
+	const struct command *command;
+} stand_ins[] = {
+	{ "raw_ethernet_lat", AS_RAW_LAT, &lat_command },
+	{ "raw_ethernet_bw", AS_RAW_BW, &bw_command },
+	{ "raw_ethernet_burst_lat", AS_RAW_BURST_LAT, &lat_command },
+};
+
 static enum status print_overview(FILE *out)
 {
 	fprintf(out,
@@ -24,10 +35,14 @@ static enum status print_overview(FILE *out)
 	return out == stdout ? STATUS_OK : STATUS_CANNOT_RUN;
 }
 
-static enum status print_version(void)
+static enum status print_version(enum persona persona)
 {
-	printf("rdmapkt %s\n", RDMAPKT_VERSION);
-	return STATUS_OK;
+	/* Scripts that ask perftest for its version get the one whose layout we follow. */
+	if (persona == AS_RDMAPKT)
+		printf("rdmapkt %s\n", RDMAPKT_VERSION);
+	else
+		printf("Version: 6.06\n");
+	return persona == AS_RDMAPKT ? STATUS_OK : STATUS_FINDING;
 }
 
 static void on_signal(int number)
@@ -46,18 +61,18 @@ static void catch_signals(void)
 	sigaction(SIGPIPE, &stop, NULL);
 }
 
-static enum status run(const struct command *command, int argc, char **argv)
+static enum status run(const struct command *command, enum persona persona, int argc, char **argv)
 {
-	struct options opt = { .command = command->id };
+	struct options opt = { .command = command->id, .persona = persona };
 	struct rp_error err;
 
 	if (options_parse(argc, argv, &opt, &err))
 		return refuse_with(&err);
 	if (opt.output.version)
-		return print_version();
+		return print_version(persona);
 	if (opt.output.help) {
 		help_print(command);
-		return STATUS_OK;
+		return persona == AS_RDMAPKT ? STATUS_OK : STATUS_FINDING;
 	}
 	if (options_settle(&opt, &err))
 		return refuse_with(&err);
@@ -74,24 +89,39 @@ static enum status dispatch(int argc, char **argv)
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
 		return print_overview(stdout);
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V"))
-		return print_version();
+		return print_version(AS_RDMAPKT);
 	for (size_t i = 0; i < RP_COUNT(commands); i++)
 		if (!strcmp(argv[1], commands[i]->name))
-			return run(commands[i], argc - 2, argv + 2);
+			return run(commands[i], AS_RDMAPKT, argc - 2, argv + 2);
 	rp_error_set(&err, "'%.80s' is not a command; 'rdmapkt --help' lists them", argv[1]);
 	return refuse_with(&err);
 }
 
+static const struct stand_in *find_stand_in(const char *path)
+{
+	const struct stand_in *stand_in;
+
+	RP_FOR_EACH(stand_in, stand_ins)
+		if (path && !strcmp(basename(path), stand_in->name))
+			return stand_in;
+	return NULL;
+}
+
 int main(int argc, char **argv)
 {
+	const struct stand_in *stand_in = find_stand_in(argv[0]);
 	struct rp_error err;
 	enum status status;
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	status = dispatch(argc, argv);
-	if (!fflush(stdout) && !ferror(stdout))
-		return (int)status;
-	rp_error_set(&err,
-		     "the output could not be written; check the pipe or the disk it goes to");
-	return (int)refuse_with(&err);
+	status = stand_in ? run(stand_in->command, stand_in->persona, argc - 1, argv + 1)
+			  : dispatch(argc, argv);
+	if (fflush(stdout) || ferror(stdout)) {
+		rp_error_set(
+			&err,
+			"the output could not be written; check the pipe or the disk it goes to");
+		status = refuse_with(&err);
+	}
+	/* To perftest, every failure is 1. */
+	return stand_in ? status != STATUS_OK : (int)status;
 }

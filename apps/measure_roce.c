@@ -1,88 +1,171 @@
 /* lat and bw with RoCE operations. */
+#include <stdlib.h>
+
 #include "base/stop.h"
-#include "measure/blast.h"
-#include "measure/rc.h"
 #include "measurement.h"
 #include "probe/diag.h"
 
-#define LAT_BYTES 2 /* perftest's defaults */
-#define BW_BYTES  65536
+/* perftest's defaults, and its range for -a. */
+#define LAT_BYTES  2
+#define BW_BYTES   65536
+#define SWEEP_FROM 2
+#define SWEEP_TO   (8u << 20)
 
-static struct rp_transfer transfer;
+/* perftest's server walks through a page with small messages, and takes twice that to be safe. */
+#define MEMORY_MIN_BYTES (2 * 65536)
 
 static void keep_for_perftest(struct session *s, const struct rp_result *result)
 {
+	uint64_t messages = rp_or(result->received, result->sent);
+
 	s->perftest_report = (struct rp_perftest_report){
 		.bytes = result->bytes,
-		.iterations = rp_or(result->received, result->sent),
-		.mib_per_second =
-			rp_ratio(result->payload_bytes, result->elapsed_ns) * 1e9 / 0x1p20,
-		.mpps = rp_ratio(rp_or(result->received, result->sent), result->elapsed_ns) * 1e3,
+		.iterations = messages,
+		.peak_mib_per_second =
+			rp_series_peak(result->series, result->elapsed_ns) * result->bytes / 0x1p20,
+		.mib_per_second = rp_result_per_second(result, result->payload_bytes) / 0x1p20,
+		.mpps = rp_result_per_second(result, messages) / 1e6,
 	};
 }
 
 /* "Retry counter exceeded" is where other tools stop. */
-static void explain(struct session *s)
+static void explain(struct session *s, const struct rp_qp *qp, const struct rp_requester *failed)
 {
 	struct rp_diag diag = {
-		.ep = &s->ep,
-		.qp = s->qp,
-		.work = transfer.requester.work,
-		.evidence = &s->evidence,
+		.ep = &s->ep, .qp = *qp, .work = failed->work, .evidence = &s->evidence
 	};
 
 	fprintf(s->progress, "The peer stopped acknowledging; finding out why.\n\n");
+	s->ep.path.sport = qp->path.sport;
+	if (qp != s->qp) /* the key on record is the first QP's */
+		s->evidence.operation.announced_rkey.set =
+			s->evidence.operation.announced_addr.set = false;
 	if (!s->evidence.neighbour.asked && !s->opt->port.loopback)
 		rp_address_remote(&s->ep, &s->opt->address, true, &s->origins, &s->evidence);
-	rp_diag_explain(&diag, &transfer.requester);
+	rp_diag_explain(&diag, failed);
+}
+
+static bool has_failed(const struct session *s, const struct rp_requester *rq)
+{
+	bool unanswered =
+		s->opt->run.open_loop && s->opt->qp.source != QP_MADE_UP && rq->acked < rq->high;
+
+	return rq->status != RP_RC_OK || unanswered;
+}
+
+/* Returns false if a QP has failed. The evidence is then about that one. */
+static bool finish_transfers(struct session *s, const struct rp_qp_set *qps)
+{
+	const struct rp_requester *rq;
+	unsigned int failed = 0;
+
+	while (failed + 1 < qps->count && !has_failed(s, &qps->transfers[failed].requester))
+		failed++;
+	for (unsigned int n = 1; n <= qps->count; n++) {
+		unsigned int i = (failed + n) % qps->count;
+
+		rq = &qps->transfers[i].requester;
+		rp_transfer_finish(&qps->transfers[i], &s->qp[i], &s->evidence.operation);
+		if (s->opt->qp.source == QP_MADE_UP)
+			s->qp[i].psn = rp_psn_add(rq->qp.psn, rq->high);
+	}
+	rq = &qps->transfers[failed].requester;
+	if (!has_failed(s, rq))
+		return true;
+	s->evidence.qp.qpn = rq->qp.remote_qpn;
+	if ((rq->status == RP_RC_RETRY_EXCEEDED || rq->status == RP_RC_OK) &&
+	    !rp_stop_requested() && !s->ep.queue->stalled)
+		explain(s, &s->qp[failed], rq);
+	return false;
 }
 
 static bool run_phase(struct measurement *m, const struct rp_plan *plan, struct rp_result *result)
 {
 	struct session *s = &m->session;
 	struct rp_work work = session_work(s, plan->bytes);
-	const struct rp_requester *rq = &transfer.requester;
-	bool unanswered;
+	const struct rp_qp_set *qps = &m->lanes->qps;
 
-	rp_transfer_init(&transfer, &s->ep, &s->qp, &work);
-	if (s->opt->command == LAT)
-		rp_measure_rc_lat(&transfer, plan, &m->rtt, result);
-	else if (s->opt->run.open_loop)
-		rp_measure_open_loop(&transfer, plan, result);
-	else
-		rp_measure_rc_bw(&transfer, plan, result);
-	rp_transfer_finish(&transfer, &s->qp, &s->evidence.operation);
-	if (s->opt->qp.source == QP_MADE_UP)
-		s->qp.psn = rp_psn_add(rq->qp.psn, rq->high);
+	for (unsigned int i = 0; i < qps->count; i++)
+		rp_transfer_init(&qps->transfers[i], m->lanes[i % rp_lane_count(m->lanes)].ep,
+				 &s->qp[i], &work);
+	measurement_drive(m,
+			  s->opt->command == LAT ? rp_loop_rc_lat
+			  : plan->open_loop	 ? rp_loop_open
+						 : rp_loop_rc_bw,
+			  plan, result);
 	if (plan->counted)
 		keep_for_perftest(s, result);
-	if (rp_stop_requested() || s->ep.queue->stalled)
-		return false;
-	unanswered = s->opt->run.open_loop && s->opt->qp.source != QP_MADE_UP && !rq->acked &&
-		     !rq->counters.answers[RP_NAK_SEQUENCE] && rq->status == RP_RC_OK;
-	if (rq->status == RP_RC_RETRY_EXCEEDED || unanswered)
-		explain(s);
-	return rq->status == RP_RC_OK && !unanswered;
+	return finish_transfers(s, qps) && !rp_stop_requested() && !s->ep.queue->stalled;
+}
+
+/* They last as long as the process: perftest's server may be sending until the session has ended.
+ */
+static enum status create_qp_set(struct measurement *m, uint32_t message_bytes)
+{
+	static struct rp_qp_set set;
+	static uint8_t *memory;
+	struct session *s = &m->session;
+	const struct rp_qp *in = s->connections.in;
+	uint64_t memory_bytes = rp_max(message_bytes, MEMORY_MIN_BYTES);
+
+	set = (struct rp_qp_set){ .count = s->connections.count, .first_qpn = s->qp->local_qpn };
+	set.transfers = calloc(set.count, sizeof(*set.transfers));
+	if (in) {
+		set.responders = calloc(set.count, sizeof(*set.responders));
+		memory = calloc(1, memory_bytes);
+	}
+	if (!set.transfers || (in && (!set.responders || !memory)))
+		return session_fail(
+			s, "no memory for %u QPs and messages of %u bytes; use a smaller -q or -s",
+			set.count, message_bytes);
+	for (unsigned int i = 0; in && i < set.count; i++)
+		rp_responder_init(&set.responders[i], &in[i], memory, memory_bytes);
+	for (unsigned int i = 0; i < rp_lane_count(m->lanes); i++) {
+		m->lanes[i].qps = set;
+		m->lanes[i].qps.ep = m->lanes[i].ep;
+	}
+	if (in) {
+		set.ep = &s->ep;
+		set.alone = true;
+		s->perftest.stream.qps = &set;
+	}
+	return STATUS_OK;
+}
+
+static void choose_sizes(struct measurement *m)
+{
+	const struct options *opt = m->session.opt;
+
+	if (!opt->run.all_sizes)
+		m->sizes[m->size_count++] =
+			(uint32_t)rp_or(opt->run.size, opt->command == LAT ? LAT_BYTES : BW_BYTES);
+	for (uint32_t bytes = SWEEP_FROM; opt->run.all_sizes && bytes <= SWEEP_TO; bytes *= 2)
+		m->sizes[m->size_count++] = bytes;
 }
 
 enum status measure_roce(struct measurement *m)
 {
 	struct session *s = &m->session;
 	const struct options *opt = s->opt;
-	uint32_t bytes = (uint32_t)rp_or(opt->run.size, opt->command == LAT ? LAT_BYTES : BW_BYTES);
 	enum status status;
 
 	if (opt->run.open_loop && opt->run.rate == 0 && rp_device_is_physical(&s->device) &&
 	    !opt->force)
-		return session_fail(
-			s,
-			"--open-loop ignores congestion control and can pause the fabric "
-			"behind %s; add --rate_limit, or --force",
-			s->device.name);
-	status = session_connect(s, bytes);
+		return session_fail(s,
+				    "--open-loop ignores congestion control and can pause the "
+				    "fabric behind %s; add --rate_limit, or --force",
+				    s->device.name);
+	choose_sizes(m);
+	status = session_connect(s, m->sizes[m->size_count - 1]);
+	if (!status)
+		status = create_qp_set(m, m->sizes[m->size_count - 1]);
 	if (status)
 		return status;
-	session_describe(s);
-	measurement_of_size(m, bytes, run_phase);
+	rp_lanes_follow(m->lanes);
+	measurement_announce(m);
+	for (unsigned int i = 0; i < m->size_count; i++)
+		if ((i && opt->qp.source == QP_PERFTEST && !rp_perftest_next_size(&s->perftest)) ||
+		    !measurement_of_size(m, m->sizes[i], run_phase))
+			break;
 	return STATUS_OK;
 }

@@ -1,137 +1,241 @@
 #include "measurement.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
+#include "host/process.h"
 #include "json.h"
-#include "text.h"
+#include "progress.h"
+#include "stock.h"
 
 #define DEFAULT_TIMEOUT_NS (100 * RP_MS)
+#define DEFAULT_DEPTH	   128
+#define LISTED_SAMPLES_MAX 100000000
 
-/* Only --loopback warms up unasked: the first pass over its rings is all page faults. */
+/* Only --loopback warms up unasked: no peer counts what it sends. */
 #define LOOPBACK_WARMUP	   2048
-#define LOOPBACK_WARMUP_NS (200 * RP_MS)
-
-uint64_t measurement_iterations(const struct options *opt)
-{
-	bool writes = opt->command == BW && opt->run.op.value == OP_WRITE;
-
-	return rp_or(opt->run.iterations, writes ? 5000 : 1000);
-}
+#define LOOPBACK_WARMUP_NS (20 * RP_MS)
 
 static double per_second(const struct run_options *run, uint32_t bytes)
 {
+	double bytes_per_unit = run->rate_unit.value == RATE_MIB ? 0x1p20 : 1e9 / 8;
+
 	if (run->rate_unit.value == RATE_PACKETS)
 		return run->rate;
-	return run->rate * (run->rate_unit.value == RATE_MIB ? 0x1p20 : 1e9 / 8) /
-	       (double)rp_max(bytes, 1);
+	return run->rate * bytes_per_unit / (double)rp_max(bytes, 1);
 }
 
-void measurement_show(struct measurement *m, const struct rp_result *result)
+struct rp_plan measurement_plan(const struct measurement *m, uint32_t bytes)
 {
-	struct rp_result *total = &m->total;
-	json_t *object = json_result(result);
+	const struct options *opt = m->session.opt;
+	const struct run_options *run = &opt->run;
+	bool timed = run->duration_ns.set;
+	uint64_t batch =
+		rp_or(run->batch, options_raw(opt) ? rp_or(opt->qp.depth, RP_BURST) : RP_BURST);
 
-	m->presentation->add_json(object, result);
-	json_array_append_new(json_object_get(m->session.document, "results"), object);
-	if (!m->session.opt->output.json) {
-		if (!m->result_count)
-			m->presentation->print_heading();
-		m->presentation->print_row(result);
+	return (struct rp_plan){
+		.bytes = bytes,
+		.count = timed ? RP_NEVER : options_iterations(opt),
+		.duration_ns = timed ? run->duration_ns.value - 2 * run->margin_ns.value : RP_NEVER,
+		.counted = true,
+		.rate = per_second(run, bytes) / options_queues(opt),
+		.burst = (uint32_t)rp_or(run->burst, rp_or(run->reply_every, 1)),
+		.batch = (uint32_t)rp_min(batch, RP_BURST),
+		.open_loop = run->open_loop,
+		.both_ways = run->both_ways,
+		.gap_ns = run->gap_us.value * RP_US,
+		.timeout_ns = rp_or(run->timeout_ns, DEFAULT_TIMEOUT_NS),
+		.reply_every = (uint32_t)rp_or(run->reply_every, 1),
+	};
+}
+
+static struct rp_plan warmup_for(const struct options *opt, struct rp_plan plan)
+{
+	bool unasked = opt->port.loopback && !opt->port.injects && !opt->run.warmup.set;
+	bool by_perftest_flag =
+		opt->run.warms_up && !options_raw(opt) && options_verb(opt) != RP_VERB_SEND;
+
+	plan.counted = false;
+	plan.count =
+		rp_or(opt->run.warmup, by_perftest_flag ? rp_or(opt->qp.depth, DEFAULT_DEPTH) : 0);
+	plan.duration_ns = RP_NEVER;
+	if (unasked && !plan.count && !plan.both_ways) {
+		plan.count = LOOPBACK_WARMUP;
+		plan.duration_ns = LOOPBACK_WARMUP_NS;
+		plan.rate = 0;
+		plan.gap_ns = 0;
 	}
-	m->result_count++;
-	total->sent += result->sent;
-	total->received = rp_some(total->received.value + rp_or(result->received, result->sent));
-	rp_rc_counters_add(&total->rc, &result->rc);
-	total->tallied |= result->tallied;
-	total->lost_forward += result->lost_forward;
-	total->lost_reverse += result->lost_reverse;
-	total->late += result->late;
-	total->duplicated += result->duplicated;
-	total->reordered += result->reordered;
-	total->peer_rx_dropped += result->peer_rx_dropped;
+	return plan;
 }
 
 bool measurement_of_size(struct measurement *m, uint32_t bytes, phase_runner *run_phase)
 {
-	const struct run_options *run = &m->session.opt->run;
-	const struct port_options *port = &m->session.opt->port;
-	uint64_t margin_ns = run->duration_ns.set ? run->margin_ns.value : 0;
-	struct rp_plan plan = {
-		.bytes = bytes,
-		.rate = per_second(run, bytes),
-		.burst = (uint32_t)rp_or(run->burst, 1),
-		.timeout_ns = rp_or(run->timeout_ns, DEFAULT_TIMEOUT_NS),
-	};
-	struct rp_plan warmup = plan, margin = plan;
+	const struct options *opt = m->session.opt;
+	struct rp_plan plan = measurement_plan(m, bytes), warmup = warmup_for(opt, plan),
+		       margin = plan;
 	struct rp_result result;
 	bool go_on = true;
 
-	warmup.count = rp_or(run->warmup, port->loopback && !port->injects ? LOOPBACK_WARMUP : 0);
-	warmup.duration_ns = run->warmup.set ? RP_NEVER : LOOPBACK_WARMUP_NS;
-	warmup.rate = run->warmup.set ? plan.rate : 0;
-	margin.count = RP_NEVER;
-	margin.duration_ns = margin_ns;
-	plan.counted = true;
-	plan.count = run->duration_ns.set ? RP_NEVER : measurement_iterations(m->session.opt);
-	plan.duration_ns = run->duration_ns.set ? run->duration_ns.value - 2 * margin_ns : RP_NEVER;
-
+	margin.counted = false;
+	margin.duration_ns = opt->run.duration_ns.set ? opt->run.margin_ns.value : 0;
 	if (warmup.count)
 		go_on = run_phase(m, &warmup, &result);
-	if (go_on && margin_ns)
+	if (go_on && margin.duration_ns)
 		go_on = run_phase(m, &margin, &result);
 	/* If it ends before the counted part, what was measured so far is all there is to show. */
-	if (go_on)
-		go_on = run_phase(m, &plan, &result);
-	measurement_show(m, &result);
-	if (go_on && margin_ns)
+	do {
+		if (go_on)
+			go_on = run_phase(m, &plan, &result);
+		measurement_show(m, &result);
+	} while (go_on && opt->run.endless);
+	if (go_on && margin.duration_ns)
 		go_on = run_phase(m, &margin, &result);
 	return go_on;
 }
 
-static void print_totals(const struct measurement *m)
+void measurement_drive(struct measurement *m, void (*loop)(struct rp_lane *),
+		       const struct rp_plan *plan, struct rp_result *result)
 {
-	const struct rp_result *total = &m->total;
-	const struct rp_rc_counters *rc = &total->rc;
+	static struct rp_histogram uncounted;
+	struct rp_histogram *rtt = plan->counted || !m->result_count ? &m->rtt : &uncounted;
+	struct progress progress;
 
-	if (!options_raw(m->session.opt)) {
-		putchar('\n');
-		text_line(stdout, "Packets",
-			  "%" PRIu64 " sent, %" PRIu64 " of them resends; %" PRIu64 " timeouts",
-			  rc->packets, rc->resends, rc->timeouts);
-		text_answers(stdout, "Answers", rc->answers, rc->cnps);
-		if (rc->read_responses)
-			text_line(stdout, "Responses",
-				  "%" PRIu64 " READ responses, with %" PRIu64 " gaps",
-				  rc->read_responses, rc->read_gaps);
-	} else if (total->tallied) {
-		putchar('\n');
-		text_line(stdout, "Frames",
-			  "%" PRIu64 " lost on the way there and %" PRIu64 " on the way "
-			  "back, %" PRIu64 " late, %" PRIu64 " duplicated, %" PRIu64 " reordered",
-			  total->lost_forward, total->lost_reverse, total->late, total->duplicated,
-			  total->reordered);
-	}
+	m->lanes->rtt = rtt;
+	rp_histogram_clear(rtt);
+	progress_start(&progress, m, plan);
+	rp_lanes_run(m->lanes, loop, plan, result);
+	progress_stop(&progress);
+	result->rtt_ns = rp_histogram_summary(rtt);
 }
 
-enum status measurement_run(const struct command *command, const struct options *opt,
-			    const struct presentation *presentation)
+void measurement_show(struct measurement *m, const struct rp_result *result)
+{
+	const struct options *opt = m->session.opt;
+
+	if (opt->output.json) {
+		json_t *object = json_result(result);
+
+		m->kind->add_json(object, result);
+		json_array_append_new(json_object_get(m->session.document, "results"), object);
+	} else {
+		m->view->row(m, result);
+	}
+	if (opt->output.json_file)
+		stock_write_json(m, result);
+	limits_check(m, result);
+	if (m->result_count < MEASUREMENT_SIZES_MAX)
+		m->results[m->result_count] = *result;
+	m->result_count++;
+	rp_result_add(&m->total, result);
+}
+
+void measurement_announce(struct measurement *m)
+{
+	m->session.memory_locked = rp_process_lock_memory();
+	session_describe(&m->session);
+	if (!m->session.opt->output.json && m->view->begin)
+		m->view->begin(m);
+}
+
+/* What can fail for want of memory or of a writable path should do so before the run. */
+static enum status prepare_output(struct measurement *m)
+{
+	struct session *s = &m->session;
+	const struct options *opt = s->opt;
+	const char *plot = opt->output.plot;
+
+	if ((opt->output.sorted || opt->output.unsorted) && !opt->run.duration_ns.set) {
+		m->rtt.log_room = options_iterations(opt);
+		if (m->rtt.log_room <= LISTED_SAMPLES_MAX)
+			m->rtt.log = calloc(m->rtt.log_room, sizeof(*m->rtt.log));
+		if (!m->rtt.log)
+			return session_fail(s,
+					    "-H and -U keep every sample, and -n %" PRIu64
+					    " is too many; use fewer",
+					    m->rtt.log_room);
+	}
+	if (plot && !(m->plot = fopen(plot, "we")))
+		return session_fail(s, "cannot create %s: %s; give --plot a path you may write to",
+				    plot, strerror(errno));
+	return opt->output.json_file ? stock_check_json(s) : STATUS_OK;
+}
+
+static void note_host_noise(struct measurement *m)
+{
+	struct session *s = &m->session;
+	unsigned int loops = s->device.queues, core = s->cores.ids[0];
+	bool isolated = true;
+
+	for (unsigned int i = 0; i < loops && isolated; i++)
+		isolated = rp_core_is_isolated(core = s->cores.ids[i]);
+	if (!isolated && s->opt->command == LAT)
+		rp_report_note(&s->report, "not-isolated",
+			       "core %u is not isolated (isolcpus), so the tail may be this host's "
+			       "own noise",
+			       core);
+	if (m->total.preemptions)
+		rp_report_note(&s->report, "preempted",
+			       "a poll loop lost its core to other work %" PRIu64
+			       " time%s; that is in the figures",
+			       m->total.preemptions, m->total.preemptions == 1 ? "" : "s");
+}
+
+static enum status conclude(struct measurement *m, enum status status)
+{
+	const struct options *opt = m->session.opt;
+
+	if (m->result_count)
+		note_host_noise(m);
+	if (m->result_count && !opt->output.json && m->view->end)
+		m->view->end(m);
+	if (m->plot) {
+		plot_results(m);
+		if (ferror(m->plot) | fclose(m->plot))
+			status = session_fail(&m->session,
+					      "%s is incomplete; give --plot a path with more room",
+					      opt->output.plot);
+	}
+	free(m->rtt.log);
+	if (status)
+		return status;
+	if (m->missed_limit ||
+	    (opt->command == LAT && !opt->limits.loss.set && rp_result_lost(&m->total)))
+		return STATUS_FINDING;
+	return STATUS_OK;
+}
+
+static enum status measure(struct measurement *m)
+{
+	const struct options *opt = m->session.opt;
+
+	m->lanes = rp_lanes_create(&m->session.ep);
+	if (!m->lanes)
+		return session_fail(&m->session, "no memory for -q %u; use fewer",
+				    options_queues(opt));
+	if (!options_raw(opt))
+		return measure_roce(m);
+	return opt->address.serving ? measure_raw_server(m) : measure_raw_client(m);
+}
+
+enum status measurement_run(const struct kind *kind, const struct options *opt)
 {
 	static struct measurement m;
 	struct session *s = &m.session;
-	enum status status = session_begin(s, command, opt);
+	enum status status = session_begin(s, kind->command, opt);
 
-	m.presentation = presentation;
+	m.kind = kind;
+	m.sweeps = opt->run.all_sizes;
+	m.view = options_stock_output(opt) ? &stock_view : &kind->view;
 	json_object_set_new(s->document, "results", json_array());
-	s->evidence.loss_is_a_result = opt->command == BW;
+	json_object_set_new(s->document, "thresholds", json_array());
+	s->evidence.loss_is_a_result = opt->command == BW || opt->limits.loss.set;
+	if (!status)
+		status = prepare_output(&m);
 	if (!status)
 		status = session_open(s);
 	if (!status)
-		status = !options_raw(opt)	? measure_roce(&m)
-			 : opt->address.serving ? measure_raw_server(&m)
-						: measure_raw_client(&m);
-	if (m.result_count && !opt->output.json)
-		print_totals(&m);
-	if (!status && opt->command == LAT && rp_result_lost(&m.total))
-		status = STATUS_FINDING;
-	return session_end(s, status);
+		status = measure(&m);
+	status = session_end(s, conclude(&m, status));
+	free(m.lanes);
+	return status;
 }

@@ -1,31 +1,69 @@
-/* What lat and bw have in common, which is all but the columns. */
+/* What lat and bw have in common, which is all but their columns. */
 #pragma once
 
-#include "measure/plan.h"
+#include "measure/lane.h"
 #include "session.h"
 
-/* How a command shows its results. */
-struct presentation {
-	void (*print_heading)(void);
-	void (*print_row)(const struct rp_result *result);
+#define MEASUREMENT_SIZES_MAX 24
+
+struct measurement;
+
+/* One way of showing results on stdout. Any member may be NULL. */
+struct view {
+	void (*begin)(const struct measurement *m);
+	void (*row)(const struct measurement *m, const struct rp_result *result);
+	void (*end)(const struct measurement *m);
+};
+
+/* What a command brings. */
+struct kind {
+	const struct command *command;
+	struct view view;
 	void (*add_json)(json_t *object, const struct rp_result *result);
 };
 
 struct measurement {
 	struct session session;
-	const struct presentation *presentation;
-	struct rp_histogram rtt;
-	struct rp_result total; /* the counters of all results so far */
-	unsigned int result_count;
+	const struct kind *kind;
+	const struct view *view;
+	struct rp_lane *lanes;
+	struct rp_raw_flow flow;
+	struct rp_histogram rtt; /* of the latest counted run */
+	FILE *plot;
+
+	uint32_t sizes[MEASUREMENT_SIZES_MAX];
+	unsigned int size_count;
+	bool sweeps; /* there is a result for each of several sizes */
+
+	struct rp_result results[MEASUREMENT_SIZES_MAX]; /* the first so many */
+	uint64_t result_count;
+	struct rp_result total;
+	bool missed_limit;
 };
 
-enum status measurement_run(const struct command *command, const struct options *opt,
-			    const struct presentation *presentation);
+enum status measurement_run(const struct kind *kind, const struct options *opt);
 
 /* The three ways to run one. The session is open, and not yet connected. */
 enum status measure_roce(struct measurement *m);
 enum status measure_raw_client(struct measurement *m);
 enum status measure_raw_server(struct measurement *m);
+
+/* Sets m->flow and m->sizes for raw frames. */
+enum status measurement_shape_frames(struct measurement *m);
+
+/* Has @reflector answer frames without a stamp as perftest's server would, on @flow. */
+void measurement_serve_stock(const struct measurement *m, struct rp_reflector *reflector,
+			     struct rp_raw_flow flow);
+
+/* Call it when all is set up: locks the memory, and prints what precedes the results. */
+void measurement_announce(struct measurement *m);
+
+/* What the options ask of the counted run of one size. */
+struct rp_plan measurement_plan(const struct measurement *m, uint32_t bytes);
+
+/* Runs @loop on the lanes, and shows its progress. */
+void measurement_drive(struct measurement *m, void (*loop)(struct rp_lane *),
+		       const struct rp_plan *plan, struct rp_result *result);
 
 /* Runs one plan. Returns false if there is no point in running another. */
 typedef bool phase_runner(struct measurement *m, const struct rp_plan *plan,
@@ -36,5 +74,12 @@ bool measurement_of_size(struct measurement *m, uint32_t bytes, phase_runner *ru
 
 void measurement_show(struct measurement *m, const struct rp_result *result);
 
-/* The -n in force. */
-uint64_t measurement_iterations(const struct options *opt);
+/* Holds @result against the user's thresholds. */
+void limits_check(struct measurement *m, const struct rp_result *result);
+void limits_print(const struct measurement *m);
+
+/* The lines under a table: answers and resends, or where raw frames were lost. */
+void totals_print(const struct measurement *m);
+
+/* Draws the results into m->plot. */
+void plot_results(const struct measurement *m);

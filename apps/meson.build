@@ -1,22 +1,42 @@
 app_sources = files(
   'bw.c',
+  'chart.c',
   'diag.c',
   'help.c',
   'json.c',
   'lat.c',
+  'limits.c',
   'main.c',
-  'measure_raw.c',
+  'measure_client.c',
+  'measure_frames.c',
   'measure_roce.c',
+  'measure_server.c',
   'measurement.c',
+  'option_flow.c',
   'option_parse.c',
   'option_rules.c',
   'option_table.c',
   'option_values.c',
+  'plot.c',
+  'progress.c',
   'serve.c',
   'session.c',
   'session_describe.c',
   'session_peer.c',
+  'stock_banner.c',
+  'stock_results.c',
   'text.c',
+  'totals.c',
 )
 
 rdmapkt = executable('rdmapkt', app_sources, dependencies: [engine, jansson], install: true)
+
+# Links with the names of perftest's tools, in a directory of their own so as not to clash with it.
+stock_names = ['raw_ethernet_lat', 'raw_ethernet_bw', 'raw_ethernet_burst_lat']
+foreach name : stock_names
+  custom_target(name, output: name, input: rdmapkt, build_by_default: true,
+    command: ['ln', '-sf', 'rdmapkt', '@OUTPUT@'])
+  install_symlink(name,
+    install_dir: get_option('libexecdir') / 'rdmapkt',
+    pointing_to: get_option('prefix') / get_option('bindir') / 'rdmapkt')
+endforeach

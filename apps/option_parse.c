@@ -26,6 +26,11 @@ static bool begins(const char *name, const char *typed, size_t bytes)
 	return true;
 }
 
+static bool is_synonym(const struct option_spec *a, const struct option_spec *b)
+{
+	return a->member && a->member == b->member && a->min == b->min;
+}
+
 static int find_long(struct reading *reading, const char *typed, int bytes,
 		     const struct option_spec **found)
 {
@@ -41,7 +46,7 @@ static int find_long(struct reading *reading, const char *typed, int bytes,
 		} else if (!spec->name[bytes]) {
 			*found = spec;
 			return 0;
-		} else if (spec->perftest) {
+		} else if (spec->perftest && !(abbreviated && is_synonym(spec, abbreviated))) {
 			rival = abbreviated;
 			abbreviated = spec;
 		}
@@ -62,6 +67,8 @@ static int apply(struct reading *reading, const struct option_spec *spec, const 
 {
 	struct rp_error why;
 
+	if (spec->read == read_refused)
+		text = NULL;
 	if (text && !spec->argument)
 		return rp_fail(reading->err, EINVAL, "%s takes no value; leave out '=%s'", as,
 			       text);
@@ -90,6 +97,14 @@ static int read_long(struct reading *reading, const char *typed)
 	return apply(reading, spec, as, typed[bytes] ? typed + bytes + 1 : NULL);
 }
 
+static bool is_letter(char letter)
+{
+	for (size_t i = 0; i < option_count; i++)
+		if (option_table[i].letter == letter)
+			return true;
+	return false;
+}
+
 static int read_letters(struct reading *reading, const char *letters)
 {
 	for (; *letters; letters++) {
@@ -99,8 +114,9 @@ static int read_letters(struct reading *reading, const char *letters)
 		while (spec < end && (spec->letter != *letters || !applies(spec, reading->opt)))
 			spec++;
 		if (spec == end)
-			return rp_fail(reading->err, EINVAL,
-				       "%s is unknown; --help lists the options", as);
+			return rp_fail(reading->err, EINVAL, "%s is %s; --help lists the options",
+				       as,
+				       is_letter(*letters) ? "not for this command" : "unknown");
 		if (spec->argument)
 			return apply(reading, spec, as, letters[1] ? letters + 1 : NULL);
 		if (apply(reading, spec, as, NULL))

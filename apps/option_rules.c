@@ -4,6 +4,9 @@
 #include "host/process.h"
 #include "option_spec.h"
 
+#define TIMEOUT_CODE_MAX  24
+#define ENDLESS_PERIOD_NS (5 * RP_SECOND)
+
 /* Two options that set one field must agree. */
 static int merge(struct rp_maybe *ours, const char *our_name, struct rp_maybe theirs,
 		 const char *their_name, struct rp_error *err)
@@ -20,14 +23,31 @@ static int merge(struct rp_maybe *ours, const char *our_name, struct rp_maybe th
 static int settle_aliases(struct options *opt, struct rp_error *err)
 {
 	struct rp_addressing *address = &opt->address;
-	struct rp_maybe dscp = opt->tclass, ecn = opt->tclass;
+	struct rp_maybe byte = opt->flow.tos, dscp, ecn;
+	const char *name = byte.set ? "-T" : "--tclass";
 
-	dscp.value >>= 2;
-	ecn.value &= 3;
-	if (merge(&address->dscp, "--dscp", dscp, "--tclass", err) ||
-	    merge(&address->ecn, "--ecn", ecn, "--tclass", err))
+	/* perftest's raw tools take the class from -T alone, and never set a flow label. */
+	if (options_raw(opt) && opt->command != SERVE)
+		address->flow_label = (struct rp_maybe){ 0 };
+	else if (merge(&byte, "-T", opt->tclass, "--tclass", err))
+		return -EINVAL;
+	dscp = (struct rp_maybe){ byte.set, byte.value >> 2 };
+	ecn = (struct rp_maybe){ byte.set, byte.value & 3 };
+	if (merge(&address->dscp, "--dscp", dscp, name, err) ||
+	    merge(&address->ecn, "--ecn", ecn, name, err))
+		return -EINVAL;
+	if (!options_raw(opt) && address->vlan.set && opt->output.service_level.set &&
+	    merge(&address->pcp, "--pcp", rp_some(opt->output.service_level.value % 8), "-S", err))
 		return -EINVAL;
 	return merge(&opt->qp.tcp_port, "-p", opt->qp.peer_port, "--peer", err);
+}
+
+/* perftest's raw tools take a host name and do nothing with it. */
+static bool peer_is_unused(const struct options *opt)
+{
+	bool knows_mac = opt->address.serving || !rp_mac_is_zero(&opt->address.dst_mac);
+
+	return opt->persona != AS_RDMAPKT || (opt->run.role.set && knows_mac && opt->port.device);
 }
 
 static int settle_peer(struct options *opt, struct rp_error *err)
@@ -35,7 +55,7 @@ static int settle_peer(struct options *opt, struct rp_error *err)
 	struct rp_gid *dgid = &opt->address.dgid, peer;
 	struct rp_error why;
 
-	if (opt->peer) {
+	if (opt->peer && !peer_is_unused(opt)) {
 		if (read_host(NULL, opt->peer, &peer, &why))
 			return rp_fail(err, EINVAL, "PEER '%.80s': %.280s", opt->peer, why.text);
 		if (rp_gid_is_zero(dgid))
@@ -53,6 +73,8 @@ static int settle_peer(struct options *opt, struct rp_error *err)
 	if (rp_gid_is_zero(&opt->qp.host))
 		opt->qp.host = *dgid;
 	opt->address.peer_announces = opt->qp.perftest;
+	if (opt->qp.perftest && opt->address.ipv6 && rp_gid_is_ipv4(dgid))
+		*dgid = (struct rp_gid){ 0 };
 	return 0;
 }
 
@@ -64,7 +86,7 @@ static int settle_port(const struct options *opt, struct rp_error *err)
 	if (ways > 1)
 		return rp_fail(err, EINVAL,
 			       "-d, --vdev and --loopback each name the port; give one");
-	if (!ways && rp_gid_is_zero(&opt->address.dgid))
+	if (!ways && rp_gid_is_zero(&opt->address.dgid) && !opt->run.role.set)
 		return rp_fail(err, EINVAL, "no port is named; give -d DEV%s",
 			       opt->command == SERVE ? "" : " or a PEER, or try --loopback");
 	if (port->driver.value != RP_DRIVER_AUTO && (port->vdev || port->loopback))
@@ -73,6 +95,10 @@ static int settle_port(const struct options *opt, struct rp_error *err)
 		return rp_fail(err, EINVAL,
 			       "--inject acts on our own server; add --loopback, or give "
 			       "it to 'rdmapkt serve'");
+	if (port->faults.nak && options_raw(opt))
+		return rp_fail(err, EINVAL,
+			       "--inject nak acts on a QP, and raw frames go to none; %s",
+			       opt->command == SERVE ? "add PEER and --dqpn" : "add --op write");
 	if (port->loopback && (opt->address.serving || opt->qp.perftest || opt->qp.dqpn.set))
 		return rp_fail(err, EINVAL,
 			       "--loopback brings its own peer; leave out --server, "
@@ -95,7 +121,12 @@ static int settle_op(struct options *opt, struct rp_error *err)
 		    (opt->command != SERVE && !rp_gid_is_zero(&opt->address.dgid));
 
 	if (!run->op.set)
-		run->op.value = roce && !run->role.set ? OP_WRITE : OP_RAW;
+		run->op.value =
+			roce && !run->role.set && opt->persona == AS_RDMAPKT ? OP_WRITE : OP_RAW;
+	if (!options_raw(opt) && opt->persona != AS_RDMAPKT)
+		return rp_fail(
+			err, EINVAL,
+			"--op: under this name the frames are raw; for RoCE, run rdmapkt itself");
 	if (options_raw(opt) && opt->command == DIAG)
 		return rp_fail(err, EINVAL, "--op raw: diag tests RoCE; use write, send or read");
 	if (options_raw(opt) &&
@@ -119,12 +150,49 @@ static int settle_op(struct options *opt, struct rp_error *err)
 	return 0;
 }
 
+static int check_qp_attributes(const struct options *opt, struct rp_error *err)
+{
+	const struct qp_options *qp = &opt->qp;
+
+	if (qp->connection && strcmp(qp->connection, "RC") != 0)
+		return rp_fail(err, ENOTSUP,
+			       "-c %.20s: only reliable connections are measured; use -c RC",
+			       qp->connection);
+	if (qp->pkey_index.value)
+		return rp_fail(err, ENOTSUP, "--pkey_index %" PRIu64 ": RoCE has one P_Key; use 0",
+			       qp->pkey_index.value);
+	if (qp->timeout_code.set &&
+	    (!qp->timeout_code.value || qp->timeout_code.value > TIMEOUT_CODE_MAX))
+		return rp_fail(err, EINVAL,
+			       "-u %" PRIu64 " would wait for ever, or nearly; use 1 to %d",
+			       qp->timeout_code.value, TIMEOUT_CODE_MAX);
+	if (qp->dqpn.set && (options_queues(opt) > 1 || opt->run.both_ways))
+		return rp_fail(err, EINVAL,
+			       "--dqpn names one QP for one direction; leave out -q and -b");
+	if (opt->run.both_ways && (opt->run.open_loop || (opt->run.all_sizes && qp->perftest)))
+		return rp_fail(
+			err, ENOTSUP,
+			"-b does not go with --open-loop, nor with -a and perftest; leave one out");
+	if (opt->command == LAT && (opt->run.burst.set || opt->run.reply_every.set))
+		return rp_fail(
+			err, EINVAL,
+			"--burst_size and --reply_every time raw frames; leave them out for RoCE");
+	return 0;
+}
+
 static int settle_qp(struct options *opt, struct rp_error *err)
 {
 	struct qp_options *qp = &opt->qp;
 
+	if (options_raw(opt) && opt->command != SERVE &&
+	    (opt->address.gid_index.set || qp->reads.set))
+		return rp_fail(err, EINVAL,
+			       "%s is for RoCE, and raw frames have no use for it; leave it out",
+			       qp->reads.set ? "-o (--outs)" : "-x (--gid-index)");
 	if (options_raw(opt))
 		return 0;
+	if (check_qp_attributes(opt, err))
+		return -EINVAL;
 	qp->source = opt->port.loopback ? QP_LOOPBACK
 		     : qp->perftest	? QP_PERFTEST
 		     : qp->dqpn.set	? QP_BY_HAND
@@ -147,10 +215,53 @@ static int settle_qp(struct options *opt, struct rp_error *err)
 	return 0;
 }
 
+/* What perftest refuses for the kind of test, where the table cannot. */
+static int check_kind(const struct options *opt, struct rp_error *err)
+{
+	const struct run_options *run = &opt->run;
+	struct rp_maybe figure = opt->output.figure;
+	bool latency = opt->command == LAT;
+
+	if (figure.set && (figure.value == FIGURE_LATENCY) != latency)
+		return rp_fail(err, EINVAL,
+			       "--output names a figure of the other kind of test; use %s",
+			       latency ? "latency" : "bandwidth or message_rate");
+	if (figure.set && opt->output.json)
+		return rp_fail(err, EINVAL, "--output and --json both want stdout; give one");
+	if (latency && (opt->flow.mac_forwarding || (run->batch.value > 1 && !run->burst.set)))
+		return rp_fail(err, EINVAL, "%s is for throughput; leave it out, or use bw",
+			       opt->flow.mac_forwarding ? "-v (--mac_fwd)" : "-l (--post_list)");
+	if (!latency && run->gap_us.value)
+		return rp_fail(err, EINVAL,
+			       "--latency_gap is for latency; to slow bw down, use --rate_limit");
+	if (run->gap_us.value && run->rate > 0)
+		return rp_fail(err, EINVAL,
+			       "--latency_gap and --rate_limit both set the pace; give one");
+	if (run->endless && run->all_sizes)
+		return rp_fail(err, EINVAL,
+			       "--run_infinitely never gets to a second size; leave out -a");
+	if (latency && rp_or(run->reply_every, 1) > options_iterations(opt))
+		return rp_fail(err, EINVAL,
+			       "--reply_every %" PRIu64
+			       " would time no frame; make -n at least that",
+			       run->reply_every.value);
+	return 0;
+}
+
 static int settle_run(struct options *opt, struct rp_error *err)
 {
 	struct run_options *run = &opt->run;
 
+	if (opt->persona == AS_RAW_LAT)
+		run->burst.set = run->reply_every.set = false;
+	if (opt->persona == AS_RAW_BURST_LAT && !run->burst.set)
+		run->burst = rp_some(rp_or(opt->qp.depth, 128));
+	if (run->endless) {
+		run->duration_ns = rp_some(rp_or(run->duration_ns, ENDLESS_PERIOD_NS));
+		run->margin_ns = rp_some(0);
+	}
+	if (check_kind(opt, err))
+		return -EINVAL;
 	if (run->iterations.set && run->duration_ns.set)
 		run->iterations.set = false; /* as in perftest */
 	if (!run->duration_ns.set)
@@ -164,11 +275,31 @@ static int settle_run(struct options *opt, struct rp_error *err)
 	return 0;
 }
 
+static int settle_role(struct options *opt, struct rp_error *err)
+{
+	struct rp_maybe *role = &opt->run.role;
+
+	if (opt->persona != AS_RDMAPKT && !role->set && !opt->port.loopback)
+		return rp_fail(err, EINVAL, "no role is named; give --server or --client");
+	if (opt->flow.reversed && role->set)
+		role->value = role->value == ROLE_SERVER ? ROLE_CLIENT : ROLE_SERVER;
+	if (opt->flow.mac_forwarding && opt->command == BW) {
+		*role = rp_some(ROLE_SERVER);
+		opt->run.both_ways = true;
+	}
+	opt->address.serving = opt->command == SERVE || role->value == ROLE_SERVER;
+	return 0;
+}
+
 int options_settle(struct options *opt, struct rp_error *err)
 {
-	opt->address.serving = opt->command == SERVE || opt->run.role.value == ROLE_SERVER;
-	if (settle_aliases(opt, err) || settle_peer(opt, err) || settle_op(opt, err) ||
-	    settle_port(opt, err) || settle_qp(opt, err))
+	if (settle_role(opt, err) || options_settle_flow(opt, err) || settle_peer(opt, err) ||
+	    settle_op(opt, err) || settle_aliases(opt, err) || settle_port(opt, err) ||
+	    settle_run(opt, err))
 		return -EINVAL;
-	return settle_run(opt, err);
+	if (!options_raw(opt) && options_shape_frames(opt))
+		return rp_fail(err, EINVAL,
+			       "options such as -j, -k and --ethertype shape raw frames; for RoCE, "
+			       "use --sgid, PEER and --sport");
+	return settle_qp(opt, err);
 }

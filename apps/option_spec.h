@@ -16,10 +16,12 @@ struct option_spec {
 	char letter;
 	bool perftest; /* one of its names, which may be abbreviated */
 	unsigned int commands;
+	unsigned int helps;   /* of those, the ones whose help lists it; 0: all */
 	const char *argument; /* its name in the help; NULL for a flag */
 	OPTION_READER((*read));
 	size_t member;
 	uint64_t min, max;
+	const char *only; /* for read_only: the values that we can honour, with "|" between them */
 	const char *help; /* NULL keeps it out of the help */
 };
 
@@ -35,6 +37,11 @@ OPTION_READER(read_time);    /* needs a unit */
 OPTION_READER(read_seconds); /* a time that needs none */
 OPTION_READER(read_choice);  /* struct rp_maybe: the place of the word in "one|two", the argument */
 OPTION_READER(read_decimal); /* double, above zero */
+OPTION_READER(read_share);   /* struct share */
+OPTION_READER(read_ignored); /* nothing: an option of perftest's that means nothing to DPDK */
+OPTION_READER(read_refused); /* nothing: one that we cannot honour, and must not ignore */
+OPTION_READER(read_only);    /* nothing: one that we honour for some values */
+OPTION_READER(read_ip);	     /* struct rp_gid: any address, for a header */
 OPTION_READER(read_mac);
 OPTION_READER(read_gid);
 OPTION_READER(read_host); /* struct rp_gid, from a name too */

@@ -75,20 +75,62 @@ OPTION_READER(read_seconds)
 	return store_time(spec, text, RP_SECOND, member, err);
 }
 
+/* The place of @text among the words of "one|two", or -1. */
+static int place_in(const char *words, const char *text)
+{
+	for (int place = 0; *words; place++) {
+		size_t bytes = strcspn(words, "|");
+
+		if (strlen(text) == bytes && !strncmp(words, text, bytes))
+			return place;
+		words += bytes + (words[bytes] == '|');
+	}
+	return -1;
+}
+
 OPTION_READER(read_choice)
 {
-	const char *word = spec->argument;
+	int place = place_in(spec->argument, text);
 
-	for (uint64_t place = 0; *word; place++) {
-		size_t bytes = strcspn(word, "|");
+	*(struct rp_maybe *)member = rp_some((uint64_t)place);
+	return place < 0 ? rp_fail(err, EINVAL, "use one of %s", spec->argument) : 0;
+}
 
-		if (strlen(text) == bytes && !strncmp(word, text, bytes)) {
-			*(struct rp_maybe *)member = rp_some(place);
-			return 0;
-		}
-		word += bytes + (word[bytes] == '|');
-	}
-	return rp_fail(err, EINVAL, "use one of %s", spec->argument);
+OPTION_READER(read_ignored)
+{
+	return 0;
+}
+
+OPTION_READER(read_refused)
+{
+	return rp_fail(err, ENOTSUP,
+		       "rdmapkt cannot do that, and would measure something else by ignoring it; "
+		       "leave it out");
+}
+
+OPTION_READER(read_only)
+{
+	return place_in(spec->only, text) < 0
+		       ? rp_fail(err, ENOTSUP, "rdmapkt cannot do that; use %s", spec->only)
+		       : 0;
+}
+
+OPTION_READER(read_share)
+{
+	struct share *share = member;
+
+	share->set = true;
+	return rp_parse_share(text, &share->value)
+		       ? 0
+		       : rp_fail(err, EINVAL, "use a share up to 100%%, like 0.1%%");
+}
+
+OPTION_READER(read_ip)
+{
+	return rp_gid_parse(text, member)
+		       ? 0
+		       : rp_fail(err, EINVAL,
+				 "not an IP address; write it like 192.0.2.1 or 2001:db8::1");
 }
 
 OPTION_READER(read_decimal)

@@ -12,6 +12,20 @@ enum command_id {
 	SERVE = 1 << 3,
 };
 
+/* The name that we were started under. */
+enum persona {
+	AS_RDMAPKT,
+	AS_RAW_LAT,
+	AS_RAW_BW,
+	AS_RAW_BURST_LAT,
+};
+
+enum figure {
+	FIGURE_LATENCY,
+	FIGURE_BANDWIDTH,
+	FIGURE_MESSAGE_RATE,
+};
+
 enum op {
 	OP_RAW,
 	OP_WRITE,
@@ -41,7 +55,7 @@ enum qp_source {
 
 struct port_options {
 	const char *device, *vdev, *eal;
-	struct rp_maybe driver, ib_port;
+	struct rp_maybe driver, ib_port, rx_depth;
 	struct rp_cores cores;
 	bool loopback;
 	bool injects;
@@ -54,33 +68,67 @@ struct qp_options {
 	struct rp_gid host;
 	struct rp_maybe dqpn, sqpn, psn, rkey, addr;
 	struct rp_maybe timeout_code, retry_count, depth, reads, window;
+	struct rp_maybe pkey_index;
+	const char *connection;
 	enum qp_source source; /* worked out by options_settle() */
+};
+
+/* One end of a raw flow. */
+struct flow_end {
+	struct rp_gid ip;
+	struct rp_maybe port;
+};
+
+/* perftest's options for the headers of raw frames. */
+struct flow_options {
+	struct flow_end client, server; /* -j -k and -J -K, the same on both command lines */
+	struct flow_end local, remote;	/* as given, or worked out from those by options_settle() */
+	struct rp_mac local_mac, remote_mac;
+	struct rp_maybe ethertype, vlan_pcp, tos, flows, flows_burst;
+	bool tcp, ipv6, tagged, multicast, promiscuous, mac_forwarding, reversed;
 };
 
 struct run_options {
 	struct rp_maybe op, role;
 	struct rp_maybe size, mtu;
 	struct rp_maybe iterations, duration_ns, margin_ns, warmup;
-	struct rp_maybe timeout_ns, wait_ns;
+	struct rp_maybe timeout_ns, wait_ns, gap_us;
 	double rate;
-	struct rp_maybe rate_unit, burst;
-	bool open_loop;
+	struct rp_maybe rate_unit, burst, reply_every, batch, queues;
+	bool open_loop, all_sizes, both_ways, endless, warms_up;
+};
+
+struct limit_options {
+	struct rp_maybe rtt_p99_ns;
+	struct share {
+		bool set;
+		double value;
+	} loss;
+	double bandwidth, message_rate; /* in the report's unit, and in Mpps; 0: none */
 };
 
 struct output_options {
 	bool json, verbose, help, version;
-	const char *pcap;
+	const char *pcap, *plot;
+
+	/* perftest's. */
+	struct rp_maybe figure, service_level;
+	bool json_file, cycles, sorted, unsorted, cpu_util, gbits, no_peak;
+	const char *json_path;
 };
 
 struct options {
 	enum command_id command;
+	enum persona persona;
 	const char *peer; /* as typed */
 	bool force;
 	struct port_options port;
 	struct rp_addressing address;
 	struct rp_maybe tclass;
+	struct flow_options flow;
 	struct qp_options qp;
 	struct run_options run;
+	struct limit_options limits;
 	struct output_options output;
 };
 
@@ -89,6 +137,29 @@ int options_parse(int argc, char **argv, struct options *opt, struct rp_error *e
 
 /* Checks the options against each other, and works out what follows from them. */
 int options_settle(struct options *opt, struct rp_error *err);
+
+/* The part of that which concerns perftest's options for raw frames. */
+int options_settle_flow(struct options *opt, struct rp_error *err);
+bool options_shape_frames(const struct options *opt);
+
+/* The -n in force, for each queue or QP. */
+static inline uint64_t options_iterations(const struct options *opt)
+{
+	bool writes = opt->command == BW && opt->run.op.value == OP_WRITE;
+
+	return rp_or(opt->run.iterations, writes ? 5000 : 1000);
+}
+
+static inline unsigned int options_queues(const struct options *opt)
+{
+	return (unsigned int)rp_or(opt->run.queues, 1);
+}
+
+/* Stdout belongs to perftest's layout, or to its one figure. */
+static inline bool options_stock_output(const struct options *opt)
+{
+	return (opt->persona != AS_RDMAPKT || opt->output.figure.set) && !opt->output.json;
+}
 
 static inline bool options_raw(const struct options *opt)
 {

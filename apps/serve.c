@@ -13,7 +13,7 @@ static enum status create_qp(struct session *s, struct rp_responder *responder)
 {
 	const struct options *opt = s->opt;
 	uint64_t memory_bytes = rp_or(opt->run.size, DEFAULT_MEMORY_BYTES);
-	struct rp_qp *qp = &s->qp;
+	struct rp_qp *qp = s->qp;
 	uint8_t *memory;
 
 	if (rp_gid_is_zero(&s->ep.path.dgid))
@@ -82,6 +82,8 @@ static enum status serve(struct session *s)
 		server.responders = &responder;
 		server.responder_count = 1;
 	}
+	s->held_ports[1] = rp_address_hold_port(&s->port, NULL, RP_RAW_UDP_PORT);
+	s->memory_locked = rp_process_lock_memory();
 	session_describe(s);
 	fprintf(s->progress, "Serving; Ctrl-C ends it.\n");
 	rp_server_run(&server, &limits);

@@ -2,6 +2,7 @@
 #include "session.h"
 
 #include <bsd/string.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/stop.h"
@@ -13,13 +14,20 @@
 
 #define LINK_WAIT_NS (9 * RP_SECOND) /* a NIC negotiates its link anew when DPDK starts it */
 
-static enum status device_by_route(struct session *s, char name[IF_NAMESIZE])
+#define IS_THIS_HOST "%s is this host; name another, or try --loopback"
+
+/* Without -d, the route to the peer decides; and without a peer, as in perftest, the first device.
+ */
+static enum status default_device(struct session *s, char name[RP_RDMA_NAME_BYTES])
 {
 	const struct rp_gid *dgid = &s->opt->address.dgid;
 	struct rp_route route;
 
-	if (rp_gid_is_link_local(dgid) || rp_route_get(dgid, 0, &route) ||
-	    !if_indextoname(route.netdev_index, name))
+	if (rp_gid_is_zero(dgid) && !rp_rdma_first_device(name))
+		return session_fail(
+			s, "this host has no RDMA device to default to; name a port with -d");
+	if (!rp_gid_is_zero(dgid) && (rp_gid_is_link_local(dgid) || rp_route_get(dgid, 0, &route) ||
+				      !if_indextoname(route.netdev_index, name)))
 		return session_fail(s, "no route tells the way to %s; name the port with -d",
 				    rp_gid_text(dgid).s);
 	return STATUS_OK;
@@ -28,26 +36,36 @@ static enum status device_by_route(struct session *s, char name[IF_NAMESIZE])
 static enum status find_device(struct session *s)
 {
 	const struct port_options *port = &s->opt->port;
-	const struct rp_addressing *address = &s->opt->address;
-	char routed[IF_NAMESIZE];
+	const struct rp_gid *dgid = &s->opt->address.dgid;
+	char chosen[RP_RDMA_NAME_BYTES];
 
 	if (port->loopback) {
-		rp_device_loopback(1, &s->device, &s->far_device);
+		rp_device_loopback(&s->device, &s->far_device);
 		return STATUS_OK;
 	}
 	if (port->vdev)
-		return rp_device_from_vdev(port->vdev, 1, &s->device, &s->err) ? STATUS_CANNOT_RUN
-									       : STATUS_OK;
-	if (!port->device && rp_host_owns_address(&address->dgid))
-		return session_fail(s, "%s is this host; name another, or try --loopback",
-				    rp_gid_text(&address->dgid).s);
-	if (!port->device && device_by_route(s, routed))
+		return rp_device_from_vdev(port->vdev, &s->device, &s->err) ? STATUS_CANNOT_RUN
+									    : STATUS_OK;
+	if (!port->device && rp_host_address_owner(dgid))
+		return session_fail(s, IS_THIS_HOST, rp_gid_text(dgid).s);
+	if (!port->device && default_device(s, chosen))
 		return STATUS_CANNOT_RUN;
-	if (rp_device_find(port->device ? port->device : routed,
-			   (unsigned int)rp_or(port->ib_port, 1), port->driver.value, 1, &s->device,
+	if (rp_device_find(port->device ? port->device : chosen,
+			   (unsigned int)rp_or(port->ib_port, 1), port->driver.value, &s->device,
 			   &s->err))
 		return STATUS_CANNOT_RUN;
+	/* Another port of this host is a fair peer: a cable may join the two. */
+	if (s->device.netdev.index && rp_host_address_owner(dgid) == s->device.netdev.index)
+		return session_fail(s, IS_THIS_HOST, rp_gid_text(dgid).s);
 	return STATUS_OK;
+}
+
+static FILE *progress_stream(const struct options *opt)
+{
+	FILE *nowhere =
+		options_stock_output(opt) && !opt->output.verbose ? fopen("/dev/null", "we") : NULL;
+
+	return nowhere ? nowhere : opt->output.json || options_stock_output(opt) ? stderr : stdout;
 }
 
 enum status session_begin(struct session *s, const struct command *command,
@@ -56,10 +74,15 @@ enum status session_begin(struct session *s, const struct command *command,
 	enum status status;
 
 	s->opt = opt;
-	s->progress = opt->output.json ? stderr : stdout;
+	s->progress = progress_stream(opt);
 	s->document = json_pack("{si ss}", "schema", JSON_SCHEMA, "command", command->name);
 	s->held_ports[0] = s->held_ports[1] = -1;
 	s->evidence.loopback = opt->port.loopback;
+	s->connections.count = options_queues(opt);
+	s->qp = s->connections.out = calloc(2 * (size_t)s->connections.count, sizeof(*s->qp));
+	if (!s->qp)
+		return session_fail(s, "no memory for -q %u; use fewer", s->connections.count);
+	s->connections.in = opt->run.both_ways ? s->qp + s->connections.count : NULL;
 	status = find_device(s);
 	strlcpy(s->evidence.port.name, s->device.name, sizeof(s->evidence.port.name));
 	return status;
@@ -78,6 +101,22 @@ static enum status check_host(struct session *s)
 	return port->lacks_net_raw || port->link_down ? STATUS_CANNOT_RUN : STATUS_OK;
 }
 
+/* Each poll loop gets a core and a queue. The far end of --loopback has the last core. */
+static void share_out_cores(struct session *s)
+{
+	const struct options *opt = s->opt;
+	unsigned int far = opt->port.loopback, loops;
+	bool spreads = !opt->address.serving && s->device.profile->has_queues;
+
+	s->cores = opt->port.cores;
+	rp_cores_claim(&s->cores, 1 + far, (spreads ? options_queues(opt) : 1) + far,
+		       s->device.numa_node);
+	loops = s->cores.count - far;
+	rp_device_size(&s->device, loops, (uint32_t)opt->port.rx_depth.value);
+	if (far)
+		rp_device_size(&s->far_device, loops, 0);
+}
+
 static int open_ports(struct session *s)
 {
 	const struct options *opt = s->opt;
@@ -92,8 +131,7 @@ static int open_ports(struct session *s)
 
 	if (opt->output.pcap && rp_capture_create(opt->output.pcap, &s->capture, &s->err))
 		return -EIO;
-	s->cores = opt->port.cores;
-	rp_cores_claim(&s->cores, eal.ports, s->device.numa_node);
+	share_out_cores(s);
 	if (rp_eal_start(&eal, &s->err))
 		return -EIO;
 	if (opt->port.loopback && rp_loopback_open(&s->loopback, &s->far_device, s->cores.shared,
@@ -126,12 +164,15 @@ enum status session_open(struct session *s)
 	/* The far end of a memif gets its link from the client, whenever that comes. */
 	if (!(opt->address.serving && s->device.profile->closed) && !await_link(s)) {
 		s->evidence.port.link_down = !rp_stop_requested();
-		return STATUS_FINDING;
+		return STATUS_SEE_EVIDENCE;
 	}
 	if (rp_address_local(&s->ep, &s->port, &opt->address, needs_ip, &s->origins, &s->err))
 		return STATUS_CANNOT_RUN;
+	if (opt->flow.promiscuous)
+		rp_port_listen_to_all(&s->port);
 	if (!options_raw(opt))
-		s->held_ports[0] = rp_address_hold_port(&s->ep, RP_ROCE_UDP_PORT);
+		s->held_ports[0] =
+			rp_address_hold_port(&s->port, &s->ep.path.sgid, RP_ROCE_UDP_PORT);
 	if (s->cores.shared)
 		rp_report_note(&s->report, "shared-core",
 			       "core %u runs another poll loop too, so times include switching "
@@ -155,14 +196,32 @@ static enum status close_all(struct session *s, enum status status)
 		if (s->held_ports[i] >= 0)
 			close(s->held_ports[i]);
 	rp_port_close(&s->port);
+	free(s->qp);
 	if (s->capture && rp_capture_close(s->capture, &err))
 		return refuse_with(&err);
 	return status;
 }
 
+static void print_report(struct session *s, bool with_verdict)
+{
+	const struct options *opt = s->opt;
+	struct rp_report *report = &s->report;
+
+	if (opt->output.json) {
+		json_add_report(s->document, report, with_verdict);
+		json_emit(s->document);
+		return;
+	}
+	json_decref(s->document);
+	/* A scraper that reads both streams should find a healthy run as perftest prints it. */
+	if (options_stock_output(opt) && !opt->output.verbose && !s->evidence.stream.unanswered)
+		report->note_count = 0;
+	text_report(options_stock_output(opt) ? stderr : stdout, report, with_verdict);
+}
+
 enum status session_end(struct session *s, enum status status)
 {
-	bool wants_verdict;
+	bool with_verdict;
 
 	status = close_all(s, status);
 	if (s->err.text[0]) {
@@ -171,21 +230,14 @@ enum status session_end(struct session *s, enum status status)
 	}
 	s->evidence.interrupted = rp_stop_requested();
 	rp_judge(&s->evidence, &s->report);
-	wants_verdict = s->opt->command == DIAG ||
-			(s->evidence.operation.outcome == RP_OPERATION_TIMED_OUT &&
-			 !s->report.finding_count);
-	if (s->opt->output.json) {
-		json_add_report(s->document, &s->report, wants_verdict);
-		json_emit(s->document);
-	} else {
-		text_report(stdout, &s->report, wants_verdict);
-		json_decref(s->document);
-	}
-	if (status == STATUS_CANNOT_RUN)
+	with_verdict = s->opt->command == DIAG ||
+		       (s->evidence.operation.outcome == RP_OPERATION_TIMED_OUT &&
+			!s->report.finding_count);
+	print_report(s, with_verdict);
+	if (status == STATUS_CANNOT_RUN || status == STATUS_FINDING)
 		return status;
 	if (s->report.finding_count)
 		return STATUS_FINDING;
-	if (s->opt->command == DIAG || (wants_verdict && !status))
-		return s->report.verdict.cause == RP_CAUSE_OK ? STATUS_OK : STATUS_UNDETERMINED;
-	return status;
+	return with_verdict && s->report.verdict.cause != RP_CAUSE_OK ? STATUS_UNDETERMINED
+								      : STATUS_OK;
 }

@@ -11,7 +11,7 @@
 
 struct session {
 	const struct options *opt;
-	FILE *progress;	  /* stdout, or stderr under --json */
+	FILE *progress;	  /* stdout; stderr under --json; nowhere under perftest's layout */
 	json_t *document; /* for the command to add to; printed under --json */
 
 	struct rp_cores cores;
@@ -22,8 +22,10 @@ struct session {
 	struct rp_endpoint ep;
 	struct rp_origins origins;
 	int held_ports[2];
+	bool memory_locked;
 
-	struct rp_qp qp;
+	struct rp_connections connections;
+	struct rp_qp *qp; /* the first of them */
 	struct rp_perftest perftest;
 	struct rp_perftest_report perftest_report;
 
@@ -46,6 +48,9 @@ enum status session_open(struct session *s);
 
 /* Finds the peer's MAC and, for RoCE, completes s->qp for messages of up to @message_bytes. */
 enum status session_connect(struct session *s, uint32_t message_bytes);
+
+/* With --loopback, sets the far end going. For RoCE, session_connect() has done that. */
+void session_start_far_end(struct session *s);
 
 /* Prints who talks to whom, and where each address came from. */
 void session_describe(struct session *s);

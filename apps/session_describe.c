@@ -39,6 +39,7 @@ static void describe_port(const struct session *s)
 					 : "core ",
 		    s->cores.ids[i]);
 	add(&line, "%s", rp_eal_has_hugepages() ? "hugepages" : "no hugepages");
+	add(&line, "memory %s", s->memory_locked ? "locked" : "not locked");
 	text_line(s->progress, "Port", "%s", line.text);
 }
 
@@ -53,7 +54,10 @@ static void describe_local(const struct session *s)
 	if (path->tagged)
 		add(&line, "VLAN %u with priority %u", path->vlan, path->pcp);
 	if (!options_raw(s->opt))
-		add(&line, "QP 0x%06x", s->qp.local_qpn);
+		add(&line, "QP 0x%06x", s->qp->local_qpn);
+	if (s->connections.count > 1)
+		add(&line, "%u %s in all", s->connections.count,
+		    options_raw(s->opt) ? "queues" : "QPs");
 	text_line(s->progress, "Local", "%s", line.text);
 }
 
@@ -75,14 +79,14 @@ static void describe_peer(const struct session *s)
 	if (s->origins.dst_mac)
 		add(&line, "%s (%s)", rp_mac_text(&path->dst_mac).s, s->origins.dst_mac);
 	if (!options_raw(s->opt))
-		add(&line, "QP 0x%06x (%s)", s->qp.remote_qpn, sources[s->opt->qp.source]);
+		add(&line, "QP 0x%06x (%s)", s->qp->remote_qpn, sources[s->opt->qp.source]);
 	if (line.text[0])
 		text_line(s->progress, "Peer", "%s", line.text);
 }
 
 static void describe_roce(const struct session *s)
 {
-	const struct rp_qp *qp = &s->qp;
+	const struct rp_qp *qp = s->qp;
 	struct line line = { "" };
 
 	add(&line, "RC%s%s", s->opt->command == SERVE ? "" : " ",
@@ -129,7 +133,7 @@ static json_t *json_setup(const struct session *s)
 			 json_gid(&path->sgid), "dgid", json_gid(&path->dgid), "vlan",
 			 json_maybe((struct rp_maybe){ path->tagged, path->vlan }), "dscp",
 			 path->dscp, "hop_limit", path->hop_limit, "qp",
-			 options_raw(s->opt) ? json_null() : json_qp(&s->qp));
+			 options_raw(s->opt) ? json_null() : json_qp(s->qp));
 }
 
 void session_describe(struct session *s)
@@ -141,4 +145,6 @@ void session_describe(struct session *s)
 		describe_roce(s);
 	fputc('\n', s->progress);
 	json_object_set_new(s->document, "setup", json_setup(s));
+	json_object_set_new(json_object_get(s->document, "setup"), "memory_locked",
+			    json_boolean(s->memory_locked));
 }

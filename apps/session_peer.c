@@ -8,12 +8,14 @@
 #define DEFAULT_RETRIES	     7
 #define DEFAULT_DEPTH	     128
 #define DEFAULT_WINDOW	     512
+#define WINDOW_MIN	     4
 #define DEFAULT_READS	     16
 #define TIMEOUT_UNIT_NS	     UINT64_C(4096)
 
 /* Devices number their QPs from the bottom, so the top quarter belongs to none of ours. */
 #define OUR_QPNS_FROM 0xc00000u
-#define OUR_QPNS      0x3f0000u
+#define OUR_QPNS      0x3e0000u
+#define OUR_ADDR      0x10000000
 #define MADE_UP_QPN   0x11
 
 struct rp_work session_work(const struct session *s, uint32_t message_bytes)
@@ -24,7 +26,8 @@ struct rp_work session_work(const struct session *s, uint32_t message_bytes)
 		.verb = options_verb(s->opt),
 		.message_bytes = message_bytes,
 		.depth = (uint32_t)rp_or(qp->depth, DEFAULT_DEPTH),
-		.window = (uint32_t)rp_or(qp->window, DEFAULT_WINDOW),
+		.window = (uint32_t)rp_or(
+			qp->window, rp_max(DEFAULT_WINDOW / s->connections.count, WINDOW_MIN)),
 		.timeout_ns = TIMEOUT_UNIT_NS << rp_or(qp->timeout_code, DEFAULT_TIMEOUT_CODE),
 		.retry_count = (uint32_t)rp_or(qp->retry_count, DEFAULT_RETRIES),
 	};
@@ -36,12 +39,12 @@ enum status session_choose_pmtu(struct session *s)
 	uint32_t wanted = (uint32_t)rp_or(s->opt->run.mtu, rp_max(fits, RP_PMTU_MIN));
 	uint32_t needed = rp_path_mtu_needed(&s->ep.path, wanted);
 
-	s->qp.pmtu = s->evidence.pmtu = wanted;
+	s->qp->pmtu = s->evidence.pmtu = wanted;
 	if (wanted <= fits)
 		return STATUS_OK;
 	if (s->opt->command == DIAG) {
 		s->evidence.port.pmtu_refused = wanted;
-		return STATUS_FINDING;
+		return STATUS_SEE_EVIDENCE;
 	}
 	if (!fits)
 		return session_fail(s, "%s has MTU %u, too small for RoCE; raise it to %u or more",
@@ -57,7 +60,7 @@ static enum status resolve(struct session *s)
 
 	return rp_address_remote(&s->ep, &s->opt->address, verify, &s->origins, &s->evidence)
 		       ? STATUS_OK
-		       : STATUS_FINDING;
+		       : STATUS_SEE_EVIDENCE;
 }
 
 static enum status check_qp_source(struct session *s, uint32_t message_bytes)
@@ -92,55 +95,107 @@ static enum status ask_perftest(struct session *s)
 {
 	struct rp_exchange_evidence *exchange = &s->evidence.exchange;
 	struct rp_gid *dgid = &s->ep.path.dgid;
+	const struct rp_perftest_test test = {
+		.verb = options_verb(s->opt),
+		.both_ways = s->opt->run.both_ways,
+		.all_sizes = s->opt->run.all_sizes,
+		.timed = s->opt->run.duration_ns.set,
+	};
 
 	exchange->host = s->opt->qp.host;
 	exchange->port = (uint16_t)rp_or(s->opt->qp.tcp_port, RP_PERFTEST_PORT);
-	if (!rp_perftest_open(&s->perftest, &s->ep, options_verb(s->opt), &s->qp, exchange))
-		return STATUS_FINDING;
-	s->evidence.pmtu = s->qp.pmtu;
-	if (s->qp.pmtu < rp_or(s->opt->run.mtu, 0))
+	if (!rp_perftest_open(&s->perftest, &s->ep, test, &s->connections, exchange))
+		return STATUS_SEE_EVIDENCE;
+	s->evidence.pmtu = s->qp->pmtu;
+	if (s->qp->pmtu < rp_or(s->opt->run.mtu, 0))
 		rp_report_note(&s->report, "pmtu",
-			       "the peer has path MTU %u, so both ends use that", s->qp.pmtu);
-	if (rp_gid_equal(dgid, &s->qp.path.dgid))
+			       "the peer has path MTU %u, so both ends use that", s->qp->pmtu);
+	if (rp_gid_equal(dgid, &s->qp->path.dgid))
 		return STATUS_OK;
 	if (!rp_gid_is_zero(dgid))
 		rp_report_note(&s->report, "peer-gid", "the peer's QP is on %s, not on %s",
-			       rp_gid_text(&s->qp.path.dgid).s, rp_gid_text(dgid).s);
-	*dgid = s->qp.path.dgid;
+			       rp_gid_text(&s->qp->path.dgid).s, rp_gid_text(dgid).s);
+	*dgid = s->qp->path.dgid;
 	return resolve(s);
 }
 
-static enum status obtain_qp(struct session *s, uint32_t message_bytes)
+static bool is_negotiated(const struct qp_options *given)
+{
+	return given->source == QP_PERFTEST || given->source == QP_LOOPBACK;
+}
+
+/* Our half of each connection, for the peer to complete. */
+static void offer_qps(struct session *s)
 {
 	const struct qp_options *given = &s->opt->qp;
-	bool negotiated = given->source == QP_PERFTEST || given->source == QP_LOOPBACK;
-	struct rp_operation_evidence *operation = &s->evidence.operation;
+	uint32_t remote_qpn = (uint32_t)rp_or(given->dqpn, MADE_UP_QPN), pmtu = s->qp->pmtu;
 	uint32_t our_qpn = OUR_QPNS_FROM + (uint32_t)(rp_process_entropy() % OUR_QPNS);
-	struct rp_qp *qp = &s->qp;
+	uint32_t local_qpn =
+		(uint32_t)rp_or(given->sqpn, is_negotiated(given) ? our_qpn : remote_qpn);
 
-	qp->path = s->ep.path;
-	qp->remote_qpn = (uint32_t)rp_or(given->dqpn, MADE_UP_QPN);
-	qp->local_qpn = (uint32_t)rp_or(given->sqpn, negotiated ? our_qpn : qp->remote_qpn);
-	qp->psn = (uint32_t)rp_or(given->psn, negotiated ? rp_process_entropy() & RP_PSN_MASK : 0);
-	qp->max_reads = (uint32_t)rp_or(given->reads, 1);
-	if (given->source == QP_PERFTEST && ask_perftest(s))
-		return STATUS_FINDING;
-	if (given->source == QP_LOOPBACK &&
-	    rp_loopback_connect(&s->loopback, qp, message_bytes, &s->err))
-		return STATUS_CANNOT_RUN;
-	if (negotiated) {
-		operation->announced_rkey = rp_some(qp->rkey);
-		operation->announced_addr = rp_some(qp->addr);
-		qp->max_reads = (uint32_t)rp_min(qp->max_reads, rp_or(given->reads, DEFAULT_READS));
+	for (unsigned int i = 0; i < s->connections.count; i++) {
+		struct rp_qp *qp = &s->connections.out[i], *in = s->connections.in;
+
+		*qp = (struct rp_qp){
+			.path = s->ep.path,
+			.local_qpn = (local_qpn + i) & RP_QPN_MASK,
+			.remote_qpn = remote_qpn + i,
+			.pmtu = pmtu,
+			.psn = (uint32_t)rp_or(
+				given->psn,
+				is_negotiated(given) ? rp_process_entropy() & RP_PSN_MASK : 0),
+			.max_reads = (uint32_t)rp_or(given->reads, 1),
+		};
+		if (!in)
+			continue;
+		in[i] = *qp;
+		in[i].rkey = (uint32_t)rp_process_entropy();
+		in[i].addr = OUR_ADDR;
+		in[i].max_reads = (uint32_t)rp_or(given->reads, DEFAULT_READS);
 	}
+}
+
+/* Applies what the user has set over what the peer has announced. */
+static void finish_qp(struct session *s, unsigned int i)
+{
+	const struct qp_options *given = &s->opt->qp;
+	struct rp_qp *qp = &s->connections.out[i], *in = s->connections.in;
+
+	if (is_negotiated(given))
+		qp->max_reads = (uint32_t)rp_min(qp->max_reads, rp_or(given->reads, DEFAULT_READS));
 	qp->remote_qpn = (uint32_t)rp_or(given->dqpn, qp->remote_qpn);
 	qp->rkey = (uint32_t)rp_or(given->rkey, qp->rkey);
 	qp->addr = rp_or(given->addr, qp->addr);
-	if (!s->opt->address.sport.set)
-		s->ep.path.sport =
-			rp_roce_source_port(qp->path.flow_label, qp->local_qpn, qp->remote_qpn);
 	qp->path = s->ep.path;
-	s->evidence.qp.qpn = qp->remote_qpn;
+	if (!s->opt->address.sport.set)
+		qp->path.sport =
+			rp_roce_source_port(qp->path.flow_label, qp->local_qpn, qp->remote_qpn);
+	if (!in)
+		return;
+	in[i].path = qp->path;
+	in[i].remote_qpn = qp->remote_qpn;
+	in[i].pmtu = qp->pmtu;
+}
+
+static enum status obtain_qps(struct session *s, uint32_t message_bytes)
+{
+	const struct qp_options *given = &s->opt->qp;
+	struct rp_work work = session_work(s, message_bytes);
+
+	offer_qps(s);
+	if (given->source == QP_PERFTEST && ask_perftest(s))
+		return STATUS_SEE_EVIDENCE;
+	if (given->source == QP_LOOPBACK &&
+	    rp_loopback_connect(&s->loopback, &s->connections, &work, &s->err))
+		return STATUS_CANNOT_RUN;
+	if (is_negotiated(given)) {
+		s->evidence.operation.announced_rkey = rp_some(s->qp->rkey);
+		s->evidence.operation.announced_addr = rp_some(s->qp->addr);
+	}
+	for (unsigned int i = 0; i < s->connections.count; i++)
+		finish_qp(s, i);
+	s->ep.path.sport = s->qp->path.sport;
+	s->evidence.qp.qpn = s->qp->remote_qpn;
 	s->evidence.qp.by_hand = given->source == QP_BY_HAND;
 	return STATUS_OK;
 }
@@ -166,8 +221,14 @@ enum status session_connect(struct session *s, uint32_t message_bytes)
 		status = resolve(s);
 	}
 	if (!status && roce)
-		status = obtain_qp(s, message_bytes);
-	if (!status && opt->port.loopback)
-		rp_loopback_start(&s->loopback, 1);
+		status = obtain_qps(s, message_bytes);
+	if (!status && roce)
+		session_start_far_end(s);
 	return status;
+}
+
+void session_start_far_end(struct session *s)
+{
+	if (s->opt->port.loopback)
+		rp_loopback_start(&s->loopback, s->cores.count - 1);
 }

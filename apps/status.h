@@ -10,6 +10,8 @@ enum status {
 	STATUS_FINDING,
 	STATUS_CANNOT_RUN,
 	STATUS_UNDETERMINED,
+	STATUS_SEE_EVIDENCE, /* within a session: it cannot go on, and the verdict decides the
+				status */
 };
 
 static inline enum status refuse_with(const struct rp_error *err)

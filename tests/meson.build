@@ -9,3 +9,9 @@ foreach name : ['base', 'rc_link', 'requester', 'responder', 'verdict', 'wire']
 endforeach
 
 executable('frametool', 'tools/frametool.c', dependencies: core)
+
+verbs_headers = dependency('libibverbs').partial_dependency(compile_args: true)
+shared_module('verbs_standin', 'tools/verbs_standin.c', dependencies: [core, verbs_headers])
+
+executable('pingpong', 'bench/pingpong.c', dependencies: dpdk)
+executable('receive', 'bench/receive.c', dependencies: engine)

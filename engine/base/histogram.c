@@ -5,7 +5,7 @@
 
 void rp_histogram_clear(struct rp_histogram *histogram)
 {
-	memset(histogram, 0, sizeof(*histogram));
+	memset(histogram, 0, offsetof(struct rp_histogram, log));
 	histogram->min_ns = UINT64_MAX;
 }
 
@@ -29,6 +29,16 @@ uint64_t rp_histogram_percentile(const struct rp_histogram *histogram, double sh
 			return rp_min(bucket_top(bucket), histogram->max_ns);
 	}
 	return histogram->max_ns;
+}
+
+uint64_t rp_histogram_above(const struct rp_histogram *histogram, uint64_t ns)
+{
+	uint64_t above = 0;
+
+	for (unsigned int bucket = rp_histogram_bucket(ns) + 1; bucket < RP_HISTOGRAM_BUCKETS;
+	     bucket++)
+		above += histogram->buckets[bucket];
+	return above;
 }
 
 struct rp_distribution rp_histogram_summary(const struct rp_histogram *histogram)

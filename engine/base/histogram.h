@@ -15,6 +15,10 @@ struct rp_histogram {
 	uint64_t count, min_ns, max_ns;
 	__extension__ unsigned __int128 sum, sum_of_squares;
 	uint64_t buckets[RP_HISTOGRAM_BUCKETS];
+
+	/* If given room, it also keeps the first samples in their order. Not owned. */
+	uint64_t *log;
+	uint64_t log_room;
 };
 
 struct rp_distribution {
@@ -28,6 +32,9 @@ void rp_histogram_clear(struct rp_histogram *histogram);
 
 /* The smallest time that at least this share of the samples, 0 to 1, do not exceed. */
 uint64_t rp_histogram_percentile(const struct rp_histogram *histogram, double share);
+
+/* How many samples took longer than @ns, to the precision of a bucket. */
+uint64_t rp_histogram_above(const struct rp_histogram *histogram, uint64_t ns);
 
 struct rp_distribution rp_histogram_summary(const struct rp_histogram *histogram);
 
@@ -43,6 +50,8 @@ static inline unsigned int rp_histogram_bucket(uint64_t ns)
 
 static inline void rp_histogram_add(struct rp_histogram *histogram, uint64_t ns)
 {
+	if (histogram->count < histogram->log_room)
+		histogram->log[histogram->count] = ns;
 	histogram->buckets[rp_histogram_bucket(ns)]++;
 	histogram->count++;
 	histogram->min_ns = rp_min(histogram->min_ns, ns);

@@ -36,17 +36,17 @@ static cpu_set_t set_of(const char *list)
 	return set;
 }
 
-static cpu_set_t isolated_cores(void)
+static cpu_set_t cores_in(const char *file)
 {
 	char list[1024];
 
-	rp_sysfs_read(list, sizeof(list), CPUS "/isolated");
+	rp_sysfs_read(list, sizeof(list), CPUS "/%s", file);
 	return set_of(list);
 }
 
 bool rp_core_is_isolated(unsigned int id)
 {
-	cpu_set_t isolated = isolated_cores();
+	cpu_set_t isolated = cores_in("isolated");
 
 	return CPU_ISSET(id, &isolated);
 }
@@ -126,11 +126,8 @@ static bool claim(unsigned int id)
 /* Our affinity mask, plus the isolated cores unless someone has narrowed that mask. */
 static cpu_set_t candidates(void)
 {
-	cpu_set_t allowed, widened, online, isolated = isolated_cores();
-	char list[1024];
+	cpu_set_t allowed, widened, online = cores_in("online"), isolated = cores_in("isolated");
 
-	rp_sysfs_read(list, sizeof(list), CPUS "/online");
-	online = set_of(list);
 	if (sched_getaffinity(0, sizeof(allowed), &allowed))
 		return online;
 	CPU_OR(&widened, &allowed, &isolated);
@@ -143,7 +140,7 @@ static void choose(struct rp_cores *cores, unsigned int wanted, int numa_node)
 		ISOLATED = 1,
 		LOCAL = 2
 	};
-	cpu_set_t usable = candidates(), isolated = isolated_cores(), local;
+	cpu_set_t usable = candidates(), isolated = cores_in("isolated"), local;
 	char list[1024];
 
 	rp_sysfs_read(list, sizeof(list), "/sys/devices/system/node/node%d/cpulist", numa_node);
@@ -161,15 +158,25 @@ static void choose(struct rp_cores *cores, unsigned int wanted, int numa_node)
 	}
 }
 
-void rp_cores_claim(struct rp_cores *cores, unsigned int wanted, int numa_node)
+void rp_cores_claim(struct rp_cores *cores, unsigned int least, unsigned int most, int numa_node)
 {
-	cores->count = (unsigned int)rp_min(cores->count, wanted);
+	most = (unsigned int)rp_min(most, RP_CORES_MAX);
+	cores->count = (unsigned int)rp_min(cores->count, most);
 	for (unsigned int i = 0; i < cores->count; i++)
 		cores->shared |= !claim(cores->ids[i]);
 	if (!cores->count)
-		choose(cores, wanted, numa_node);
-	for (unsigned int from = 0; cores->count < wanted; from++) {
+		choose(cores, most, numa_node);
+	for (unsigned int from = 0; cores->count < least; from++) {
 		cores->ids[cores->count++] = cores->ids[from];
 		cores->shared = true;
 	}
+}
+
+cpu_set_t rp_cores_others(const struct rp_cores *cores)
+{
+	cpu_set_t others = cores_in("online");
+
+	for (unsigned int i = 0; i < cores->count; i++)
+		CPU_CLR(cores->ids[i], &others);
+	return CPU_COUNT(&others) ? others : cores_in("online");
 }

@@ -1,6 +1,8 @@
 /* Which cores the poll loops run on. */
 #pragma once
 
+#include <sched.h>
+
 #include "base/error.h"
 
 #define RP_CORES_MAX 64
@@ -15,11 +17,15 @@ struct rp_cores {
 int rp_cores_parse(const char *list, struct rp_cores *cores, struct rp_error *err);
 
 /*
- * Makes @cores exactly @wanted long and claims them, so that another rdmapkt on this host picks
- * others. An empty list is filled with the best free cores: on @numa_node (-1: any), isolated, and
- * far from core 0. A list that is too short is repeated.
+ * Makes @cores from @least to @most long and claims them, so that another rdmapkt on this host
+ * picks others. An empty list is filled with the best free cores: on @numa_node (-1: any),
+ * isolated, and far from core 0. A list that is too short is repeated.
  */
-void rp_cores_claim(struct rp_cores *cores, unsigned int wanted, int numa_node);
+void rp_cores_claim(struct rp_cores *cores, unsigned int least, unsigned int most, int numa_node);
+
+/* The host's other cores, for work that should stay out of the way; all of them if there are none.
+ */
+cpu_set_t rp_cores_others(const struct rp_cores *cores);
 
 /* True if the scheduler keeps other work off this core (isolcpus). */
 bool rp_core_is_isolated(unsigned int id);

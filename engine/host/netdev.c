@@ -160,18 +160,19 @@ bool rp_netdev_address_like(const struct rp_netdev *netdev, const struct rp_gid 
 	return found;
 }
 
-bool rp_host_owns_address(const struct rp_gid *address)
+unsigned int rp_host_address_owner(const struct rp_gid *address)
 {
+	unsigned int index = 0;
 	struct ifaddrs *all;
 	struct rp_gid gid;
-	bool found = false;
 
 	if (getifaddrs(&all))
-		return false;
-	for (const struct ifaddrs *one = all; one && !found; one = one->ifa_next)
-		found = sockaddr_gid(one->ifa_addr, &gid) && rp_gid_equal(&gid, address);
+		return 0;
+	for (const struct ifaddrs *one = all; one && !index; one = one->ifa_next)
+		if (sockaddr_gid(one->ifa_addr, &gid) && rp_gid_equal(&gid, address))
+			index = if_nametoindex(one->ifa_name);
 	freeifaddrs(all);
-	return found;
+	return index;
 }
 
 void rp_netdev_names(char *text, size_t size)

@@ -37,8 +37,8 @@ bool rp_netdev_static_neighbour(const struct rp_netdev *netdev, const struct rp_
 bool rp_netdev_address_like(const struct rp_netdev *netdev, const struct rp_gid *like,
 			    struct rp_gid *address);
 
-/* True if any interface has this address. */
-bool rp_host_owns_address(const struct rp_gid *address);
+/* The index of the interface that has this address, or 0. */
+unsigned int rp_host_address_owner(const struct rp_gid *address);
 
 /* The names of the Ethernet interfaces, with commas between them, for a message. */
 void rp_netdev_names(char *text, size_t size);

@@ -1,13 +1,18 @@
 #include "host/process.h"
 
 #include <bsd/stdlib.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "host/sysfs.h"
+
+#define FAULT_IN_MAX_BYTES (256u << 20)
 
 bool rp_process_has_capability(unsigned int capability)
 {
@@ -39,6 +44,43 @@ uint64_t rp_process_lockable_bytes(void)
 	    getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY)
 		return UINT64_MAX;
 	return limit.rlim_cur;
+}
+
+/* Where a limit forbids locking, the small writable mappings can still be faulted in. */
+static void fault_in(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	char line[512], *at;
+
+	while (maps && fgets(line, sizeof(line), maps)) {
+		uintptr_t start = strtoull(line, &at, 16), end = strtoull(at + 1, &at, 16);
+
+		if (!strncmp(at, " rw", 3) && end - start <= FAULT_IN_MAX_BYTES)
+			syscall(SYS_madvise, start, end - start, MADV_POPULATE_WRITE);
+	}
+	if (maps)
+		fclose(maps);
+}
+
+bool rp_process_lock_memory(void)
+{
+	if (rp_process_lockable_bytes() == UINT64_MAX && !mlockall(MCL_CURRENT))
+		return true;
+	fault_in();
+	return false;
+}
+
+struct rp_thread_usage rp_thread_usage(void)
+{
+	struct rusage usage = { 0 };
+	struct timespec cpu = { 0 };
+
+	getrusage(RUSAGE_THREAD, &usage);
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
+	return (struct rp_thread_usage){
+		.cpu_ns = (uint64_t)cpu.tv_sec * RP_SECOND + (uint64_t)cpu.tv_nsec,
+		.preemptions = (uint64_t)usage.ru_nivcsw,
+	};
 }
 
 uint64_t rp_process_entropy(void)

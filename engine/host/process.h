@@ -14,4 +14,15 @@ bool rp_process_is_elevated(void);
 /* How much memory it may lock. */
 uint64_t rp_process_lockable_bytes(void);
 
+/* Faults in all of its memory and locks it, as far as it may. Returns whether it is locked. */
+bool rp_process_lock_memory(void);
+
+struct rp_thread_usage {
+	uint64_t cpu_ns;
+	uint64_t preemptions;
+};
+
+/* Of the calling thread, since it began. */
+struct rp_thread_usage rp_thread_usage(void);
+
 uint64_t rp_process_entropy(void);

@@ -5,6 +5,11 @@
 #define DEVICES "/sys/class/infiniband"
 #define PORT	DEVICES "/%s/ports/%u"
 
+bool rp_rdma_first_device(char name[RP_RDMA_NAME_BYTES])
+{
+	return rp_sysfs_entry(name, RP_RDMA_NAME_BYTES, 0, DEVICES);
+}
+
 bool rp_rdma_device_exists(const char *name)
 {
 	return !strchr(name, '/') && rp_sysfs_exists(DEVICES "/%s/ports", name);

@@ -19,6 +19,9 @@ struct rp_gid_entry {
 	char netdev[IF_NAMESIZE];
 };
 
+/* The name of the host's first RDMA device, if it has any. */
+bool rp_rdma_first_device(char name[RP_RDMA_NAME_BYTES]);
+
 bool rp_rdma_device_exists(const char *name);
 
 /* The netdev that carries @port. */

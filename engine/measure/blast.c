@@ -1,144 +1,222 @@
-#include "measure/blast.h"
-
+/* Sending without waiting for answers: raw frames, and RoCE in an open loop. */
 #include "base/stop.h"
 #include "measure/raw_result.h"
+#include "measure/rc_result.h"
 
-/* Answers are few, so a busy sender looks for them only now and then. */
+/* Where answers are few, a busy sender looks for them only now and then. */
 #define BURSTS_PER_POLL 16
+#define STOCK_DRAIN_NS	(500 * RP_MS)
 
+/* A lane has one or more streams, which follow the same plan and take turns. */
 struct source {
-	struct rp_endpoint *ep;
-	void *context;
+	unsigned int streams;
 	uint32_t frames_per_message;
-	void (*fill)(void *context, struct rp_burst *burst, uint64_t first_frame);
-	void (*poll)(void *context);
+	unsigned int (*send)(struct rp_lane *lane, unsigned int stream, uint64_t first_frame,
+			     struct rp_burst *burst);
+	void (*poll)(struct rp_lane *lane);
+	void (*tick)(struct rp_lane *lane, uint64_t messages);
 };
 
-/* Sets result->tx_frames and ->elapsed_ns. A run that reaches its end finishes its message. */
-static void blast(const struct source *source, const struct rp_plan *plan, struct rp_result *result)
+static uint64_t send_round(struct rp_lane *lane, const struct source *source, uint64_t first_frame,
+			   unsigned int count)
 {
-	uint64_t per_message = source->frames_per_message, sent = 0;
-	uint64_t start = rp_now(), end = rp_plan_end(plan, start), now = start;
-	uint64_t limit = rp_min(plan->count, RP_NEVER / per_message);
-	struct rp_queue *queue = source->ep->queue;
-	bool listens = !source->ep->port->device.profile->mute;
 	struct rp_burst burst;
+	uint64_t sent = 0;
 
-	for (unsigned int round = 1; sent < limit * per_message; round++, now = rp_now()) {
+	for (unsigned int stream = 0; stream < source->streams; stream++)
+		if (rp_queue_take(lane->ep->queue, &burst, count))
+			sent += source->send(lane, stream, first_frame, &burst);
+	return sent;
+}
+
+/* Sets the result's tx_frames and elapsed_ns. A run that reaches its end finishes its message. */
+static void blast(struct rp_lane *lane, const struct source *source)
+{
+	const struct rp_plan *plan = &lane->plan;
+	uint64_t per_message = source->frames_per_message, each = 0, total = 0;
+	uint64_t limit = rp_min(plan->count, RP_NEVER / per_message), start = rp_now(), elapsed = 0;
+	unsigned int poll_every = plan->both_ways || source->streams > 1 ? 1 : BURSTS_PER_POLL;
+	bool listens = !lane->ep->port->device.profile->mute;
+
+	for (unsigned int unpolled = 1;
+	     each < limit * per_message || elapsed < rp_plan_span(plan, limit); unpolled++) {
 		uint64_t due;
 
-		if (rp_unlikely(queue->stalled || rp_stop_requested()))
+		if (rp_unlikely(lane->ep->queue->stalled || rp_stop_requested()))
 			break;
-		if (rp_unlikely(now >= end))
-			limit = (sent + per_message - 1) / per_message;
-		due = rp_min(rp_plan_due(plan, now - start), limit) * per_message - sent;
-		if (due && rp_queue_take(queue, &burst, (unsigned int)rp_min(due, RP_BURST))) {
-			source->fill(source->context, &burst, sent);
-			sent += rp_queue_send(queue, &burst);
+		if (rp_unlikely(elapsed >= plan->duration_ns))
+			limit = (each + per_message - 1) / per_message;
+		due = rp_min(rp_min(rp_plan_due(plan, elapsed), limit) * per_message - each,
+			     plan->batch);
+		if (due)
+			total += send_round(lane, source, each, (unsigned int)due);
+		each += due;
+		if (listens && (!due || unpolled >= poll_every)) {
+			source->poll(lane);
+			unpolled = 0;
 		}
-		if (listens && (!due || round % BURSTS_PER_POLL == 0))
-			source->poll(source->context);
+		elapsed = rp_now() - start;
+		if (rp_meter_count(&lane->meter, elapsed,
+				   per_message == 1 ? total : total / per_message))
+			source->tick(lane, total / per_message);
 	}
-	*result = (struct rp_result){ .bytes = plan->bytes, .tx_frames = sent };
-	result->sent = sent / per_message;
-	result->elapsed_ns = rp_plan_elapsed(plan, result->sent, now - start);
+	lane->result.tx_frames = total;
+	lane->result.elapsed_ns = elapsed;
 }
 
-static void fill_raw(void *context, struct rp_burst *burst, uint64_t first_frame)
+static unsigned int send_raw(struct rp_lane *lane, unsigned int stream, uint64_t first_frame,
+			     struct rp_burst *burst)
 {
-	for (unsigned int i = 0, count = burst->count; i < count; i++)
-		rp_raw_client_fill(context, burst, i, RP_STAMP_DATA, first_frame + i);
+	(void)stream;
+	rp_raw_client_fill(&lane->raw, burst, first_frame, lane->plan.both_ways ? 1 : 0);
+	return rp_queue_send(lane->ep->queue, burst);
 }
 
-static void poll_raw(void *context)
+/* With load both ways it takes in more than all lanes send, lest the two ends block each other. */
+static void poll_raw(struct rp_lane *lane)
 {
-	rp_raw_client_poll(context);
+	struct rp_raw_client *client = &lane->raw;
+	uint64_t ticks = lane->meter.tick_count;
+
+	for (unsigned int polls = lane->plan.both_ways ? 2 * rp_lane_count(lane) : 1; polls;
+	     polls--)
+		rp_raw_client_poll(client);
+	if (ticks && client->tallied && client->tally_number == (uint32_t)ticks)
+		rp_meter_last_tick(&lane->meter)->received = client->tally.received;
 }
 
-void rp_measure_raw_bw(struct rp_raw_client *client, const struct rp_plan *plan,
-		       struct rp_result *result)
+/* The question follows the frames that it is about, so its answer counts exactly those. */
+static void tick_raw(struct rp_lane *lane, uint64_t frames)
 {
-	const struct source source = { client->ep, client, 1, fill_raw, poll_raw };
+	rp_meter_tick(&lane->meter, frames, RP_NEVER);
+	if (lane->plan.counted)
+		rp_raw_client_ask(&lane->raw, (uint32_t)lane->meter.tick_count, frames);
+}
 
-	rp_raw_client_begin(client, plan->bytes - RP_FCS_BYTES, plan->counted);
-	blast(&source, plan, result);
-	if (plan->counted && rp_raw_result_tally(client, result))
+/* With -b, perftest's server sends as many frames as we do, in its own time. */
+static void await_stock_frames(struct rp_raw_client *client, uint64_t wanted)
+{
+	uint64_t seen = 0, deadline = rp_now() + STOCK_DRAIN_NS;
+
+	while (client->unstamped < wanted && rp_now() < deadline && !rp_stop_requested()) {
+		rp_raw_client_poll(client);
+		if (client->unstamped != seen)
+			deadline = rp_now() + STOCK_DRAIN_NS;
+		seen = client->unstamped;
+	}
+}
+
+void rp_loop_raw_bw(struct rp_lane *lane)
+{
+	const struct source source = { 1, 1, send_raw, poll_raw, tick_raw };
+	struct rp_raw_client *client = &lane->raw;
+	struct rp_result *result = &lane->result;
+	struct rp_plan *plan = &lane->plan;
+
+	plan->rate *= lane->raw_queues;
+	if (plan->count != RP_NEVER)
+		plan->count *= lane->raw_queues;
+	blast(lane, &source);
+	result->sent = result->tx_frames;
+	if (plan->counted && rp_raw_result_tally(client, result)) {
+		struct rp_tick *last = rp_meter_last_tick(&lane->meter);
+
 		result->received = rp_some(client->tally.received);
+		if (last->sent == result->sent)
+			last->received = client->tally.received;
+	}
+	if (plan->both_ways) {
+		if (!result->tallied && plan->count != RP_NEVER)
+			await_stock_frames(client, result->sent);
+		result->reverse_received = result->rx_frames = rp_raw_client_answers(client);
+		if (result->tallied)
+			result->lost_reverse = client->tally.received -
+					       rp_min(client->tally.received, result->rx_frames);
+	}
 	rp_raw_result_volume(client, result);
 }
 
-/* Only the last frame of a burst asks for an ACK. */
-static void fill_roce(void *context, struct rp_burst *burst, uint64_t first_frame)
+static struct rp_transfer *transfer_of(const struct rp_lane *lane, unsigned int stream)
 {
-	struct rp_transfer *transfer = context;
-	uint32_t packets = transfer->requester.message_packets, count = burst->count;
-	uint32_t psn = rp_psn_add(transfer->requester.qp.psn, first_frame);
-	uint32_t index = (uint32_t)(first_frame % packets);
+	return &lane->qps.transfers[lane->ep->queue->index + stream * rp_lane_count(lane)];
+}
+
+/* Only the last frame of a burst asks for an ACK. The requester just keeps the score. */
+static unsigned int send_roce(struct rp_lane *lane, unsigned int stream, uint64_t first_frame,
+			      struct rp_burst *burst)
+{
+	struct rp_transfer *transfer = transfer_of(lane, stream);
+	struct rp_requester *rq = &transfer->requester;
+	uint32_t packets = rq->message_packets, count = burst->count, sent;
+	uint32_t psn = rp_psn_add(rq->qp.psn, first_frame);
 	const struct rp_template *tpl = &transfer->templates[RP_ONLY];
 
-	for (uint32_t i = 0; i < count; i++) {
-		if (packets > 1) {
-			tpl = &transfer->templates[rp_place_of(index, packets)];
-			index = index + 1 == packets ? 0 : index + 1;
-		}
+	if (packets == 1) {
+		rp_burst_fill_run(burst, tpl, psn);
+		transfer->tx_bytes += (uint64_t)count * tpl->bytes;
+	}
+	for (uint32_t i = 0, index = (uint32_t)(first_frame % packets); packets > 1 && i < count;
+	     i++) {
+		tpl = &transfer->templates[rp_place_of(index, packets)];
+		index = index + 1 == packets ? 0 : index + 1;
 		rp_template_stamp(tpl, rp_burst_fill(burst, i, tpl), rp_psn_add(psn, i));
+		transfer->tx_bytes += tpl->bytes;
 	}
 	rp_template_stamp(tpl, rp_burst_frame(burst, count - 1),
 			  rp_psn_add(psn, count - 1) | RP_ACKREQ_BIT);
-	transfer->requester.high = first_frame + count;
+	sent = rp_queue_send(lane->ep->queue, burst);
+	rq->counters.packets = rq->high += sent;
+	return sent;
 }
 
-static void poll_roce(void *context)
+static void poll_roce(struct rp_lane *lane)
 {
-	rp_transfer_poll(context);
+	rp_qp_set_poll(&lane->qps);
 }
 
-static uint64_t open_loop_bytes(const struct rp_transfer *transfer, uint64_t frames)
+static void tick_roce(struct rp_lane *lane, uint64_t messages)
 {
-	uint32_t packets = transfer->requester.message_packets;
-	uint64_t firsts = (frames + packets - 1) / packets, lasts = frames / packets;
-	const struct rp_template *tpl = transfer->templates;
+	bool counted = !lane->ep->port->device.profile->mute;
 
-	if (packets == 1)
-		return frames * tpl[RP_ONLY].bytes;
-	return firsts * tpl[RP_FIRST].bytes + lasts * tpl[RP_LAST].bytes +
-	       (frames - firsts - lasts) * tpl[RP_MIDDLE].bytes;
+	rp_meter_tick(&lane->meter, messages, counted ? rp_rc_progress(lane).completed : RP_NEVER);
 }
 
 /* Waits for the ACKs that are still under way, for as long as they keep coming. */
-static void drain(struct rp_transfer *transfer)
+static void drain(struct rp_lane *lane)
 {
-	const struct rp_requester *rq = &transfer->requester;
-	uint64_t acked = rq->acked, deadline = rp_now() + 4 * rq->work.timeout_ns;
+	uint64_t patience = 4 * lane->qps.transfers->requester.work.timeout_ns;
+	uint64_t deadline = rp_now() + patience, completed = 0;
+	struct rp_rc_progress progress = rp_rc_progress(lane);
 
-	while (rq->acked < rq->high && rq->status == RP_RC_OK && rp_now() < deadline) {
-		rp_transfer_poll(transfer);
-		if (rq->acked != acked)
-			deadline = rp_now() + 4 * rq->work.timeout_ns;
-		acked = rq->acked;
+	for (; progress.completed < progress.started && rp_now() < deadline;
+	     progress = rp_rc_progress(lane)) {
+		if (progress.completed != completed)
+			deadline = rp_now() + patience;
+		if (rp_stop_requested())
+			deadline = rp_min(deadline, rp_now() + 300 * RP_MS);
+		completed = progress.completed;
+		rp_qp_set_poll(&lane->qps);
 	}
 }
 
-void rp_measure_open_loop(struct rp_transfer *transfer, const struct rp_plan *plan,
-			  struct rp_result *result)
+void rp_loop_open(struct rp_lane *lane)
 {
-	struct rp_requester *rq = &transfer->requester;
-	const struct source source = {
-		transfer->ep, transfer, rq->message_packets, fill_roce, poll_roce,
-	};
+	struct source source = { 0, lane->qps.transfers->requester.message_packets, send_roce,
+				 poll_roce, tick_roce };
+	struct rp_result *result = &lane->result;
+	struct rp_transfer *transfer;
 
-	/* The requester only keeps score: rp_requester_next() is never called, so it never resends.
-	 */
-	rq->work.retry_count = UINT32_MAX;
-	blast(&source, plan, result);
-	rq->counters.packets = rq->high = result->tx_frames;
-	if (!transfer->ep->port->device.profile->mute)
-		drain(transfer);
-
-	result->roce = true;
-	result->rc = rq->counters;
-	if (transfer->rx_bytes)
-		result->received = rp_some(rp_requester_completed(rq));
-	result->tx_bytes = open_loop_bytes(transfer, rq->high) + rq->high * RP_FCS_BYTES;
-	result->payload_bytes = rp_or(result->received, result->sent) * plan->bytes;
+	RP_FOR_OWN_QPS(transfer, &lane->qps) {
+		transfer->requester.work.retry_count = UINT32_MAX;
+		source.streams++;
+	}
+	blast(lane, &source);
+	if (!lane->ep->port->device.profile->mute)
+		drain(lane);
+	rp_rc_result_collect(lane);
+	result->received.set = result->rx_frames;
+	/* A message that was cut off by the user is not a lost one. */
+	result->sent =
+		result->tx_frames / source.streams / source.frames_per_message * source.streams;
+	result->payload_bytes = rp_or(result->received, result->sent) * result->bytes;
 }

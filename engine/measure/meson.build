@@ -1,6 +1,10 @@
 live_sources += files(
   'blast.c',
+  'lane.c',
+  'meter.c',
   'raw_lat.c',
   'raw_result.c',
   'rc.c',
+  'rc_result.c',
+  'result.c',
 )

@@ -1,10 +1,11 @@
+/* The round trip of raw frames. */
 #include "measure/raw_lat.h"
 
 #include "base/stop.h"
 #include "measure/raw_result.h"
 
 #define SLOTS		      RP_SEQUENCE_WINDOW
-#define POLLS_PER_TIMER_CHECK 32 /* an empty poll is cheaper than a look at the clock */
+#define POLLS_PER_TIMER_CHECK 256 /* an empty poll is cheaper than a look at the clock */
 #define GREETING_NS	      (100 * RP_MS)
 #define LOSSES_BEFORE_SILENCE 3
 
@@ -15,14 +16,14 @@
 #define STOCK_TIMEOUT_NS RP_SECOND
 
 struct run {
+	struct rp_lane *lane;
 	struct rp_raw_client *client;
 	const struct rp_plan *plan;
-	struct rp_histogram *rtt;
-	uint64_t start_ns, timeout_ns;
-	uint64_t window; /* probes in flight */
+	uint64_t start_ns, timeout_ns, last_answer_ns, last_call_ns;
+	bool overlaps; /* a burst need not wait for the answers to the one before */
 
-	/* Probes before @settled have come back or timed out. */
-	uint64_t settled, sent;
+	uint64_t frames;
+	uint64_t settled, probes; /* those before @settled have come back or timed out */
 	uint64_t unstamped_replies, late;
 	uint64_t losses_in_a_row, first_loss_ns;
 	struct slot {
@@ -31,21 +32,26 @@ struct run {
 	} slots[SLOTS];
 };
 
-static void send_probe(struct run *run, uint64_t scheduled_ns)
+/* Sends the current burst, or as much of it as the driver takes in one call. */
+static void send_frames(struct run *run, uint64_t due_ns)
 {
-	struct slot *slot = &run->slots[run->sent % SLOTS];
-	struct rp_queue *queue = run->client->ep->queue;
+	const struct rp_plan *plan = run->plan;
+	uint64_t left = rp_min(plan->burst - run->frames % plan->burst, plan->count - run->frames);
+	struct rp_queue *queue = run->lane->ep->queue;
 	struct rp_burst burst;
 	uint64_t now;
 
-	if (!rp_queue_take(queue, &burst, 1))
+	if (!rp_queue_take(queue, &burst, (unsigned int)rp_min(left, plan->batch)))
 		return;
-	rp_raw_client_fill(run->client, &burst, 0, RP_STAMP_PROBE, run->sent);
+	rp_raw_client_fill(run->client, &burst, run->frames, plan->reply_every);
+	run->frames += burst.count;
 	now = rp_now();
 	rp_queue_send(queue, &burst);
-	slot->from_ns = run->plan->rate > 0 ? scheduled_ns : now;
-	slot->deadline_ns = now + run->timeout_ns;
-	run->sent++;
+	for (; (run->probes + 1) * plan->reply_every <= run->frames; run->probes++)
+		run->slots[run->probes % SLOTS] = (struct slot){
+			.from_ns = plan->rate > 0 ? due_ns : now,
+			.deadline_ns = now + run->timeout_ns,
+		};
 }
 
 static void record(struct run *run, uint64_t probe, uint64_t arrival_ns)
@@ -53,31 +59,34 @@ static void record(struct run *run, uint64_t probe, uint64_t arrival_ns)
 	struct slot *slot = &run->slots[probe % SLOTS];
 
 	run->losses_in_a_row = 0;
+	run->last_answer_ns = arrival_ns;
 	run->late += probe < run->settled;
-	if (run->sent - probe > SLOTS || !slot->from_ns)
+	if (run->probes - probe > SLOTS || !slot->from_ns)
 		return;
-	rp_histogram_add(run->rtt, arrival_ns - slot->from_ns);
+	rp_histogram_add(run->lane->rtt, arrival_ns - slot->from_ns);
 	slot->from_ns = 0;
 }
 
 static void receive(struct run *run, int polls)
 {
+	struct rp_queue *queue = run->lane->ep->queue;
 	struct rp_burst burst;
 	uint32_t number;
 	uint64_t now;
 
-	while (!rp_queue_receive(run->client->ep->queue, &burst))
+	while (!rp_queue_receive(queue, &burst))
 		if (!--polls)
 			return;
 	now = rp_now();
 	for (unsigned int i = 0; i < burst.count; i++) {
 		enum rp_raw_arrival arrival = rp_raw_client_sort(run->client, &burst, i, &number);
-		uint64_t age = arrival == RP_RAW_ECHO ? (uint32_t)(run->sent - number) : 0;
+		uint64_t age = arrival == RP_RAW_ECHO ? (uint32_t)(run->frames - number) : 0;
 
-		if (age && age <= run->sent) {
-			record(run, run->sent - age, now);
-		} else if (arrival == RP_RAW_UNSTAMPED && run->settled < run->sent) {
-			record(run, run->settled++, now);
+		if (age && age <= run->frames) {
+			record(run, (run->frames - age) / run->plan->reply_every, now);
+		} else if (arrival == RP_RAW_UNSTAMPED && run->settled < run->probes) {
+			record(run, run->settled, now);
+			run->settled++;
 			run->unstamped_replies++;
 		}
 	}
@@ -87,7 +96,7 @@ static void receive(struct run *run, int polls)
 /* Moves past the probes that are back or overdue. False once the peer has been silent too long. */
 static bool settle(struct run *run, uint64_t now)
 {
-	for (; run->settled < run->sent; run->settled++) {
+	for (; run->settled < run->probes; run->settled++) {
 		const struct slot *slot = &run->slots[run->settled % SLOTS];
 
 		if (!slot->from_ns)
@@ -97,8 +106,17 @@ static bool settle(struct run *run, uint64_t now)
 		if (!run->losses_in_a_row++)
 			run->first_loss_ns = slot->deadline_ns - run->timeout_ns;
 	}
+	rp_meter_progress(&run->lane->meter, run->frames);
 	return run->losses_in_a_row < LOSSES_BEFORE_SILENCE ||
 	       now - run->first_loss_ns < RP_RAW_SILENCE_NS;
+}
+
+static bool has_room(const struct run *run)
+{
+	uint64_t in_flight = run->probes - run->settled;
+
+	return run->overlaps || run->frames % run->plan->burst ? in_flight <= SLOTS - RP_BURST
+							       : !in_flight;
 }
 
 static bool ping_pong(struct run *run)
@@ -106,76 +124,111 @@ static bool ping_pong(struct run *run)
 	const struct rp_plan *plan = run->plan;
 	uint64_t end = rp_plan_end(plan, run->start_ns);
 
-	while (!rp_stop_requested() && !run->client->ep->queue->stalled) {
+	while (!rp_stop_requested() && !run->lane->ep->queue->stalled) {
 		uint64_t now = rp_now();
-		uint64_t next =
-			plan->rate > 0 ? run->start_ns + rp_plan_schedule(plan, run->sent) : now;
-		bool more = run->sent < plan->count && rp_max(now, next) < end;
+		uint64_t due = plan->rate > 0 ? run->start_ns + rp_plan_schedule(plan, run->frames)
+			       : run->frames % plan->burst ? now
+							   : run->last_answer_ns + plan->gap_ns;
+		bool more = run->frames < plan->count && rp_max(now, due) < end, only_waiting;
 
 		if (!settle(run, now))
 			return false;
-		if (!more && run->settled == run->sent)
+		if (!more && run->settled == run->probes)
 			break;
-		if (more && now >= next && run->sent - run->settled < run->window)
-			send_probe(run, next);
-		receive(run, plan->rate > 0 ? 1 : POLLS_PER_TIMER_CHECK);
+		if (more && now >= due && has_room(run))
+			send_frames(run, due);
+		/* A server that hears nothing for long takes us for gone. */
+		if (rp_unlikely(now < due && now - run->last_call_ns >= RP_SECOND)) {
+			rp_raw_client_ask(run->client, 1, run->frames);
+			run->last_call_ns = now;
+		}
+		only_waiting = !has_room(run) && !run->lane->ep->queue->yields;
+		receive(run, only_waiting ? POLLS_PER_TIMER_CHECK : 1);
 	}
 	return true;
 }
 
-bool rp_measure_raw_lat(struct rp_raw_client *client, const struct rp_plan *plan,
-			struct rp_histogram *rtt, struct rp_result *result)
+void rp_loop_raw_lat(struct rp_lane *lane)
 {
-	struct run run = { .client = client, .plan = plan, .rtt = rtt };
-	bool stamped, heard_to_the_end;
+	struct rp_raw_client *client = &lane->raw;
+	struct run run = { .lane = lane, .client = client, .plan = &lane->plan };
+	bool stamped = client->peer_counts && client->stamp_at;
+	struct rp_result *result = &lane->result;
 	uint64_t received;
 
-	rp_raw_client_begin(client, plan->bytes - RP_FCS_BYTES, plan->counted);
-	rp_histogram_clear(rtt);
-	stamped = client->peer_counts && client->stamp_at;
-	run.timeout_ns = stamped ? plan->timeout_ns : rp_max(plan->timeout_ns, STOCK_TIMEOUT_NS);
+	run.timeout_ns = rp_max(lane->plan.timeout_ns, stamped ? 0 : STOCK_TIMEOUT_NS);
 	/* A paced run keeps its schedule whatever becomes of earlier probes. */
-	run.window = stamped && plan->rate > 0 ? SLOTS : 1;
-	run.start_ns = rp_now();
-	heard_to_the_end = ping_pong(&run);
+	run.overlaps = stamped && lane->plan.rate > 0;
+	run.start_ns = run.last_answer_ns = run.last_call_ns = rp_now();
+	lane->gave_up = !ping_pong(&run);
 
-	*result = (struct rp_result){ .bytes = plan->bytes, .tx_frames = run.sent };
 	result->elapsed_ns = rp_now() - run.start_ns;
-	if (plan->counted)
+	/* With -D, perftest's server stops by its own clock, which started before ours. */
+	if (!stamped && lane->plan.duration_ns != RP_NEVER && run.losses_in_a_row == 1 &&
+	    run.unstamped_replies) {
+		run.probes = --run.settled;
+		result->elapsed_ns = run.last_answer_ns - run.start_ns;
+	}
+	result->tx_frames = run.frames;
+	if (lane->plan.counted)
 		rp_raw_result_tally(client, result);
 	received = stamped ? client->echoes.received : run.unstamped_replies;
 	/* Without a tally, what was in flight when the user stopped us is not known to be lost. */
-	result->sent = result->tallied ? run.sent : rp_max(run.settled, received);
+	result->sent = result->tallied ? run.probes : rp_max(run.settled, received);
 	result->received = rp_some(received);
 	result->rx_frames = received;
 	result->late = run.late;
-	if (result->tallied)
+	if (result->tallied) {
 		result->lost_reverse =
-			client->tally.received - rp_min(client->tally.received, received);
-	result->rtt_ns = rp_histogram_summary(rtt);
+			client->tally.echoed - rp_min(client->tally.echoed, received);
+		result->lost_forward = rp_result_lost(result) -
+				       rp_min(rp_result_lost(result), result->lost_reverse);
+	}
 	rp_raw_result_volume(client, result);
-	return heard_to_the_end;
 }
 
-bool rp_raw_lat_contact(struct rp_raw_client *client, uint32_t frame_bytes, uint64_t wait_ns,
-			uint64_t *used)
+/* Sends as many frames as draw one reply, and waits for it, calling for an rdmapkt meanwhile. */
+static bool exchange_once(struct rp_raw_client *client, uint32_t reply_every)
 {
-	uint64_t deadline = rp_now() + wait_ns;
+	uint64_t overdue = rp_now() + STOCK_TIMEOUT_NS, before = client->unstamped;
 	struct rp_burst burst;
 
-	rp_raw_client_begin(client, frame_bytes, false);
-	*used = 0;
-	rp_raw_client_greet(client, GREETING_NS);
-	while (!client->peer_heard && !rp_stop_requested() && (!*used || rp_now() < deadline) &&
-	       rp_queue_take(client->ep->queue, &burst, 1)) {
-		uint64_t overdue = rp_now() + STOCK_TIMEOUT_NS;
-
-		rp_raw_client_fill(client, &burst, 0, RP_STAMP_PROBE, (*used)++);
+	for (uint32_t i = 0; i < reply_every && rp_queue_take(client->ep->queue, &burst, 1); i++) {
+		rp_raw_client_fill(client, &burst, i, reply_every);
 		rp_queue_send(client->ep->queue, &burst);
-		while (!client->peer_heard && !rp_stop_requested() && rp_now() < overdue)
-			rp_raw_client_greet(client, GREETING_NS / 5);
 	}
-	if (client->peer_heard)
-		*used = !client->peer_counts;
-	return client->peer_heard;
+	while (client->unstamped == before && !(client->peer_counts && client->stamp_at)) {
+		if (rp_stop_requested() || rp_now() >= overdue)
+			return false;
+		if (!rp_raw_client_greet(client, GREETING_NS / 5))
+			rp_raw_client_poll(client);
+	}
+	return true;
+}
+
+bool rp_raw_lat_contact(struct rp_raw_client *client, const struct rp_plan *plan, uint64_t wait_ns,
+			uint64_t *probes)
+{
+	uint64_t deadline = rp_now() + wait_ns;
+	bool answered;
+
+	rp_raw_client_begin(client, plan->bytes - RP_FCS_BYTES, RP_RUN_UNCOUNTED);
+	answered = rp_raw_client_greet(client, GREETING_NS);
+	for (*probes = 0; !answered && !rp_stop_requested() && (!*probes || rp_now() < deadline);
+	     ++*probes)
+		answered = exchange_once(client, plan->reply_every);
+	if (answered)
+		*probes = !client->peer_counts;
+	return answered;
+}
+
+void rp_raw_lat_top_up(struct rp_raw_client *client, uint64_t lost)
+{
+	/* If it was the replies that were lost, the server is done and stays silent. */
+	for (int silences = 0; lost && silences < 2;) {
+		bool answered = exchange_once(client, 1);
+
+		silences = answered ? 0 : silences + 1;
+		lost -= answered;
+	}
 }

@@ -1,28 +1,9 @@
-#include "measure/rc.h"
-
+/* Latency and throughput of acknowledged RoCE operations. */
 #include "base/stop.h"
+#include "measure/rc_result.h"
 
 /* An empty poll is cheaper than a look at the clock. */
 #define POLLS_PER_TIMER_CHECK 32
-
-static void collect(const struct rp_transfer *transfer, struct rp_result *result)
-{
-	const struct rp_requester *rq = &transfer->requester;
-	uint64_t completed = rp_requester_completed(rq);
-
-	result->roce = true;
-	result->rc = rq->counters;
-	/* What was still in flight when the user stopped us is neither received nor lost. */
-	result->sent = rq->status == RP_RC_OK ? completed : rp_requester_started(rq);
-	result->received = rp_some(completed);
-	result->payload_bytes = completed * rq->work.message_bytes;
-	result->tx_frames = rq->counters.packets;
-	result->tx_bytes = transfer->tx_bytes + result->tx_frames * RP_FCS_BYTES;
-	result->rx_frames = rq->counters.read_responses + rq->counters.cnps;
-	for (int answer = 0; answer < RP_ANSWER_COUNT; answer++)
-		result->rx_frames += rq->counters.answers[answer];
-	result->rx_bytes = transfer->rx_bytes + result->rx_frames * RP_FCS_BYTES;
-}
 
 static bool can_go_on(const struct rp_transfer *transfer)
 {
@@ -31,72 +12,142 @@ static bool can_go_on(const struct rp_transfer *transfer)
 }
 
 /* Returns when the last answer arrived, or 0 if the message failed. */
-static uint64_t complete_one(struct rp_transfer *transfer, uint64_t now)
+static uint64_t complete_one(struct rp_qp_set *qps, uint64_t now)
 {
+	struct rp_transfer *transfer = qps->transfers;
 	const struct rp_requester *rq = &transfer->requester;
 
 	rp_requester_post(&transfer->requester, 1);
 	for (; rp_transfer_busy(transfer); now = rp_now()) {
-		bool more_to_send = rp_transfer_send(transfer, now) && rq->next < rq->posted;
+		bool more_to_send =
+			rp_transfer_send(transfer, now, RP_BURST) && rq->next < rq->posted;
 		uint64_t arrival = 0;
 
 		for (int i = more_to_send ? 1 : POLLS_PER_TIMER_CHECK; i && !arrival; i--)
-			arrival = rp_transfer_poll(transfer);
+			arrival = rp_qp_set_poll(qps);
 		if (rq->acked == rq->posted)
 			return arrival;
 	}
 	return 0;
 }
 
-void rp_measure_rc_lat(struct rp_transfer *transfer, const struct rp_plan *plan,
-		       struct rp_histogram *rtt, struct rp_result *result)
+void rp_loop_rc_lat(struct rp_lane *lane)
 {
-	uint64_t start = rp_now(), end = rp_plan_end(plan, start);
+	const struct rp_plan *plan = &lane->plan;
+	uint64_t start = rp_now(), end = rp_plan_end(plan, start), arrival = start;
 
-	*result = (struct rp_result){ .bytes = plan->bytes };
-	rp_histogram_clear(rtt);
-	for (uint64_t done = 0; done < plan->count && can_go_on(transfer);) {
-		uint64_t now = rp_now(), arrival;
-		uint64_t from = plan->rate > 0 ? start + rp_plan_schedule(plan, done) : now;
+	for (uint64_t done = 0; done < plan->count && can_go_on(lane->qps.transfers);) {
+		uint64_t now = rp_now();
+		uint64_t due = plan->rate > 0 ? start + rp_plan_schedule(plan, done)
+					      : arrival + plan->gap_ns;
 
-		if (rp_max(now, from) >= end)
+		if (rp_max(now, due) >= end)
 			break;
-		if (now < from) {
-			rp_transfer_poll(transfer);
+		if (now < due) {
+			rp_qp_set_poll(&lane->qps);
 			continue;
 		}
-		arrival = complete_one(transfer, now);
+		arrival = complete_one(&lane->qps, now);
 		if (arrival)
-			rp_histogram_add(rtt, arrival - from);
-		done++;
+			rp_histogram_add(lane->rtt, arrival - (plan->rate > 0 ? due : now));
+		rp_meter_progress(&lane->meter, ++done);
 	}
-	result->elapsed_ns = rp_now() - start;
-	result->rtt_ns = rp_histogram_summary(rtt);
-	collect(transfer, result);
+	lane->result.elapsed_ns = rp_now() - start;
+	rp_rc_result_collect(lane);
 }
 
-void rp_measure_rc_bw(struct rp_transfer *transfer, const struct rp_plan *plan,
-		      struct rp_result *result)
+/* Gives one QP its turn. Returns whether it has more to do. */
+static bool serve_qp(struct rp_transfer *transfer, const struct rp_plan *plan, uint64_t elapsed_ns,
+		     uint64_t now)
 {
 	struct rp_requester *rq = &transfer->requester;
-	uint64_t start = rp_now(), end = rp_plan_end(plan, start), now = start, posted = 0;
+	uint64_t posted = rp_requester_posted(rq);
+	bool posting = posted < plan->count && elapsed_ns < plan->duration_ns;
 
-	for (; posted < plan->count && now < end && can_go_on(transfer); now = rp_now()) {
-		uint64_t wanted = rp_min(rp_plan_due(plan, now - start),
-					 rp_requester_completed(rq) + rq->work.depth);
-
-		rp_requester_post(rq, wanted - posted);
-		posted = wanted;
-		rp_transfer_send(transfer, now);
-		rp_transfer_poll(transfer);
-	}
-	if (now >= end)
+	if (posting)
+		rp_requester_post(rq, rp_min(rp_plan_due(plan, elapsed_ns),
+					     rp_requester_completed(rq) + rq->work.depth) -
+					      posted);
+	else if (posted < plan->count)
 		rp_requester_withdraw(rq);
-	for (; rp_transfer_busy(transfer); now = rp_now()) {
-		rp_transfer_send(transfer, now);
-		rp_transfer_poll(transfer);
+	rp_transfer_send(transfer, now, plan->batch);
+	return posting || rp_requester_busy(rq) || elapsed_ns < rp_plan_span(plan, posted);
+}
+
+static struct rp_responder_counters reverse_totals(const struct rp_qp_set *qps)
+{
+	struct rp_responder_counters sum = { 0 };
+	const struct rp_transfer *transfer;
+
+	RP_FOR_OWN_QPS(transfer, qps) {
+		const struct rp_responder *responder = &qps->responders[transfer - qps->transfers];
+
+		sum.messages += responder->counters.messages;
+		sum.bytes += responder->counters.bytes;
+		sum.packets += responder->counters.packets;
 	}
-	*result = (struct rp_result){ .bytes = plan->bytes };
-	collect(transfer, result);
-	result->elapsed_ns = rp_plan_elapsed(plan, result->sent, now - start);
+	return sum;
+}
+
+/* Waits until the peer has sent us @messages in all, for as long as it makes progress. */
+static uint64_t await_reverse(struct rp_qp_set *qps, uint64_t messages, uint64_t now)
+{
+	uint64_t patience = RP_SECOND + 4 * qps->transfers->requester.work.timeout_ns, packets = 0;
+
+	while (rp_now() < now + patience && !rp_stop_requested()) {
+		struct rp_responder_counters totals = reverse_totals(qps);
+
+		if (totals.packets != packets)
+			now = rp_now();
+		if (totals.messages >= messages)
+			break;
+		packets = totals.packets;
+		rp_qp_set_poll(qps);
+	}
+	return now;
+}
+
+static uint64_t keep_sending(struct rp_lane *lane, uint64_t start)
+{
+	bool busy = true, healthy = true;
+	struct rp_transfer *transfer;
+	uint64_t now = start;
+
+	while (busy && healthy) {
+		uint64_t completed = 0;
+
+		busy = false;
+		RP_FOR_OWN_QPS(transfer, &lane->qps) {
+			busy |= serve_qp(transfer, &lane->plan, now - start, now);
+			rp_qp_set_poll(&lane->qps);
+			healthy &= can_go_on(transfer);
+			completed += rp_requester_completed(&transfer->requester);
+			now = rp_now();
+		}
+		if (rp_meter_count(&lane->meter, now - start, completed))
+			rp_meter_tick(&lane->meter, rp_rc_progress(lane).started, completed);
+	}
+	return now;
+}
+
+void rp_loop_rc_bw(struct rp_lane *lane)
+{
+	struct rp_responder_counters before = { 0 }, after;
+	struct rp_result *result = &lane->result;
+	uint64_t start, end;
+
+	if (lane->plan.both_ways)
+		before = reverse_totals(&lane->qps);
+	start = rp_now();
+	end = keep_sending(lane, start);
+	if (lane->plan.both_ways) {
+		if (lane->plan.count != RP_NEVER)
+			end = await_reverse(&lane->qps,
+					    before.messages + rp_rc_progress(lane).completed, end);
+		after = reverse_totals(&lane->qps);
+		result->reverse_received = after.messages - before.messages;
+		result->reverse_payload_bytes = after.bytes - before.bytes;
+	}
+	rp_rc_result_collect(lane);
+	result->elapsed_ns = end - start;
 }

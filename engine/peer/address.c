@@ -52,7 +52,7 @@ static int take_gid_index(struct rp_endpoint *ep, unsigned int index, struct rp_
 	return 0;
 }
 
-static bool take_kernel_address(struct rp_endpoint *ep)
+static bool take_kernel_address(struct rp_endpoint *ep, bool ipv6)
 {
 	const struct rp_netdev *netdev = &ep->port->device.netdev;
 	struct rp_gid like = ep->path.dgid;
@@ -61,7 +61,7 @@ static bool take_kernel_address(struct rp_endpoint *ep)
 	if (!netdev->index)
 		return false;
 	if (rp_gid_is_zero(&like))
-		like = RP_GID_IPV4(0, 0, 0, 0);
+		like = made_up_gid(true, ipv6);
 	if (!rp_netdev_address_like(netdev, &like, &ep->path.sgid))
 		return false;
 	/* Of several addresses, the kernel's routes know the right one. */
@@ -84,7 +84,7 @@ static int choose_sgid(struct rp_endpoint *ep, const struct rp_addressing *given
 		origins->sgid = "given";
 	} else if (!needs_ip) {
 		return 0;
-	} else if (take_kernel_address(ep)) {
+	} else if (take_kernel_address(ep, given->ipv6)) {
 		origins->sgid = "kernel";
 	} else if (ep->port->device.profile->closed) {
 		origins->sgid = "made up";
@@ -102,11 +102,19 @@ static int choose_sgid(struct rp_endpoint *ep, const struct rp_addressing *given
 }
 
 /* Decides whether the address is ours to answer for, and makes sure that nobody else has it. */
-static int claim_address(struct rp_endpoint *ep, struct rp_error *err)
+static int claim_address(struct rp_endpoint *ep, bool given, struct rp_error *err)
 {
 	const struct rp_device *device = &ep->port->device;
 	const struct rp_gid *sgid = &ep->path.sgid;
-	bool kernels = device->netdev.index && rp_host_owns_address(sgid);
+	unsigned int kernels = device->netdev.index ? rp_host_address_owner(sgid) : 0;
+	struct rp_netdev owner;
+
+	/* Our ARP would draw that interface's traffic to this one. */
+	if (given && kernels && kernels != device->netdev.index && !ep->path.tagged &&
+	    !rp_gid_is_link_local(sgid) && !rp_netdev_get(kernels, &owner) && owner.ethernet)
+		return rp_fail(err, EADDRINUSE,
+			       "%s is on %s; use -d %s, or give --sgid a free address",
+			       rp_gid_text(sgid).s, owner.name, owner.name);
 
 	if (kernels)
 		ep->address_mac = ep->port->mac;
@@ -153,7 +161,7 @@ int rp_address_local(struct rp_endpoint *ep, struct rp_port *port,
 		path->src_mac = closed ? made_up_mac(given->serving) : port->mac;
 	ep->address_mac = path->src_mac;
 	if (closed && needs_ip && !given->serving && rp_gid_is_zero(&path->dgid))
-		path->dgid = made_up_gid(true, is_ipv6(&path->sgid));
+		path->dgid = made_up_gid(true, given->ipv6 || is_ipv6(&path->sgid));
 	if (choose_sgid(ep, given, needs_ip, origins, err))
 		return -EINVAL;
 
@@ -168,7 +176,7 @@ int rp_address_local(struct rp_endpoint *ep, struct rp_port *port,
 			       "our GID %s is %s and the peer's, %s, is not; use one family",
 			       rp_gid_text(&path->sgid).s, rp_gid_family_name(&path->sgid),
 			       rp_gid_text(&path->dgid).s);
-	return claim_address(ep, err);
+	return claim_address(ep, !rp_gid_is_zero(&given->sgid), err);
 }
 
 static struct rp_gid next_hop(const struct rp_endpoint *ep, const struct rp_addressing *given)
@@ -227,22 +235,23 @@ bool rp_address_remote(struct rp_endpoint *ep, const struct rp_addressing *given
 	return true;
 }
 
-int rp_address_hold_port(const struct rp_endpoint *ep, uint16_t udp_port)
+int rp_address_hold_port(const struct rp_port *port, const struct rp_gid *ip, uint16_t udp_port)
 {
 	struct sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
 	struct sock_fprog program = { .len = 1, .filter = &drop_all };
-	unsigned int netdev_index = ep->port->device.netdev.index;
+	unsigned int netdev_index = port->device.netdev.index;
 	struct sockaddr_storage name;
-	socklen_t bytes = rp_gid_to_sockaddr(&ep->path.sgid, udp_port, netdev_index, &name);
+	socklen_t bytes =
+		rp_gid_to_sockaddr(ip ? ip : &(struct rp_gid){ 0 }, udp_port, netdev_index, &name);
 	int fd, on = 1;
 
-	if (!netdev_index || !rp_host_owns_address(&ep->path.sgid))
+	if (!netdev_index || (ip && !rp_host_address_owner(ip)))
 		return -1;
 	fd = socket(name.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (fd < 0)
 		return -1;
-	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on,
-		   sizeof(on)); /* a second instance holds it too */
+	/* A second instance holds it too. */
+	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
 	setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
 	if (!bind(fd, (struct sockaddr *)&name, bytes))
 		return fd;

@@ -9,6 +9,7 @@ struct rp_addressing {
 	struct rp_gid sgid, dgid, gateway;
 	struct rp_maybe gid_index, vlan, pcp, dscp, ecn, sport, hop_limit, flow_label;
 	bool rocev1;
+	bool ipv6;	     /* where no address says which family */
 	bool peer_announces; /* its GID, so that a @dgid of the other family is only its host name
 			      */
 	bool serving;	     /* we are the far end */
@@ -39,7 +40,7 @@ bool rp_address_remote(struct rp_endpoint *ep, const struct rp_addressing *given
 void rp_address_assume_remote(struct rp_endpoint *ep, struct rp_origins *origins);
 
 /*
- * Keeps the kernel from answering frames to @udp_port of @ep's address with ICMP errors. Returns a
- * descriptor to close afterwards, or -1 where the address is not the kernel's or the port is taken.
+ * Keeps the kernel from answering frames to @udp_port of @ip, or with NULL of any of its addresses,
+ * with ICMP errors. Returns a descriptor to close afterwards, or -1 if there is nothing to hold.
  */
-int rp_address_hold_port(const struct rp_endpoint *ep, uint16_t udp_port);
+int rp_address_hold_port(const struct rp_port *port, const struct rp_gid *ip, uint16_t udp_port);

@@ -107,7 +107,7 @@ void rp_endpoint_testify(struct rp_endpoint *ep, struct rp_evidence *evidence)
 	port->mtu = ep->port->mtu;
 	port->stalled |= ep->queue->stalled && !rp_stop_requested();
 	port->deaf_to_roce = rp_device_is_deaf_to_roce(&ep->port->device);
-	port->rx_dropped = drops.rx;
+	port->shared = ep->port->device.profile->sharing == RP_SHARE_COPIES;
 	port->tx_dropped = drops.tx;
 	evidence->path = ep->path;
 	evidence->heard = ep->heard;

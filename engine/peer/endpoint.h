@@ -44,6 +44,16 @@ static inline bool rp_endpoint_take(struct rp_endpoint *ep, const struct rp_burs
 	       rp_endpoint_sort(ep, frame, pkt);
 }
 
+/* If the frame belongs to another queue's loop than ours, passes it there and returns true. */
+static inline bool rp_endpoint_hand_over(struct rp_endpoint *ep, uint32_t owner,
+					 struct rp_burst *burst, unsigned int i)
+{
+	if (ep->queue->count == 1 || ep->queue->index || !(owner % ep->queue->count))
+		return false;
+	rp_queue_hand_over(&ep->port->queues[owner % ep->queue->count], burst, i);
+	return true;
+}
+
 /* Does the chores for whatever has arrived, and drops the rest. For loops that wait on a socket. */
 void rp_endpoint_idle(struct rp_endpoint *ep);
 

@@ -3,6 +3,7 @@ live_sources += files(
   'endpoint.c',
   'perftest.c',
   'perftest_key.c',
+  'qp_set.c',
   'raw_client.c',
   'stream.c',
   'transfer.c',

@@ -71,53 +71,91 @@ static bool agree_on_pmtu(struct rp_perftest *session, uint32_t *pmtu)
 	return true;
 }
 
-static bool trade_keys(struct rp_perftest *session, const char *name,
-		       struct rp_perftest_key *theirs)
+static void describe(const struct rp_connections *connections, unsigned int i,
+		     char text[RP_PERFTEST_KEY_BYTES])
+{
+	const struct rp_qp *qp = &connections->out[i],
+			   *in = connections->in ? &connections->in[i] : NULL;
+	struct rp_perftest_key key = {
+		.max_reads = in ? in->max_reads : 1,
+		.qpn = qp->local_qpn,
+		.psn = qp->psn,
+		.rkey = in ? in->rkey : 0,
+		.addr = in ? in->addr : 0,
+		.gid = qp->path.sgid,
+	};
+
+	rp_perftest_key_write(&key, text);
+}
+
+static bool trade_key(struct rp_perftest *session, const struct rp_connections *connections,
+		      unsigned int i, const char *name, struct rp_perftest_key *theirs)
 {
 	char text[RP_PERFTEST_KEY_BYTES];
 
-	memcpy(text, session->key, sizeof(text));
+	describe(connections, i, text);
 	return step(session, name, text, sizeof(text)) &&
 	       (rp_perftest_key_read(text, theirs) || broken(session, "it sent nonsense as", name));
 }
 
-static bool connect_qp(struct rp_perftest *session, struct rp_qp *qp)
+static bool learn_qp(struct rp_perftest *session, struct rp_connections *connections,
+		     unsigned int i)
 {
-	struct rp_perftest_key theirs, ours = {
-		.max_reads = 1,
-		.qpn = qp->local_qpn,
-		.psn = qp->psn,
-		.gid = qp->path.sgid,
-	};
-	/* The server is ready once it has answered these: the last follows its posting of receives.
-	 */
-	unsigned int synchronisations = session->verb == RP_VERB_SEND ? 3 : 2;
+	struct rp_qp *qp = &connections->out[i];
+	struct rp_perftest_key theirs;
 
-	rp_perftest_key_write(&ours, session->key);
-	if (!trade_keys(session, "the description of the QPs", &theirs))
+	if (!trade_key(session, connections, i, "the description of the QPs", &theirs))
 		return false;
 	session->evidence->peer_gid = theirs.gid;
-	if (rp_gid_is_ipv4(&theirs.gid) != rp_gid_is_ipv4(&ours.gid)) {
+	if (rp_gid_is_ipv4(&theirs.gid) != rp_gid_is_ipv4(&qp->path.sgid)) {
 		session->evidence->outcome = RP_EXCHANGE_GID_FAMILY;
 		return false;
 	}
+	if (i && theirs.qpn == connections->out[0].remote_qpn)
+		return broken(session, "it has fewer QPs than we;", "give both ends the same -q");
+	qp->pmtu = connections->out[0].pmtu;
 	qp->path.dgid = theirs.gid;
 	qp->remote_qpn = theirs.qpn;
 	qp->rkey = theirs.rkey;
 	qp->addr = theirs.addr;
 	qp->max_reads = theirs.max_reads;
-	while (synchronisations--)
-		if (!trade_keys(session, "the step after it connects its QP", &theirs))
-			return false;
+	if (connections->in)
+		connections->in[i].psn = theirs.psn;
 	return true;
 }
 
-bool rp_perftest_open(struct rp_perftest *session, struct rp_endpoint *ep, enum rp_verb verb,
-		      struct rp_qp *qp, struct rp_exchange_evidence *evidence)
+/* After the first round of keys it connects its QPs. It is ready once the rest is answered. */
+static bool connect_qps(struct rp_perftest *session, struct rp_connections *connections)
 {
+	static const char later[] = "the step after it connects its QPs";
+	bool sends = session->test.verb == RP_VERB_SEND;
+	struct rp_perftest_key theirs;
+	bool fine = true;
+
+	describe(connections, 0, session->key);
+	for (unsigned int i = 0; fine && i < connections->count; i++)
+		fine = learn_qp(session, connections, i);
+	if (fine && sends)
+		fine = trade_key(session, connections, 0, later, &theirs);
+	for (unsigned int i = 0; fine && i < connections->count; i++) {
+		fine = trade_key(session, connections, i, later, &theirs);
+		if (fine && theirs.qpn != connections->out[i].remote_qpn)
+			return broken(session, "it has more QPs than we;",
+				      "give both ends the same -q");
+	}
+	for (int left = session->test.both_ways && !sends ? 2 : 1; fine && left; left--)
+		fine = trade_key(session, connections, 0, later, &theirs);
+	return fine;
+}
+
+bool rp_perftest_open(struct rp_perftest *session, struct rp_endpoint *ep,
+		      struct rp_perftest_test test, struct rp_connections *connections,
+		      struct rp_exchange_evidence *evidence)
+{
+	enum rp_verb verb = test.verb;
 	int result;
 
-	*session = (struct rp_perftest){ .verb = verb, .evidence = evidence };
+	*session = (struct rp_perftest){ .test = test, .evidence = evidence };
 	evidence->server = verb == RP_VERB_WRITE  ? "ib_write_bw"
 			   : verb == RP_VERB_READ ? "ib_read_bw"
 						  : "ib_send_bw";
@@ -128,8 +166,8 @@ bool rp_perftest_open(struct rp_perftest *session, struct rp_endpoint *ep, enum 
 		strlcpy(evidence->detail, strerror(-result), sizeof(evidence->detail));
 		return false;
 	}
-	evidence->connected =
-		greet(session) && agree_on_pmtu(session, &qp->pmtu) && connect_qp(session, qp);
+	evidence->connected = greet(session) && agree_on_pmtu(session, &connections->out->pmtu) &&
+			      connect_qps(session, connections);
 	if (!evidence->connected)
 		rp_stream_close(&session->stream);
 	return evidence->connected;
@@ -141,6 +179,17 @@ static bool synchronise(struct rp_perftest *session)
 
 	memcpy(text, session->key, sizeof(text));
 	return !trade(session, text, sizeof(text), CLOSING_PATIENCE_NS);
+}
+
+/* Only ib_send_bw takes note of sizes: it has a synchronisation before and after each. */
+bool rp_perftest_next_size(struct rp_perftest *session)
+{
+	bool fine = true;
+
+	for (int left = session->test.verb == RP_VERB_SEND ? 2 : 0; fine && left; left--)
+		fine = synchronise(session);
+	return fine || broken(session, "it did not go on to the next size;",
+			      "give both ends -a and the same -n");
 }
 
 static uint64_t bits_of(double value)
@@ -156,7 +205,7 @@ static bool send_report(struct rp_perftest *session, const struct rp_perftest_re
 	const uint64_t *value, values[] = {
 		report->bytes,
 		report->iterations,
-		bits_of(0), /* no peak was measured */
+		bits_of(report->peak_mib_per_second),
 		bits_of(report->mib_per_second),
 		bits_of(report->mpps),
 	};
@@ -173,13 +222,15 @@ static bool send_report(struct rp_perftest *session, const struct rp_perftest_re
 void rp_perftest_close(struct rp_perftest *session, const struct rp_perftest_report *report)
 {
 	static const char done[] = "done";
+	struct rp_perftest_test test = session->test;
+	/* ib_send_bw has counted for itself, and wants our figures only to add them to its own. */
+	bool reports = test.verb != RP_VERB_SEND || (test.both_ways && !test.timed);
+	bool synchronises_first = !test.both_ways && (test.verb != RP_VERB_SEND || test.all_sizes);
 	bool settled;
 
 	session->evidence->hung_up = rp_stream_hung_up(&session->stream);
-	settled = synchronise(session);
-	/* ib_send_bw has counted for itself. */
-	if (settled && session->verb != RP_VERB_SEND)
-		settled = send_report(session, report) && synchronise(session);
+	settled = (!synchronises_first || synchronise(session)) &&
+		  (!reports || send_report(session, report)) && synchronise(session);
 	if (settled) {
 		char theirs[sizeof(done)];
 

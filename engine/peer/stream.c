@@ -12,19 +12,27 @@
 #define RETRY_PAUSE_NS	 (50 * RP_MS)
 #define AFTER_STOP_NS	 (500 * RP_MS) /* enough to close properly, and no more */
 
+/* A peer that is still sending to us answers when it is done. */
+#define BUSY_PEER_NS	 (2 * RP_SECOND)
+#define BUSY_PEER_MAX_NS (60 * RP_SECOND)
+
 /* With a closed stream it only waits. */
 static int await(struct rp_stream *stream, short events, uint64_t deadline_ns)
 {
 	struct pollfd watch = { .fd = stream->fd, .events = events };
+	uint64_t limit_ns = deadline_ns + BUSY_PEER_MAX_NS;
 
-	while (poll(&watch, 1, 1) <= 0) {
+	while (poll(&watch, 1, stream->qps ? 0 : 1) <= 0) {
 		uint64_t now = rp_now();
 
 		if (rp_stop_requested())
 			deadline_ns = rp_min(deadline_ns, now + AFTER_STOP_NS);
 		if (now >= deadline_ns)
 			return -ETIMEDOUT;
-		rp_endpoint_idle(stream->ep);
+		if (!stream->qps)
+			rp_endpoint_idle(stream->ep);
+		else if (rp_qp_set_poll(stream->qps) && !rp_stop_requested())
+			deadline_ns = rp_min(limit_ns, rp_max(deadline_ns, now + BUSY_PEER_NS));
 	}
 	return 0;
 }

@@ -18,7 +18,7 @@ void rp_transfer_init(struct rp_transfer *transfer, struct rp_endpoint *ep, cons
 	uint32_t packets = rp_qp_packets(qp, work->message_bytes);
 
 	transfer->ep = ep;
-	transfer->tx_bytes = transfer->rx_bytes = 0;
+	transfer->tx_bytes = transfer->rx_bytes = transfer->rx_frames = 0;
 	rp_requester_init(&transfer->requester, qp, work);
 	if (work->verb == RP_VERB_READ || packets == 1) {
 		build_template(transfer, 0, packets, RP_ONLY);
@@ -29,10 +29,10 @@ void rp_transfer_init(struct rp_transfer *transfer, struct rp_endpoint *ep, cons
 	build_template(transfer, packets - 1, 1, RP_LAST);
 }
 
-unsigned int rp_transfer_send(struct rp_transfer *transfer, uint64_t now_ns)
+unsigned int rp_transfer_send(struct rp_transfer *transfer, uint64_t now_ns, unsigned int most)
 {
 	struct rp_request requests[RP_BURST];
-	unsigned int count = rp_requester_next(&transfer->requester, now_ns, requests, RP_BURST);
+	unsigned int count = rp_requester_next(&transfer->requester, now_ns, requests, most);
 	struct rp_burst burst;
 	struct rp_packet pkt;
 	uint64_t bytes = 0;
@@ -54,26 +54,6 @@ unsigned int rp_transfer_send(struct rp_transfer *transfer, uint64_t now_ns)
 	}
 	transfer->tx_bytes += bytes;
 	return rp_queue_send(transfer->ep->queue, &burst);
-}
-
-uint64_t rp_transfer_poll(struct rp_transfer *transfer)
-{
-	struct rp_burst burst;
-	struct rp_packet pkt;
-	uint64_t now;
-
-	if (!rp_queue_receive(transfer->ep->queue, &burst))
-		return 0;
-	now = rp_now();
-	for (unsigned int i = 0; i < burst.count; i++) {
-		if (rp_endpoint_take(transfer->ep, &burst, i, &pkt) &&
-		    rp_qp_owns(&transfer->requester.qp, &pkt)) {
-			transfer->rx_bytes += rp_burst_bytes(&burst, i);
-			rp_requester_receive(&transfer->requester, &pkt, now);
-		}
-	}
-	rp_burst_free(&burst);
-	return now;
 }
 
 bool rp_transfer_busy(const struct rp_transfer *transfer)
@@ -106,6 +86,8 @@ void rp_transfer_finish(const struct rp_transfer *transfer, struct rp_qp *qp,
 	evidence->completed += rp_requester_completed(rq);
 	evidence->packets += rq->counters.packets;
 	evidence->resends += rq->counters.resends;
-	evidence->timeouts += rq->counters.timeouts;
+	evidence->gaps +=
+		rq->counters.read_gaps +
+		(rq->counters.answers[RP_NAK_RNR] ? 0 : rq->counters.answers[RP_NAK_SEQUENCE]);
 	evidence->rnr_naks += rq->counters.answers[RP_NAK_RNR];
 }

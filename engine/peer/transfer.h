@@ -1,4 +1,5 @@
-/* A requester at work on a port: its packets go out from templates, and its answers come in. */
+/* A requester at work on a port: its packets go out from templates. peer/qp_set.h brings its
+ * answers. */
 #pragma once
 
 #include "peer/endpoint.h"
@@ -8,17 +9,15 @@ struct rp_transfer {
 	struct rp_endpoint *ep;
 	struct rp_requester requester;
 	uint64_t tx_bytes, rx_bytes; /* of frames, without FCS */
+	uint64_t rx_frames;
 	struct rp_template templates[RP_PLACE_COUNT];
 };
 
 void rp_transfer_init(struct rp_transfer *transfer, struct rp_endpoint *ep, const struct rp_qp *qp,
 		      const struct rp_work *work);
 
-/* Sends one burst of what the requester has due. Returns the number of frames. */
-unsigned int rp_transfer_send(struct rp_transfer *transfer, uint64_t now_ns);
-
-/* Handles one burst of answers. Returns when it arrived, or 0 if there was none. */
-uint64_t rp_transfer_poll(struct rp_transfer *transfer);
+/* Sends up to @most frames, at most RP_BURST, of what the requester has due. Returns how many. */
+unsigned int rp_transfer_send(struct rp_transfer *transfer, uint64_t now_ns, unsigned int most);
 
 /* Messages are outstanding, and nothing has happened that ends the run. */
 bool rp_transfer_busy(const struct rp_transfer *transfer);

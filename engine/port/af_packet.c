@@ -33,11 +33,12 @@ uint32_t rp_af_packet_slot(uint32_t mtu)
 	return slot;
 }
 
-uint32_t rp_af_packet_slots(uint32_t slot_bytes, unsigned int queues)
+uint32_t rp_af_packet_slots(uint32_t slot_bytes, unsigned int queues, uint32_t wanted)
 {
 	/* Every queue locks a receive and a transmit ring. */
 	uint64_t most_bytes = rp_min(RING_BYTES_MAX, rp_process_lockable_bytes() / 2 / queues);
-	uint32_t slots = SLOTS_WANTED;
+	uint32_t slots =
+		wanted ? rte_align32pow2((uint32_t)rp_max(wanted, SLOTS_MIN)) : SLOTS_WANTED;
 
 	while (slots > SLOTS_MIN && (uint64_t)slots * slot_bytes > most_bytes)
 		slots /= 2;
@@ -145,6 +146,16 @@ uint64_t rp_af_packet_rx_dropped(struct rp_af_packet *socket)
 
 	getsockopt(socket->fd, SOL_PACKET, PACKET_STATISTICS, &since_last, &bytes);
 	return socket->rx_dropped += since_last.tp_drops;
+}
+
+void rp_af_packet_listen_to_all(struct rp_af_packet *socket)
+{
+	struct packet_mreq request = { .mr_ifindex = (int)socket->netdev->index,
+				       .mr_type = PACKET_MR_PROMISC };
+	int unused = 0;
+
+	setsockopt(socket->fd, SOL_SOCKET, SO_DETACH_FILTER, &unused, sizeof(unused));
+	setsockopt(socket->fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof(request));
 }
 
 void rp_af_packet_listen(struct rp_af_packet *socket, const struct rp_mac *mac)

@@ -7,8 +7,8 @@
 uint32_t rp_af_packet_slot(uint32_t mtu);
 uint32_t rp_af_packet_slot_payload(uint32_t slot_bytes);
 
-/* How many such slots a ring should have, within the memory that we may lock. */
-uint32_t rp_af_packet_slots(uint32_t slot_bytes, unsigned int queues);
+/* How many such slots a ring should have, for @wanted frames (0: plenty) and lockable memory. */
+uint32_t rp_af_packet_slots(uint32_t slot_bytes, unsigned int queues, uint32_t wanted);
 
 /* The socket of one of the driver's queues. */
 struct rp_af_packet {
@@ -39,6 +39,9 @@ uint64_t rp_af_packet_rx_dropped(struct rp_af_packet *socket);
 
 /* Has the NIC pass frames for @mac for as long as the socket is open. */
 void rp_af_packet_listen(struct rp_af_packet *socket, const struct rp_mac *mac);
+
+/* The same for every MAC, and drops the filter. */
+void rp_af_packet_listen_to_all(struct rp_af_packet *socket);
 
 /* Keeps the kernel's own frames, and unicast for other MACs than these two, out of the ring. */
 void rp_af_packet_filter(struct rp_af_packet *socket, const struct rp_mac *one,

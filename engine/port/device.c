@@ -55,20 +55,22 @@ static void limit_frames(struct rp_device *device, uint32_t frame_bytes)
 	device->mtu = (uint32_t)rp_min(device->mtu, rp_max(frame_bytes, overhead) - overhead);
 }
 
-/* Sizes the driver's own buffers for the device's MTU, where the user has not. */
-static void size_buffers(struct rp_device *device)
+/* What the user has set in a --vdev stands. */
+void rp_device_size(struct rp_device *device, unsigned int queues, uint32_t rx_depth)
 {
+	device->queues = queues;
+	device->rx_depth = rx_depth;
 	if (device->profile == &rp_profile_af_packet) {
 		uint32_t slot = default_argument(device, "framesz", rp_af_packet_slot(device->mtu));
 
 		default_argument(device, "blocksz", (uint32_t)rp_max(slot, (size_t)getpagesize()));
 		device->slot_bytes = slot;
 		device->slots = default_argument(device, "framecnt",
-						 rp_af_packet_slots(slot, device->queues));
-		default_argument(device, "qpairs", device->queues);
+						 rp_af_packet_slots(slot, queues, rx_depth));
+		default_argument(device, "qpairs", queues);
 		limit_frames(device, rp_af_packet_slot_payload(slot));
 	} else if (device->profile == &rp_profile_af_xdp) {
-		default_argument(device, "queue_count", device->queues);
+		default_argument(device, "queue_count", queues);
 	} else if (device->profile == &rp_profile_memif) {
 		limit_frames(device, default_argument(device, "bsize", MEMIF_BUFFER_BYTES));
 	}
@@ -125,14 +127,12 @@ static int read_vdev(const char *spec, struct rp_device *device, struct rp_error
 	     argument(device, "tx_iface", iface, sizeof(iface))) &&
 	    attach_netdev(device, iface, err))
 		return -ENODEV;
-	size_buffers(device);
 	return 0;
 }
 
-int rp_device_from_vdev(const char *spec, unsigned int queues, struct rp_device *device,
-			struct rp_error *err)
+int rp_device_from_vdev(const char *spec, struct rp_device *device, struct rp_error *err)
 {
-	*device = (struct rp_device){ .numa_node = -1, .queues = queues };
+	*device = (struct rp_device){ .numa_node = -1 };
 	return read_vdev(spec, device, err);
 }
 
@@ -186,12 +186,12 @@ static int use_pci(const struct rte_pci_addr *address, enum rp_driver driver,
 }
 
 int rp_device_find(const char *name, unsigned int ib_port, enum rp_driver driver,
-		   unsigned int queues, struct rp_device *device, struct rp_error *err)
+		   struct rp_device *device, struct rp_error *err)
 {
 	struct rte_pci_addr address;
 	char netdev[IF_NAMESIZE];
 
-	*device = (struct rp_device){ .numa_node = -1, .queues = queues };
+	*device = (struct rp_device){ .numa_node = -1 };
 	if (rp_rdma_device_exists(name)) {
 		strlcpy(device->rdma.device, name, sizeof(device->rdma.device));
 		device->rdma.number = ib_port;
@@ -207,7 +207,7 @@ int rp_device_find(const char *name, unsigned int ib_port, enum rp_driver driver
 	return use_netdev(name, driver, device, err);
 }
 
-void rp_device_loopback(unsigned int queues, struct rp_device *near, struct rp_device *far)
+void rp_device_loopback(struct rp_device *near, struct rp_device *far)
 {
 	uint64_t unique = rp_process_entropy();
 	struct rp_device *ends[] = { near, far };
@@ -217,7 +217,7 @@ void rp_device_loopback(unsigned int queues, struct rp_device *near, struct rp_d
 	for (size_t i = 0; i < RP_COUNT(ends); i++) {
 		snprintf(spec, sizeof(spec), "net_memif%zu,role=%s,socket=/rdmapkt-%" PRIx64, i,
 			 ends[i] == far ? "server" : "client", unique);
-		rp_device_from_vdev(spec, queues, ends[i], &unused);
+		rp_device_from_vdev(spec, ends[i], &unused);
 		strlcpy(ends[i]->name, "loopback", sizeof(ends[i]->name));
 	}
 }

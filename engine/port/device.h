@@ -21,6 +21,7 @@ struct rp_device {
 	uint32_t mtu; /* the most that it can carry; the open port may know better */
 	int numa_node;
 	unsigned int queues;
+	uint32_t rx_depth;	    /* frames that a receive ring holds; 0: the default */
 	uint32_t slot_bytes, slots; /* of af_packet's rings */
 	struct rp_netdev netdev;    /* index 0: the kernel has none for it */
 	struct rp_rdma_port rdma;
@@ -28,14 +29,16 @@ struct rp_device {
 
 /* @name is an RDMA device (of which @ib_port counts from 1), a netdev or a PCI address. */
 int rp_device_find(const char *name, unsigned int ib_port, enum rp_driver driver,
-		   unsigned int queues, struct rp_device *device, struct rp_error *err);
+		   struct rp_device *device, struct rp_error *err);
 
 /* @spec is what EAL's --vdev takes. */
-int rp_device_from_vdev(const char *spec, unsigned int queues, struct rp_device *device,
-			struct rp_error *err);
+int rp_device_from_vdev(const char *spec, struct rp_device *device, struct rp_error *err);
 
 /* The two ends of a link within this process. Open the far one first. */
-void rp_device_loopback(unsigned int queues, struct rp_device *near, struct rp_device *far);
+void rp_device_loopback(struct rp_device *near, struct rp_device *far);
+
+/* Sets the number of queues and sizes the driver's buffers. @rx_depth may be 0 for the default. */
+void rp_device_size(struct rp_device *device, unsigned int queues, uint32_t rx_depth);
 
 /* True unless we know that no wire is behind it. */
 bool rp_device_is_physical(const struct rp_device *device);

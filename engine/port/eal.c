@@ -14,9 +14,9 @@
 #include <rte_log.h>
 
 #include "port/clock.h"
+#include "port/port.h"
 
-#define BASE_MB	     16
-#define MB_PER_QUEUE 80 /* its two pools, of jumbo buffers */
+#define BASE_MB 16
 
 struct arguments {
 	int count;
@@ -85,12 +85,13 @@ static bool hugepages_available(size_t megabytes)
 /* Neither way leaves a file behind or shares one, so any number of instances can run. */
 static void add_memory(struct arguments *args, const struct rp_eal_config *config)
 {
-	unsigned int megabytes = BASE_MB + MB_PER_QUEUE * config->ports * config->device->queues;
+	size_t megabytes =
+		BASE_MB + 2 * (config->ports * rp_port_memory_bytes(config->device) >> 21);
 
 	if ((config->extra_args && strstr(config->extra_args, "--no-huge")) ||
 	    !hugepages_available(megabytes)) {
 		add_words(args, "--no-huge --no-shconf -m");
-		add(args, "%u", megabytes);
+		add(args, "%zu", megabytes);
 	} else {
 		add(args, "--in-memory");
 	}
@@ -136,10 +137,13 @@ static int init_quietly(struct arguments *args)
 {
 	int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC), result;
 	int out = dup(STDOUT_FILENO), errors = dup(STDERR_FILENO);
+	bool shown = user_log;
 
+	for (int i = 0; i < args->count; i++)
+		shown |= !strcmp(args->values[i], "-h") || !strcmp(args->values[i], "--help");
 	fflush(stdout);
-	dup2(user_log ? errors : nowhere, STDOUT_FILENO);
-	dup2(user_log ? errors : nowhere, STDERR_FILENO);
+	dup2(shown ? errors : nowhere, STDOUT_FILENO);
+	dup2(shown ? errors : nowhere, STDERR_FILENO);
 	result = rte_eal_init(args->count, args->values);
 	fflush(stdout);
 	dup2(out, STDOUT_FILENO);

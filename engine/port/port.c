@@ -1,5 +1,7 @@
 #include "port/port.h"
 
+#include <unistd.h>
+
 #include <rte_dev.h>
 #include <rte_errno.h>
 #include <rte_ethdev.h>
@@ -9,7 +11,9 @@
 #include "port/guard.h"
 #include "wire/packet.h"
 
-#define POOL_CACHE 256
+#define POOL_CACHE	256
+#define BUFFER_OVERHEAD 512	   /* its mbuf, and alignment */
+#define CACHES_BYTES	(4u << 20) /* two pools have one for each possible core */
 
 struct setup {
 	struct rp_port *port;
@@ -42,39 +46,71 @@ static struct rte_mempool *create_pool(const struct rp_queue *queue, const char 
 	return rte_pktmbuf_pool_create(name, buffers, POOL_CACHE, 0, bytes, SOCKET_ID_ANY);
 }
 
-static int create_queues(struct rp_port *port, const struct rp_port_config *config)
+static uint16_t rx_descriptors(const struct rp_port *port)
+{
+	const struct rp_device *device = &port->device;
+
+	if (!device->rx_depth || device->profile != &rp_profile_native)
+		return device->profile->rx_descriptors;
+	return (uint16_t)rte_align32pow2(device->rx_depth);
+}
+
+/* Each further core that frees received frames keeps some in its cache. */
+static uint32_t rx_buffers(const struct rp_port *port)
 {
 	const struct rp_profile *profile = port->device.profile;
 
-	for (unsigned int i = 0; i < port->device.queues; i++) {
-		struct rp_queue *queue = &port->queues[i];
+	return profile->rx_buffers - profile->rx_descriptors + rx_descriptors(port) +
+	       (port->device.queues - 1) * POOL_CACHE * 3 / 2;
+}
 
-		*queue = (struct rp_queue){
+static uint32_t tx_buffers(const struct rp_port *port)
+{
+	return port->device.profile->tx_descriptors + 2 * POOL_CACHE - 1;
+}
+
+static int create_queue(struct rp_port *port, struct rp_queue *queue)
+{
+	const struct rp_device *device = &port->device;
+	char name[RTE_RING_NAMESIZE];
+
+	queue->rx_pool = create_pool(queue, "rx", rx_buffers(port), buffer_bytes(port, true));
+	queue->tx_pool = create_pool(queue, "tx", tx_buffers(port), buffer_bytes(port, false));
+	if (queue->index) {
+		snprintf(name, sizeof(name), "inbox%u.%u", port->id, queue->index);
+		queue->inbox =
+			rte_ring_create(name, rx_buffers(port) * device->queues, SOCKET_ID_ANY,
+					RING_F_SP_ENQ | RING_F_SC_DEQ | RING_F_EXACT_SZ);
+	}
+	if (!queue->rx_pool || !queue->tx_pool || (queue->index && !queue->inbox))
+		return -ENOMEM;
+	if (!is_af_packet(port))
+		return 0;
+	queue->socket = rp_af_packet_adopt(&device->netdev, queue->index, device->slot_bytes,
+					   device->slots);
+	return queue->socket ? 0 : -EINVAL;
+}
+
+static int create_queues(struct rp_port *port, const struct rp_port_config *config)
+{
+	int result = 0;
+
+	for (unsigned int i = 0; i < port->device.queues && !result; i++) {
+		port->queues[i] = (struct rp_queue){
 			.port_id = port->id,
 			.index = (uint16_t)i,
+			.count = (uint16_t)port->device.queues,
 			.yields = config->shares_core,
 			.capture = config->capture,
 		};
-		queue->rx_pool =
-			create_pool(queue, "rx", profile->rx_buffers, buffer_bytes(port, true));
-		queue->tx_pool = create_pool(queue, "tx", profile->tx_descriptors + 1023u,
-					     buffer_bytes(port, false));
-		if (!queue->rx_pool || !queue->tx_pool)
-			return -ENOMEM;
-		if (!is_af_packet(port))
-			continue;
-		queue->socket = rp_af_packet_adopt(&port->device.netdev, i, port->device.slot_bytes,
-						   port->device.slots);
-		if (!queue->socket)
-			return -EINVAL;
+		result = create_queue(port, &port->queues[i]);
 	}
-	return 0;
+	return result;
 }
 
 static int set_up_queue(const struct rp_port *port, const struct rp_queue *queue)
 {
-	uint16_t rx = port->device.profile->rx_descriptors,
-		 tx = port->device.profile->tx_descriptors;
+	uint16_t rx = rx_descriptors(port), tx = port->device.profile->tx_descriptors;
 	unsigned int node = (unsigned int)rte_eth_dev_socket_id(port->id);
 	int result = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &rx, &tx);
 
@@ -197,6 +233,30 @@ void rp_port_listen(struct rp_port *port, const struct rp_mac *mac, const struct
 		if (group)
 			rte_eth_allmulticast_enable(port->id);
 	}
+}
+
+void rp_port_listen_to_all(struct rp_port *port)
+{
+	for (unsigned int i = 0; is_af_packet(port) && i < port->device.queues; i++)
+		rp_af_packet_listen_to_all(port->queues[i].socket);
+	if (port->device.profile == &rp_profile_native)
+		rte_eth_promiscuous_enable(port->id);
+}
+
+/* Without hugepages, a pool gives each buffer whole pages. */
+static size_t pool_bytes(uint32_t buffers, uint16_t bytes)
+{
+	return buffers * RTE_ALIGN_CEIL((size_t)bytes + BUFFER_OVERHEAD, (size_t)getpagesize());
+}
+
+size_t rp_port_memory_bytes(const struct rp_device *device)
+{
+	const struct rp_port port = { .device = *device, .mtu = device->mtu };
+	size_t inbox = 2 * sizeof(void *) * rx_buffers(&port) * device->queues;
+
+	return device->queues *
+	       (pool_bytes(rx_buffers(&port), buffer_bytes(&port, true)) +
+		pool_bytes(tx_buffers(&port), buffer_bytes(&port, false)) + inbox + CACHES_BYTES);
 }
 
 bool rp_port_link_up(const struct rp_port *port)

@@ -7,6 +7,7 @@
 
 struct rp_af_packet;
 struct rte_mempool;
+struct rte_ring;
 
 /* One receive and one transmit queue, for the use of one thread. */
 struct rp_queue {
@@ -18,6 +19,10 @@ struct rp_queue {
 	struct rp_capture_writer *capture;
 	struct rp_af_packet *socket; /* NULL with any other driver */
 	uint64_t tx_dropped;
+
+	/* With several queues, the first receives from all, and the others from their inboxes. */
+	uint16_t count, next_rx;
+	struct rte_ring *inbox;
 };
 
 struct rp_port_drops {
@@ -47,8 +52,14 @@ int rp_port_open(struct rp_port *port, const struct rp_device *device,
 		 const struct rp_port_config *config, struct rp_error *err);
 void rp_port_close(struct rp_port *port);
 
+/* What its buffers will take of EAL's memory. */
+size_t rp_port_memory_bytes(const struct rp_device *device);
+
 /* From now on we want the frames for @mac, for the port's own MAC, and for the @group if any. */
 void rp_port_listen(struct rp_port *port, const struct rp_mac *mac, const struct rp_mac *group);
+
+/* The user has asked for the frames to every MAC. That ends when the port is closed. */
+void rp_port_listen_to_all(struct rp_port *port);
 
 bool rp_port_link_up(const struct rp_port *port);
 

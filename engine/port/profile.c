@@ -6,10 +6,13 @@
 
 #define JUMBO_MTU (RP_FRAME_MAX_BYTES - RP_ETH_BYTES - RP_VLAN_BYTES)
 #define RINGS	  .rx_descriptors = 1024, .tx_descriptors = 1024
-#define NO_RINGS  RINGS, .rx_buffers = 1023 /* it takes a buffer only when a frame is fetched */
+
+/* It takes a buffer only when a frame is fetched, and frees one as soon as it is sent. */
+#define NO_RINGS .rx_descriptors = 64, .tx_descriptors = 64, .rx_buffers = 1023
 
 const struct rp_profile rp_profile_native = {
 	.name = "native",
+	.has_queues = true,
 	.sets_mtu = true,
 	.mtu = JUMBO_MTU,
 	RINGS,
@@ -19,6 +22,7 @@ const struct rp_profile rp_profile_native = {
 /* It reports 1518 bytes and carries what its ring slots hold. Setting an MTU sets the kernel's. */
 const struct rp_profile rp_profile_af_packet = {
 	.name = "af_packet",
+	.has_queues = true,
 	.sharing = RP_SHARE_COPIES,
 	.mtu = JUMBO_MTU,
 	NO_RINGS,
@@ -37,6 +41,7 @@ const struct rp_profile rp_profile_af_xdp = {
 /* It reports 1518 bytes too, and carries what its buffers hold. */
 const struct rp_profile rp_profile_memif = {
 	.name = "memif",
+	.has_queues = true,
 	.closed = true,
 	.mtu = JUMBO_MTU,
 	NO_RINGS,
@@ -44,6 +49,7 @@ const struct rp_profile rp_profile_memif = {
 
 static const struct rp_profile null = {
 	.name = "null",
+	.has_queues = true,
 	.closed = true,
 	.mute = true,
 	.mtu = JUMBO_MTU,

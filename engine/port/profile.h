@@ -13,10 +13,11 @@ enum rp_sharing {
 struct rp_profile {
 	const char *name;
 	enum rp_sharing sharing;
-	bool closed;   /* it leads to no network, so made-up addresses can do no harm */
-	bool mute;     /* nobody is there to answer */
-	bool sets_mtu; /* it needs rxmode.mtu, and that touches no kernel interface */
-	uint32_t mtu;  /* the most that it carries, whatever it reports */
+	bool closed;	 /* it leads to no network, so made-up addresses can do no harm */
+	bool mute;	 /* nobody is there to answer */
+	bool has_queues; /* several, so that more than one core can send */
+	bool sets_mtu;	 /* it needs rxmode.mtu, and that touches no kernel interface */
+	uint32_t mtu;	 /* the most that it carries, whatever it reports */
 	uint16_t rx_descriptors, tx_descriptors;
 	uint32_t rx_buffers;
 };

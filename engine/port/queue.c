@@ -7,11 +7,39 @@
 
 #define STALL_NS RP_SECOND
 
+void rp_burst_copy(struct rp_burst *to, const struct rp_burst *from, unsigned int i)
+{
+	to->buffers[to->count] =
+		rte_pktmbuf_copy(from->buffers[i], from->buffers[i]->pool, 0, UINT32_MAX);
+	to->count += to->buffers[to->count] != NULL;
+}
+
 void rp_queue_record(struct rp_queue *queue, const struct rp_burst *burst)
 {
 	for (unsigned int i = 0; i < burst->count; i++)
 		rp_capture_write(queue->capture, rp_burst_frame(burst, i),
 				 rp_burst_bytes(burst, i));
+}
+
+unsigned int rp_queue_receive_shared(struct rp_queue *queue, struct rp_burst *burst)
+{
+	unsigned int count = 0;
+
+	if (queue->inbox)
+		return rte_ring_sc_dequeue_burst(queue->inbox, (void **)burst->buffers, RP_BURST,
+						 NULL);
+	for (uint16_t i = 0; i < queue->count && !count; i++) {
+		count = rte_eth_rx_burst(queue->port_id, queue->next_rx, burst->buffers, RP_BURST);
+		queue->next_rx = (uint16_t)((queue->next_rx + 1) % queue->count);
+	}
+	return count;
+}
+
+/* An inbox has room for every buffer that the port can receive into. */
+void rp_queue_hand_over(struct rp_queue *to, struct rp_burst *burst, unsigned int i)
+{
+	if (!rte_ring_sp_enqueue(to->inbox, burst->buffers[i]))
+		burst->buffers[i] = NULL;
 }
 
 unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, unsigned int sent)

@@ -41,16 +41,31 @@ static inline void rp_burst_move(struct rp_burst *to, struct rp_burst *from, uns
 	from->buffers[i] = NULL;
 }
 
+/* Appends a copy of that frame, if there is a buffer for one. */
+void rp_burst_copy(struct rp_burst *to, const struct rp_burst *from, unsigned int i);
+
+static inline void rp_burst_swap(struct rp_burst *burst, unsigned int i, unsigned int j)
+{
+	struct rte_mbuf *first = burst->buffers[i];
+
+	burst->buffers[i] = burst->buffers[j];
+	burst->buffers[j] = first;
+}
+
 /* The slow halves of what follows. */
 void rp_queue_record(struct rp_queue *queue, const struct rp_burst *burst);
+unsigned int rp_queue_receive_shared(struct rp_queue *queue, struct rp_burst *burst);
 unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, unsigned int sent);
 
 /* Fills @burst with what has arrived, and returns how much. The caller frees it. */
 static RP_ALWAYS_INLINE unsigned int rp_queue_receive(struct rp_queue *queue,
 						      struct rp_burst *burst)
 {
-	burst->count = rte_eth_rx_burst(queue->port_id, queue->index, burst->buffers, RP_BURST);
-	if (rp_unlikely(queue->capture))
+	if (rp_unlikely(queue->count > 1))
+		burst->count = rp_queue_receive_shared(queue, burst);
+	else
+		burst->count = rte_eth_rx_burst(queue->port_id, 0, burst->buffers, RP_BURST);
+	if (rp_unlikely(queue->capture) && !queue->index)
 		rp_queue_record(queue, burst);
 	if (rp_unlikely(queue->yields) && !burst->count)
 		sched_yield();
@@ -108,6 +123,19 @@ static RP_ALWAYS_INLINE uint8_t *rp_burst_fill(struct rp_burst *burst, unsigned 
 	}
 	return frame;
 }
+
+/* Makes all of @burst the packets of a RoCE template, from @psn on. */
+static RP_ALWAYS_INLINE void rp_burst_fill_run(struct rp_burst *burst,
+					       const struct rp_template *tpl, uint32_t psn)
+{
+	struct rp_template_run run = rp_template_run(tpl, psn);
+
+	for (unsigned int i = 0, count = burst->count; i < count; i++)
+		rp_template_run_stamp(&run, rp_burst_fill(burst, i, tpl));
+}
+
+/* Passes frame @i of @burst from the first queue to another one. */
+void rp_queue_hand_over(struct rp_queue *to, struct rp_burst *burst, unsigned int i);
 
 /* Builds @pkt in buffer @i. It must fit the port's MTU. */
 void rp_burst_build(struct rp_burst *burst, unsigned int i, struct rp_packet *pkt);

@@ -1,7 +1,10 @@
 #include "probe/diag.h"
 
 #include "base/stop.h"
+#include "peer/qp_set.h"
 #include "probe/steps.h"
+
+#define STREAM_REQUESTS 2000u
 
 static bool report(const struct rp_diag *diag, enum rp_step step, bool go_on)
 {
@@ -31,15 +34,17 @@ static void run_operation(struct rp_diag *diag, struct rp_transfer *transfer, ui
 {
 	const struct rp_size_evidence *size = &diag->evidence->size;
 	struct rp_work work = diag->work;
+	struct rp_qp_set alone;
 
 	/* What does not fit the path would only fail for that reason again. */
 	if (size->fitting_payload < largest_payload(diag))
 		work.message_bytes = size->fitting_payload;
 	rp_transfer_init(transfer, diag->ep, &diag->qp, &work);
+	alone = rp_qp_set_of_one(transfer);
 	rp_requester_post(&transfer->requester, messages);
 	while (rp_transfer_busy(transfer)) {
-		rp_transfer_send(transfer, rp_now());
-		rp_transfer_poll(transfer);
+		rp_transfer_send(transfer, rp_now(), RP_BURST);
+		rp_qp_set_poll(&alone);
 	}
 	rp_transfer_finish(transfer, &diag->qp, &diag->evidence->operation);
 }
@@ -50,35 +55,57 @@ static enum rp_verb cheap_verb(const struct rp_diag *diag)
 	return diag->work.verb == RP_VERB_SEND ? RP_VERB_WRITE : diag->work.verb;
 }
 
-void rp_diag_run(struct rp_diag *diag, struct rp_transfer *transfer)
+/* How many more SENDs the peer takes, after those that have moved the PSN on from @first_psn. */
+static uint64_t sends_left(const struct rp_diag *diag, uint32_t first_psn, uint32_t psn)
+{
+	return diag->sends ? diag->sends - rp_min(diag->sends, rp_psn_distance(first_psn, psn))
+			   : RP_NEVER;
+}
+
+static void climb_to_operation(struct rp_diag *diag, struct rp_prober *prober,
+			       struct rp_transfer *transfer, uint64_t messages)
 {
 	struct rp_evidence *evidence = diag->evidence;
-	struct rp_qp qp = harmless_qp(diag);
-	enum rp_verb verb = diag->work.verb, cheap = cheap_verb(diag);
-	struct rp_prober prober;
-	uint32_t before_size, sends_used;
 
-	rp_prober_init(&prober, diag->ep, &qp, evidence);
-	if (!report(diag, RP_STEP_QP, rp_step_qp(&prober) && rp_step_psn(&prober, cheap)))
-		return;
-	before_size = qp.psn;
-	if (!report(diag, RP_STEP_SIZE, rp_step_size(&prober, verb, largest_payload(diag))))
-		return;
-	sends_used = rp_psn_distance(before_size, qp.psn);
-	if (!report(diag, RP_STEP_STREAM,
-		    rp_step_stream(&prober, cheap,
-				   cheap == verb ? evidence->size.fitting_payload : 0)))
-		return;
-
-	diag->qp.psn = qp.psn;
-	run_operation(diag, transfer, diag->sends > sends_used ? diag->sends - sends_used : 1);
-	qp.psn = diag->qp.psn;
+	diag->qp.psn = prober->qp->psn;
+	run_operation(diag, transfer, messages);
+	prober->qp->psn = diag->qp.psn;
 	if (evidence->operation.outcome == RP_OPERATION_TIMED_OUT)
-		rp_prober_knock(&prober);
+		rp_prober_knock(prober);
 	evidence->complete = evidence->size.tested && evidence->operation.completed &&
 			     evidence->operation.outcome == RP_OPERATION_DONE &&
 			     !rp_stop_requested();
 	report(diag, RP_STEP_OPERATION, true);
+}
+
+void rp_diag_run(struct rp_diag *diag, struct rp_transfer *transfer)
+{
+	struct rp_evidence *evidence = diag->evidence;
+	struct rp_qp qp = harmless_qp(diag);
+	enum rp_verb verb = diag->work.verb;
+	/* A peer that announces its memory has a page of it; of any other we know only -s. */
+	bool has_room = verb != RP_VERB_SEND && evidence->operation.announced_rkey.set;
+	struct rp_prober prober;
+	uint32_t first_psn;
+	uint64_t left;
+
+	rp_prober_init(&prober, diag->ep, &qp, evidence);
+	if (!report(diag, RP_STEP_QP,
+		    rp_step_qp(&prober) && rp_step_psn(&prober, cheap_verb(diag))))
+		return;
+	first_psn = qp.psn;
+	if (!report(diag, RP_STEP_SIZE,
+		    rp_step_size(&prober, verb, has_room ? qp.pmtu : largest_payload(diag))))
+		return;
+	left = sends_left(diag, first_psn, qp.psn);
+	evidence->out_of_sends = left < 2;
+	if (evidence->out_of_sends ||
+	    !report(diag, RP_STEP_STREAM,
+		    rp_step_stream(&prober, verb, evidence->size.fitting_payload,
+				   (uint32_t)rp_min(left - 1, STREAM_REQUESTS))))
+		return;
+	climb_to_operation(diag, &prober, transfer,
+			   diag->sends ? sends_left(diag, first_psn, qp.psn) : 1);
 }
 
 /* Moves the PSN past what the peer has executed. False if that leaves it within a message. */
@@ -113,5 +140,5 @@ void rp_diag_explain(struct rp_diag *diag, const struct rp_requester *failed)
 	    rp_step_psn(&prober, cheap_verb(diag)) &&
 	    rp_step_size(&prober, diag->work.verb, largest_payload(diag)) &&
 	    !diag->evidence->size.vanished_frame)
-		rp_step_stream(&prober, cheap_verb(diag), 0);
+		rp_step_stream(&prober, cheap_verb(diag), 0, STREAM_REQUESTS);
 }

@@ -51,6 +51,7 @@ static void take_answer(struct rp_prober *prober, const struct rp_packet *pkt)
 		.syndrome = pkt->aeth.syndrome,
 		.kind = rp_syndrome_answer(pkt->aeth.syndrome),
 		.has_data = pkt->bth.opcode != RP_ACK,
+		.data_bytes = pkt->payload_bytes,
 	};
 	prober->answered++;
 	if (!rp_prober_refused(prober))
@@ -165,6 +166,14 @@ static bool fill_gap(struct rp_prober *prober)
 	return await_data(prober, next, send_request(prober, RP_VERB_READ, next, 0));
 }
 
+/* The peer has cut its response at another path MTU, and so used up more PSNs than we think. */
+static enum rp_fate note_bad_length(struct rp_prober *prober)
+{
+	prober->evidence->operation.outcome = RP_OPERATION_BAD_LENGTH;
+	prober->evidence->operation.response_bytes = prober->latest.data_bytes;
+	return RP_FATE_ENDED;
+}
+
 static enum rp_fate try_read(struct rp_prober *prober, uint32_t bytes)
 {
 	struct rp_qp *qp = prober->qp;
@@ -173,7 +182,8 @@ static enum rp_fate try_read(struct rp_prober *prober, uint32_t bytes)
 
 	if (await_data(prober, qp->psn, send_request(prober, RP_VERB_READ, qp->psn, bytes))) {
 		qp->psn = next;
-		return RP_FATE_ANSWERED;
+		return prober->latest.data_bytes == bytes ? RP_FATE_ANSWERED
+							  : note_bad_length(prober);
 	}
 	if (ended(prober))
 		return RP_FATE_ENDED;

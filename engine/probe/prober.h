@@ -33,6 +33,7 @@ struct rp_prober {
 		uint8_t syndrome;
 		enum rp_answer kind;
 		bool has_data;
+		uint32_t data_bytes;
 	} latest;
 };
 

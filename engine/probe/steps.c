@@ -1,19 +1,21 @@
 #include "probe/steps.h"
 
 #include "base/random.h"
+#include "base/stop.h"
 
 #define RTT_SAMPLES	3
 #define PSN_TRIES	20
 #define PATIENCE_MIN_NS (20 * RP_MS)
 #define PATIENCE_RTTS	4
 
-#define SEARCH_TRIES 3
-#define CONTROL_ARRIVALS                                                                           \
-	12 /* with none for the larger size, chance explains 1 case in 2.7 million */
-#define CONTROL_TRIES  60
+#define SEARCH_TRIES   3
 #define SIZE_BUDGET_NS (15 * RP_SECOND)
 
-#define STREAM_REQUESTS	 2000
+/* With as many arrivals of one size and none of the other, chance explains 1 case in 2.7 million.
+ */
+#define CONTROL_ARRIVALS 12
+#define CONTROL_TRIES	 60
+
 #define STREAM_LOSSES	 40 /* enough to give the rate and the direction */
 #define STREAM_BUDGET_NS (4 * RP_SECOND)
 #define SETTLE_NS	 (300 * RP_MS)
@@ -43,46 +45,39 @@ bool rp_step_qp(struct rp_prober *prober)
 	return true;
 }
 
-/* Only a sequence NAK is sure to name the PSN that a QP expects, so provoke one. */
-static bool ask_expected_psn(struct rp_prober *prober, enum rp_verb verb)
+/* True if the latest answer is a NAK that names another PSN than ours. */
+static bool wants_another_psn(struct rp_prober *prober)
 {
-	uint32_t far_ahead = rp_psn_add(prober->qp->psn, RP_PSN_MASK / 2);
+	struct rp_qp_evidence *evidence = &prober->evidence->qp;
 
-	if (prober->latest.kind != RP_NAK_SEQUENCE) {
-		rp_prober_ask(prober, verb, far_ahead);
-		rp_prober_settle(prober, SETTLE_NS);
-	}
-	return prober->latest.kind == RP_NAK_SEQUENCE;
+	evidence->our_psn = prober->qp->psn;
+	evidence->peer_psn = rp_prober_expected(prober);
+	evidence->psn_mismatch =
+		prober->latest.kind == RP_NAK_SEQUENCE && evidence->peer_psn != evidence->our_psn;
+	return evidence->psn_mismatch;
 }
 
 bool rp_step_psn(struct rp_prober *prober, enum rp_verb verb)
 {
-	struct rp_qp_evidence *evidence = &prober->evidence->qp;
 	struct rp_qp *qp = prober->qp;
-	/* If the peer were one ahead, the ACK for a duplicate would look like the ACK we want. */
-	bool doubtful = rp_prober_expected(prober) == rp_psn_add(qp->psn, 1);
+	uint32_t next = rp_psn_add(qp->psn, 1);
 
-	evidence->our_psn = qp->psn;
-	if (doubtful && ask_expected_psn(prober, verb))
-		doubtful = rp_prober_expected(prober) != qp->psn;
-	for (int i = 0; i < PSN_TRIES && !doubtful; i++) {
+	/* Only a sequence NAK is sure to name the PSN that a QP expects, so provoke one. */
+	if (prober->latest.kind != RP_NAK_SEQUENCE) {
+		rp_prober_ask(prober, RP_VERB_WRITE, rp_psn_add(qp->psn, RP_PSN_MASK / 4));
+		rp_prober_settle(prober, SETTLE_NS);
+	}
+	for (int i = 0; i < PSN_TRIES && !wants_another_psn(prober) && !rp_prober_refused(prober);
+	     i++) {
 		if (!rp_prober_ask(prober, verb, qp->psn))
 			continue;
 		rp_prober_settle(prober, SETTLE_NS);
-		if (rp_prober_refused(prober))
-			return false;
-		doubtful = rp_prober_expected(prober) != rp_psn_add(qp->psn, 1);
-		if (!doubtful) {
-			qp->psn = rp_psn_add(qp->psn, 1);
+		if (prober->latest.kind == RP_ANSWER_ACK && rp_prober_expected(prober) == next) {
+			qp->psn = next;
 			return true;
 		}
 	}
-	evidence->psn_doubtful = true;
-	if (ask_expected_psn(prober, verb)) {
-		evidence->peer_psn = rp_prober_expected(prober);
-		/* After mere silence, our own request may have moved it on by one. */
-		evidence->psn_mismatch = rp_psn_distance(qp->psn, evidence->peer_psn) > !doubtful;
-	}
+	prober->evidence->qp.psn_doubtful = !rp_prober_refused(prober) && !rp_stop_requested();
 	return false;
 }
 
@@ -123,7 +118,10 @@ static bool search(struct rp_prober *prober, enum rp_verb verb, uint32_t *fits, 
 			passage = try_size(prober, verb, bytes);
 		if (passage == ENDED)
 			return false;
-		*(passage == PASSED ? fits : &fails) = bytes;
+		if (passage == PASSED)
+			*fits = bytes;
+		else
+			fails = bytes;
 		bytes = (*fits + fails) / 2 & ~3u;
 	}
 	return true;
@@ -185,17 +183,19 @@ bool rp_step_size(struct rp_prober *prober, enum rp_verb verb, uint32_t max_byte
 }
 
 /* A slow answer is no loss, so the loss is what the totals lack once the stragglers are in. */
-bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
+bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes, uint32_t requests)
 {
 	struct rp_stream_evidence *stream = &prober->evidence->stream;
 	enum rp_fate fate = RP_FATE_ANSWERED;
 	uint64_t deadline, forward = 0, reverse = 0;
+	struct rp_port_drops before;
 
 	rp_prober_settle(prober, SETTLE_NS);
 	prober->sent = prober->answered = prober->unanswered = 0;
+	before = rp_port_drops(prober->ep->port);
 	deadline = rp_now() + STREAM_BUDGET_NS;
-	for (int i = 0; i < STREAM_REQUESTS && forward + reverse < STREAM_LOSSES &&
-			fate != RP_FATE_ENDED && rp_now() < deadline;
+	for (uint32_t i = 0; i < requests && forward + reverse < STREAM_LOSSES &&
+			     fate != RP_FATE_ENDED && rp_now() < deadline;
 	     i++) {
 		fate = rp_prober_try(prober, verb, bytes);
 		forward += fate == RP_FATE_REQUEST_LOST;
@@ -206,6 +206,7 @@ bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
 	rp_prober_settle(prober, SETTLE_NS + prober->patience_ns);
 
 	stream->frame_bytes = rp_probe_frame_bytes(prober->qp, verb, bytes);
+	stream->rx_dropped = rp_port_drops(prober->ep->port).rx - before.rx;
 	stream->sent = prober->sent;
 	stream->unanswered = prober->unanswered;
 	stream->forward = rp_min(forward, stream->unanswered);

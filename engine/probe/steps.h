@@ -12,8 +12,8 @@ bool rp_step_psn(struct rp_prober *prober, enum rp_verb verb);
 /* The largest payload up to @max_bytes that passes: to the peer, or from it for a READ. */
 bool rp_step_size(struct rp_prober *prober, enum rp_verb verb, uint32_t max_bytes);
 
-/* Many requests of @bytes: how many are lost, and which way? */
-bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes);
+/* Up to @requests of @bytes: how many are lost, and which way? */
+bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes, uint32_t requests);
 
 /* The length of the frame that carries the payload of such a request. */
 uint32_t rp_probe_frame_bytes(const struct rp_qp *qp, enum rp_verb verb, uint32_t bytes);

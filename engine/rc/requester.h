@@ -97,6 +97,11 @@ static inline bool rp_requester_busy(const struct rp_requester *rq)
 	return rq->status == RP_RC_OK && rq->acked < rq->posted;
 }
 
+static inline uint64_t rp_requester_posted(const struct rp_requester *rq)
+{
+	return rq->posted / rq->message_packets;
+}
+
 static inline uint64_t rp_requester_started(const struct rp_requester *rq)
 {
 	return (rq->high + rq->message_packets - 1) / rq->message_packets;

@@ -96,6 +96,7 @@ static void execute(struct rp_responder *rs, const struct rp_packet *pkt,
 		    const struct rp_opcode *opcode)
 {
 	bool last = opcode->place & RP_LAST, read = opcode->verb == RP_VERB_READ;
+	uint32_t bytes = read ? pkt->reth.length : pkt->payload_bytes;
 
 	if (read)
 		start_read(rs, pkt);
@@ -104,12 +105,15 @@ static void execute(struct rp_responder *rs, const struct rp_packet *pkt,
 	if (opcode->verb == RP_VERB_WRITE)
 		write_memory(rs, pkt);
 
+	rs->open.bytes = bytes + (opcode->place & RP_FIRST ? 0 : rs->open.bytes);
+	if (last)
+		rs->message_bytes = rs->open.bytes;
 	rs->open.verb = last ? RP_VERB_NONE : opcode->verb;
 	rs->qp.psn = rp_psn_add(rs->qp.psn, read ? rs->due.packets : 1);
 	rs->msn = rp_psn_add(rs->msn, last);
 	rs->counters.packets++;
 	rs->counters.messages += last;
-	rs->counters.bytes += read ? pkt->reth.length : pkt->payload_bytes;
+	rs->counters.bytes += bytes;
 }
 
 void rp_responder_receive(struct rp_responder *rs, const struct rp_packet *pkt)

@@ -19,17 +19,19 @@ struct rp_responder {
 	struct rp_qp qp;
 	uint8_t *memory; /* what qp.addr and qp.rkey grant; not owned */
 	uint64_t memory_bytes;
-	uint8_t refusal; /* if not 0, the NAK for every request that moves data: an injected fault
-			  */
+
+	/* An injected fault: if not 0, the NAK for every request that moves data. */
+	uint8_t refusal;
 
 	uint32_t msn;
+	uint32_t message_bytes; /* of the latest message that is complete */
 	bool gap_reported;
 	bool failed; /* in the error state, where it answers nothing */
 
 	struct { /* the message that has had its first packet but not its last */
 		enum rp_verb verb;
 		uint64_t offset;
-		uint32_t bytes_left;
+		uint32_t bytes, bytes_left;
 	} open;
 
 	struct { /* the replies that are due */

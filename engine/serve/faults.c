@@ -46,6 +46,10 @@ static int parse_one(const char *key, const char *value, struct rp_faults *fault
 		return parse_share(key, value, &faults->loss, err);
 	if (!strcmp(key, "reverse-loss"))
 		return parse_share(key, value, &faults->reverse_loss, err);
+	if (!strcmp(key, "duplicate"))
+		return parse_share(key, value, &faults->duplicate, err);
+	if (!strcmp(key, "reorder"))
+		return parse_share(key, value, &faults->reorder, err);
 	if (!strcmp(key, "cnp"))
 		return parse_share(key, value, &faults->cnp, err);
 	if (!strcmp(key, "nak"))
@@ -53,7 +57,7 @@ static int parse_one(const char *key, const char *value, struct rp_faults *fault
 	if (strcmp(key, "mtu") != 0)
 		return rp_fail(err, EINVAL,
 			       "write KEY=VALUE, with one of the keys mtu, loss, "
-			       "reverse-loss, cnp and nak");
+			       "reverse-loss, duplicate, reorder, cnp and nak");
 	if (!rp_parse_integer(value, &mtu) || mtu < MTU_MIN || mtu > MTU_MAX)
 		return rp_fail(err, EINVAL, "mtu is a number from %d to %d", MTU_MIN, MTU_MAX);
 	faults->mtu = (uint32_t)mtu;

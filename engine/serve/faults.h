@@ -7,8 +7,10 @@ struct rp_faults {
 	uint32_t mtu;	     /* as of a switch port: larger frames vanish. 0: no limit */
 	double loss;	     /* the share of frames lost on the way to the server */
 	double reverse_loss; /* and of its answers */
-	double cnp;	     /* the share of requests that draw a CNP */
-	uint8_t nak;	     /* the syndrome for every request that moves data. 0: none */
+	double duplicate,
+		reorder; /* the shares of frames to it that come twice, or overtake another */
+	double cnp;	 /* the share of requests that draw a CNP */
+	uint8_t nak;	 /* the syndrome for every request that moves data. 0: none */
 };
 
 /* Adds one KEY=VALUE, or several with commas between them. */

@@ -19,7 +19,7 @@ int rp_loopback_open(struct rp_loopback *loopback, const struct rp_device *devic
 		.queue = loopback->port.queues,
 		.answers_neighbours = true,
 	};
-	rp_server_init(&loopback->server, &loopback->ep, faults);
+	loopback->server.faults = *faults;
 	return rp_port_open(&loopback->port, device, &config, err);
 }
 
@@ -36,34 +36,55 @@ static struct rp_path reversed(const struct rp_path *path)
 
 void rp_loopback_face(struct rp_loopback *loopback, const struct rp_path *near)
 {
+	struct rp_faults faults = loopback->server.faults;
+
 	loopback->ep.path = reversed(near);
 	loopback->ep.address_mac = near->dst_mac;
+	rp_server_init(&loopback->server, &loopback->ep, &faults);
 }
 
-int rp_loopback_connect(struct rp_loopback *loopback, struct rp_qp *qp, uint32_t memory_bytes,
-			struct rp_error *err)
+static struct rp_qp other_end(const struct rp_qp *qp)
 {
-	struct rp_qp far;
+	struct rp_qp far = *qp;
 
-	loopback->memory = calloc(1, rp_max(memory_bytes, RP_PMTU_MAX));
-	if (!loopback->memory)
-		return rp_fail(err, ENOMEM, "no memory for a message of %u bytes; use a smaller -s",
-			       memory_bytes);
-	qp->remote_qpn = FAR_QPN;
-	qp->rkey = FAR_RKEY;
-	qp->addr = FAR_ADDR;
-	qp->max_reads = FAR_READS;
-
-	far = *qp;
 	far.path = reversed(&qp->path);
 	far.path.sport = rp_roce_source_port(qp->path.flow_label, qp->local_qpn, qp->remote_qpn);
 	far.local_qpn = qp->remote_qpn;
 	far.remote_qpn = qp->local_qpn;
-	rp_responder_init(&loopback->responder, &far, loopback->memory,
-			  rp_max(memory_bytes, RP_PMTU_MAX));
-	loopback->responder.refusal = loopback->server.faults.nak;
-	loopback->server.responders = &loopback->responder;
-	loopback->server.responder_count = 1;
+	return far;
+}
+
+int rp_loopback_connect(struct rp_loopback *loopback, struct rp_connections *connections,
+			const struct rp_work *work, struct rp_error *err)
+{
+	uint64_t memory_bytes = rp_max(work->message_bytes, RP_PMTU_MAX);
+	struct rp_server *server = &loopback->server;
+	unsigned int count = connections->count;
+
+	loopback->memory = calloc(1, memory_bytes);
+	server->responders = calloc(count, sizeof(*server->responders));
+	server->mirrors = connections->in ? calloc(count, sizeof(*server->mirrors)) : NULL;
+	if (!loopback->memory || !server->responders || (connections->in && !server->mirrors))
+		return rp_fail(err, ENOMEM,
+			       "no memory for messages of %u bytes; use a smaller -s or -q",
+			       work->message_bytes);
+	for (unsigned int i = 0; i < count; i++) {
+		struct rp_qp *qp = &connections->out[i], far;
+
+		qp->remote_qpn = FAR_QPN + i;
+		qp->rkey = FAR_RKEY;
+		qp->addr = FAR_ADDR;
+		qp->max_reads = FAR_READS;
+		far = other_end(qp);
+		rp_responder_init(&server->responders[i], &far, loopback->memory, memory_bytes);
+		server->responders[i].refusal = server->faults.nak;
+		if (!connections->in)
+			continue;
+		connections->in[i].remote_qpn = qp->remote_qpn;
+		far = other_end(&connections->in[i]);
+		rp_transfer_init(&server->mirrors[i].transfer, &loopback->ep, &far, work);
+	}
+	server->responder_count = count;
 	return 0;
 }
 
@@ -71,9 +92,16 @@ int rp_loopback_connect(struct rp_loopback *loopback, struct rp_qp *qp, uint32_t
 static int serve(void *context)
 {
 	struct rp_loopback *loopback = context;
+	struct rp_server *server = &loopback->server;
 
-	while (!atomic_load_explicit(&loopback->finished, memory_order_relaxed))
-		rp_server_poll(&loopback->server);
+	for (unsigned int i = 0;
+	     !atomic_load_explicit(&loopback->finished, memory_order_relaxed);) {
+		rp_server_poll(server);
+		if (!server->mirrors)
+			continue;
+		rp_mirror_run(&server->mirrors[i], &server->responders[i]);
+		i = (i + 1) % server->responder_count;
+	}
 	return 0;
 }
 
@@ -89,5 +117,7 @@ void rp_loopback_close(struct rp_loopback *loopback)
 	if (loopback->core_index)
 		rp_eal_join(loopback->core_index);
 	rp_port_close(&loopback->port);
+	free(loopback->server.mirrors);
+	free(loopback->server.responders);
 	free(loopback->memory);
 }

@@ -3,14 +3,13 @@
 
 #include <stdatomic.h>
 
-#include "peer/address.h"
+#include "peer/connection.h"
 #include "serve/server.h"
 
 struct rp_loopback {
 	struct rp_port port;
 	struct rp_endpoint ep;
 	struct rp_server server;
-	struct rp_responder responder;
 	uint8_t *memory;
 	unsigned int core_index; /* 0 while it is not running */
 	atomic_bool finished;
@@ -23,10 +22,12 @@ int rp_loopback_open(struct rp_loopback *loopback, const struct rp_device *devic
 /* Gives the server the addresses that @near's path leads to. */
 void rp_loopback_face(struct rp_loopback *loopback, const struct rp_path *near);
 
-/* Gives the server the other end of @qp, with @memory_bytes behind it, and completes @qp. */
-int rp_loopback_connect(struct rp_loopback *loopback, struct rp_qp *qp, uint32_t memory_bytes,
-			struct rp_error *err);
+/*
+ * Gives the server the other end of each connection, and completes ours. @work has the largest
+ * message, and is what the server does in return where we have QPs for its requests.
+ */
+int rp_loopback_connect(struct rp_loopback *loopback, struct rp_connections *connections,
+			const struct rp_work *work, struct rp_error *err);
 
 void rp_loopback_start(struct rp_loopback *loopback, unsigned int core_index);
-
 void rp_loopback_close(struct rp_loopback *loopback);

@@ -1,6 +1,7 @@
 live_sources += files(
   'faults.c',
   'loopback.c',
+  'mirror.c',
   'reflector.c',
   'server.c',
 )

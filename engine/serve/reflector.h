@@ -7,43 +7,48 @@
 #include "wire/raw.h"
 #include "wire/stamp.h"
 
-#define RP_REFLECTOR_RUNS 64 /* a further run takes the place of the oldest */
+#define RP_REFLECTOR_RUNS 256 /* a further run takes the place of the oldest */
 
 struct rp_reflector_run {
 	uint32_t id;
 	uint32_t frame_bytes, payload_bytes;
 	struct rp_sequence frames;
+	uint64_t echoed;
 	struct rp_maybe sent; /* as its client says */
 	uint64_t first_ns, last_ns;
-	uint64_t rx_dropped_before;
+	uint64_t frames_at_first; /* that had come by first_ns, in one burst */
+	uint64_t rx_dropped_before, rx_dropped;
 	struct rp_distribution intervals_ns;
 };
 
 /* What to do with frames that have no stamp, as from perftest's clients. */
 struct rp_stock_service {
-	struct rp_raw_flow flow; /* on which we would answer them */
+	bool enabled;
 	uint32_t frame_bytes;
 	uint32_t reply_every; /* 0: only count them */
+	bool swaps_macs_only; /* of any frame at all, as --mac_fwd does */
 };
 
 struct rp_reflector {
 	struct rp_endpoint *ep;
-	const struct rp_stock_service *stock; /* NULL: ignore such frames */
-	struct rp_histogram *intervals;	      /* between a run's frames; NULL: do not measure */
+	struct rp_raw_flow
+		flow; /* on which we would answer; for a stamped frame only its MACs count */
+	struct rp_stock_service stock;
+	struct rp_histogram *intervals; /* between a run's frames; NULL: do not measure */
 
-	struct rp_reflector_run runs[RP_REFLECTOR_RUNS], *current;
-	uint64_t run_count;
-	struct rp_reflector_run stock_run;
+	struct rp_reflector_run *current;
 	uint64_t frames, echoes;
 	uint64_t last_heard_ns;
 	uint64_t rx_dropped; /* by the port, when we last looked */
 	bool unclocked;	     /* the current run has frames whose time is not noted yet */
 	bool client_left;
+	uint64_t run_count;
+	struct rp_reflector_run stock_run, runs[RP_REFLECTOR_RUNS];
 };
 
 /*
  * Takes frame @i of @in, parsed as @pkt, if it is raw and for us, and returns whether it was.
- * Answers are appended to @out, which must have room for one; an echo moves the frame there.
+ * Answers are appended to @out, which must have room for two; an echo moves the frame there.
  */
 bool rp_reflector_take(struct rp_reflector *reflector, struct rp_burst *in, unsigned int i,
 		       const struct rp_packet *pkt, struct rp_burst *out);
@@ -51,5 +56,8 @@ bool rp_reflector_take(struct rp_reflector *reflector, struct rp_burst *in, unsi
 /* Notes the time of the frames just taken. Call it once their answers are on their way. */
 void rp_reflector_clock(struct rp_reflector *reflector, uint64_t now_ns);
 
-/* Brings the current run's intervals_ns up to date. */
+/* Brings the current run's intervals_ns and rx_dropped up to date. */
 void rp_reflector_summarise(struct rp_reflector *reflector);
+
+/* Counts the frames without a stamp from zero again. */
+void rp_reflector_restart_stock(struct rp_reflector *reflector);

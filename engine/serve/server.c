@@ -11,7 +11,13 @@
 void rp_server_init(struct rp_server *server, struct rp_endpoint *ep,
 		    const struct rp_faults *faults)
 {
-	*server = (struct rp_server){ .ep = ep, .reflector.ep = ep, .faults = *faults };
+	memset(server, 0, sizeof(*server));
+	server->ep = server->reflector.ep = ep;
+	server->faults = *faults;
+	server->has_faults =
+		faults->mtu ||
+		faults->loss + faults->reverse_loss + faults->duplicate + faults->reorder > 0;
+	rp_path_ethernet(&ep->path, &server->reflector.flow.headers);
 }
 
 /* Like a Linux bridge port, the pretended switch has room for a VLAN tag, used or not. */
@@ -30,7 +36,7 @@ static void drop_some(struct rp_server *server, struct rp_burst *burst, double l
 
 static void flush(struct rp_server *server, struct rp_burst *out)
 {
-	if (rp_unlikely(server->faults.mtu || server->faults.reverse_loss > 0))
+	if (rp_unlikely(server->has_faults))
 		drop_some(server, out, server->faults.reverse_loss);
 	if (out->count)
 		rp_queue_send(server->ep->queue, out);
@@ -66,6 +72,10 @@ static void respond(struct rp_server *server, const struct rp_packet *pkt, struc
 		return;
 	responder = &server->responders[index];
 	responder->qp.path.dst_mac = pkt->eth.src;
+	if (server->mirrors && !rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode])) {
+		rp_requester_receive(&server->mirrors[index].transfer.requester, pkt, rp_now());
+		return;
+	}
 	if (rp_unlikely(pkt->ip.ecn == RP_ECN_CE ||
 			rp_random_chance(&server->random, server->faults.cnp)))
 		notify_congestion(server, &responder->qp, out);
@@ -77,26 +87,21 @@ static void respond(struct rp_server *server, const struct rp_packet *pkt, struc
 	}
 }
 
-void rp_server_poll(struct rp_server *server)
+static RP_ALWAYS_INLINE void handle(struct rp_server *server, struct rp_burst *in)
 {
-	struct rp_burst in, out;
+	struct rp_burst out;
 	struct rp_packet pkt;
 	bool raw = false;
 
-	if (!rp_queue_receive(server->ep->queue, &in))
-		return;
-	if (rp_unlikely(server->faults.mtu || server->faults.loss > 0))
-		drop_some(server, &in, server->faults.loss);
 	out.count = 0;
-	for (unsigned int i = 0; i < in.count; i++) {
-		const uint8_t *frame = rp_burst_frame(&in, i);
-		enum rp_parse_result parsed = rp_frame_parse(frame, rp_burst_bytes(&in, i), &pkt);
+	for (unsigned int i = 0; i < in->count; i++) {
+		const uint8_t *frame = rp_burst_frame(in, i);
+		enum rp_parse_result parsed = rp_frame_parse(frame, rp_burst_bytes(in, i), &pkt);
 
-		if (rp_unlikely(out.count == RP_BURST))
+		if (rp_unlikely(out.count >= RP_BURST - 1))
 			flush(server, &out);
-		/* perftest's IPv6 frames claim a length that they do not have. */
-		if (!rp_packet_has(&pkt, RP_BTH) && (!parsed || parsed == RP_PARSE_TRUNCATED) &&
-		    rp_reflector_take(&server->reflector, &in, i, &pkt, &out))
+		if (!(server->responders && rp_packet_has(&pkt, RP_BTH)) &&
+		    rp_reflector_take(&server->reflector, in, i, &pkt, &out))
 			raw = true;
 		else if (!parsed && rp_endpoint_sort(server->ep, frame, &pkt) && server->responders)
 			respond(server, &pkt, &out);
@@ -104,7 +109,36 @@ void rp_server_poll(struct rp_server *server)
 	flush(server, &out);
 	if (raw)
 		rp_reflector_clock(&server->reflector, rp_now());
-	rp_burst_free(&in);
+	rp_burst_free(in);
+}
+
+/* Overtaking happens within a burst, and the duplicates follow it. */
+static void handle_with_faults(struct rp_server *server, struct rp_burst *in)
+{
+	const struct rp_faults *faults = &server->faults;
+	struct rp_burst again = { .count = 0 };
+
+	drop_some(server, in, faults->loss);
+	for (unsigned int i = 0; i < in->count; i++) {
+		if (rp_random_chance(&server->random, faults->duplicate))
+			rp_burst_copy(&again, in, i);
+		if (i && rp_random_chance(&server->random, faults->reorder))
+			rp_burst_swap(in, i - 1, i);
+	}
+	handle(server, in);
+	handle(server, &again);
+}
+
+void rp_server_poll(struct rp_server *server)
+{
+	struct rp_burst in;
+
+	if (!rp_queue_receive(server->ep->queue, &in))
+		return;
+	if (rp_unlikely(server->has_faults))
+		handle_with_faults(server, &in);
+	else
+		handle(server, &in);
 }
 
 static bool stock_client_done(const struct rp_reflector_run *run,
@@ -117,7 +151,7 @@ static bool stock_client_done(const struct rp_reflector_run *run,
 enum rp_server_end rp_server_run(struct rp_server *server, const struct rp_server_limits *limits)
 {
 	const struct rp_reflector *reflector = &server->reflector;
-	uint64_t start = rp_now();
+	uint64_t start = rp_now(), runs = reflector->run_count;
 
 	while (!rp_stop_requested()) {
 		uint64_t now, quiet_ns;
@@ -127,13 +161,16 @@ enum rp_server_end rp_server_run(struct rp_server *server, const struct rp_serve
 		now = rp_now();
 		quiet_ns = now - rp_max(reflector->last_heard_ns, start);
 		if (now - start >= limits->duration_ns ||
+		    (limits->ends_with_run && reflector->run_count != runs) ||
 		    stock_client_done(&reflector->stock_run, limits, now))
 			break;
 		if (limits->one_client && reflector->client_left) {
 			if (quiet_ns >= LINGER_NS)
 				break;
-		} else if (quiet_ns >= (reflector->frames ? limits->silence_ns : limits->wait_ns)) {
-			return reflector->frames ? RP_SERVER_CLIENT_GONE : RP_SERVER_NO_CLIENT;
+		} else if (quiet_ns >=
+			   (reflector->last_heard_ns ? limits->silence_ns : limits->wait_ns)) {
+			return reflector->last_heard_ns ? RP_SERVER_CLIENT_GONE
+							: RP_SERVER_NO_CLIENT;
 		}
 	}
 	return RP_SERVER_DONE;

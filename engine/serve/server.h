@@ -3,6 +3,7 @@
 
 #include "rc/responder.h"
 #include "serve/faults.h"
+#include "serve/mirror.h"
 #include "serve/reflector.h"
 
 /* When to stop, besides at the user's request. RP_NEVER turns each off. */
@@ -12,6 +13,7 @@ struct rp_server_limits {
 	uint64_t silence_ns;	    /* after the latest */
 	uint64_t stock_frames;	    /* perftest's client does not say when it is done ... */
 	uint64_t stock_duration_ns; /* ... so we are told how long it takes */
+	bool ends_with_run;	    /* also when a client starts another run */
 	bool one_client;	    /* stop when it leaves */
 };
 
@@ -25,12 +27,15 @@ struct rp_server {
 	struct rp_endpoint *ep;
 	struct rp_reflector reflector;
 	struct rp_responder *responders; /* with consecutive local QPNs */
+	struct rp_mirror *mirrors;	 /* one for each of them, or NULL */
 	unsigned int responder_count;
 	struct rp_faults faults;
+	bool has_faults; /* of the link */
 	uint64_t random;
 	uint64_t cnps_sent;
 };
 
+/* @ep must have its addresses. */
 void rp_server_init(struct rp_server *server, struct rp_endpoint *ep,
 		    const struct rp_faults *faults);
 

@@ -24,7 +24,8 @@ struct rp_port_evidence {
 	bool link_down;
 	bool stalled;	   /* it stopped taking frames */
 	bool deaf_to_roce; /* an RDMA NIC keeps RoCE frames from it */
-	uint64_t rx_dropped, tx_dropped;
+	bool shared;	   /* with the kernel, whose traffic can fill its ring too */
+	uint64_t tx_dropped;
 	uint32_t pmtu_refused; /* a path MTU that was asked for and does not fit */
 };
 
@@ -92,7 +93,7 @@ struct rp_stream_evidence {
 	uint32_t frame_bytes;
 	uint64_t sent, unanswered;
 	uint64_t forward, reverse; /* of the unanswered, those whose direction is known */
-	uint64_t peer_rx_dropped;
+	uint64_t rx_dropped, peer_rx_dropped; /* by the two ports, meanwhile */
 };
 
 /* Raw frames that nobody answered at all, or not to the end. */
@@ -103,6 +104,8 @@ struct rp_raw_evidence {
 	bool no_client;		 /* we were the server */
 	uint32_t vanished_frame; /* this size never came back ... */
 	uint32_t fitting_frame;	 /* ... while this one did */
+	uint64_t vanished_tries;
+	uint32_t controls, controls_answered; /* small frames, sent afterwards */
 	enum rp_direction direction;
 };
 
@@ -123,7 +126,8 @@ struct rp_operation_evidence {
 	uint8_t syndrome;
 	uint32_t response_bytes;
 	uint64_t completed; /* messages, before it ended */
-	uint64_t packets, resends, timeouts, rnr_naks;
+	uint64_t packets, resends, rnr_naks;
+	uint64_t gaps; /* in requests or responses, other than after an RNR NAK */
 	uint32_t rkey;
 	uint64_t addr;
 	struct rp_maybe announced_rkey, announced_addr;
@@ -134,6 +138,7 @@ struct rp_evidence {
 	uint32_t pmtu;
 	bool loopback;
 	bool interrupted;
+	bool out_of_sends;     /* the peer's -n was used up before the last step */
 	bool loss_is_a_result; /* the run was meant to find the limit, so loss is a note */
 	bool complete;	       /* every step was taken, so that finding nothing means "ok" */
 	struct rp_port_evidence port;

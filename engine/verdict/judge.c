@@ -30,25 +30,35 @@ static const struct rule {
 	{ .apply = rp_rule_qp_silent },
 	{ .apply = rp_rule_rx_overrun },
 	{ .apply = rp_rule_tx_drop },
-	{ .apply = rp_rule_corruption, .final = true },
+	{ .apply = rp_rule_corruption },
 	{ .apply = rp_rule_loss },
+	{ .apply = rp_rule_burst_loss },
 };
 
 static void declare_ok(const struct rp_evidence *ev, struct rp_report *report)
 {
 	const struct rp_path *path = &ev->path;
-	struct rp_finding *ok = rp_report_find(
-		report, RP_CAUSE_OK, RP_PROVEN, "RoCE%s works from %s to %s at path MTU %u",
-		path->rocev1 ? "v1" : "v2", rp_gid_text(&path->sgid).s, rp_gid_text(&path->dgid).s,
-		ev->pmtu);
+	const char *way = ev->size.direction == RP_FORWARD ? "to the peer" : "from the peer";
+	struct rp_finding *ok =
+		rp_report_find(report, RP_CAUSE_OK, RP_PROVEN,
+			       "RoCE%s works between %s and %s, with packets of %u bytes %s",
+			       path->rocev1 ? "v1" : "v2", rp_gid_text(&path->sgid).s,
+			       rp_gid_text(&path->dgid).s, ev->size.fitting_payload, way);
 
-	rp_finding_cite(ok, "frames of %u bytes pass %s; the other way carried only small ones",
-			ev->size.fitting_frame,
-			ev->size.direction == RP_FORWARD ? "to the peer" : "from the peer");
+	rp_finding_cite(ok,
+			"frames of %u bytes pass %s; only small ones went the other way, which "
+			"--op %s tests",
+			ev->size.fitting_frame, way,
+			ev->size.direction == RP_FORWARD ? "read" : "write");
+	if (ev->size.fitting_payload < ev->pmtu)
+		rp_finding_cite(ok,
+				"-s kept the packets below the path MTU of %u, which is untested",
+				ev->pmtu);
 	rp_finding_cite(ok, "%" PRIu64 " of %" PRIu64 " requests were answered",
 			ev->stream.sent - ev->stream.unanswered, ev->stream.sent);
-	rp_finding_cite(ok, "a %s of %u bytes completed", rp_verb_name(ev->operation.verb),
-			ev->operation.bytes);
+	rp_finding_cite(ok, "a %s of %u bytes completed%s", rp_verb_name(ev->operation.verb),
+			ev->operation.bytes,
+			ev->operation.bytes ? "" : "; being empty, it tested no key");
 	rp_finding_cite(ok,
 			"this covers DSCP %u, hop limit %u and UDP source port %u, and bypassed "
 			"this host's RDMA stack",
@@ -73,6 +83,11 @@ static void declare_undetermined(const struct rp_evidence *ev, struct rp_report 
 				"the QP acknowledges duplicates, yet executes no request with PSN "
 				"0x%06x and does not say which it expects",
 				ev->qp.our_psn);
+	if (ev->out_of_sends) {
+		rp_finding_cite(open, "the probes used up the SENDs that the peer waits for");
+		rp_finding_advise(open, "Give both ends -n 1000.");
+		return;
+	}
 	rp_finding_cite(open, "the steps that ran found no fault");
 	rp_finding_advise(open, "%s",
 			  ev->interrupted ? "Let it run to the end."

@@ -7,10 +7,8 @@ static void note_recovery(const struct rp_evidence *ev, struct rp_report *report
 
 	if (op->outcome == RP_OPERATION_DONE && op->resends > op->rnr_naks)
 		rp_report_note(report, "resends",
-			       "%" PRIu64 " of %" PRIu64
-			       " packets were resends; 'rdmapkt diag' can "
-			       "tell why",
-			       op->resends, op->packets);
+			       "%" PRIu64 " of %" PRIu64 " packets were resends%s", op->resends,
+			       op->packets, ev->qp.asked ? "" : "; 'rdmapkt diag' can tell why");
 	if (op->outcome == RP_OPERATION_DONE && op->rnr_naks)
 		rp_report_note(report, "rnr",
 			       "the peer ran out of receive buffers %" PRIu64 " times",
@@ -18,10 +16,10 @@ static void note_recovery(const struct rp_evidence *ev, struct rp_report *report
 	if (rp_lost_on_wire(ev) && rp_lost_on_wire(ev) < RP_LOSS_THRESHOLD)
 		rp_report_note(report, "loss", "one frame of %" PRIu64 " drew no answer",
 			       ev->stream.sent);
-	if (ev->port.rx_dropped && !ev->stream.unanswered)
+	if (ev->stream.rx_dropped && !ev->stream.unanswered)
 		rp_report_note(report, "rx-overrun",
 			       "our own receive ring was full for %" PRIu64 " frames",
-			       ev->port.rx_dropped);
+			       ev->stream.rx_dropped);
 }
 
 static void note_heard(const struct rp_heard *heard, struct rp_report *report)
@@ -50,7 +48,8 @@ void rp_add_notes(const struct rp_evidence *ev, struct rp_report *report)
 	note_recovery(ev, report);
 	note_heard(&ev->heard, report);
 	if (ev->exchange.unsettled && !report->finding_count && !ev->interrupted)
-		rp_report_note(report, "server-waiting",
-			       "%s did not finish with us; it must be started with our -n",
-			       ev->exchange.server);
+		rp_report_note(
+			report, "server-waiting",
+			"%s did not finish with us; it must be started with our -n, -q, -a and -b",
+			ev->exchange.server);
 }

@@ -21,6 +21,7 @@ RP_RULE(rp_rule_no_raw_peer);
 RP_RULE(rp_rule_icmp);
 RP_RULE(rp_rule_corruption);
 RP_RULE(rp_rule_loss);
+RP_RULE(rp_rule_burst_loss);
 
 RP_RULE(rp_rule_local_mtu);
 RP_RULE(rp_rule_path_mtu);
@@ -45,9 +46,21 @@ static inline bool rp_qp_never_answered(const struct rp_evidence *ev)
 /* The unanswered frames that the ports' own drops cannot account for. */
 static inline uint64_t rp_lost_on_wire(const struct rp_evidence *ev)
 {
-	uint64_t at_hosts = ev->port.rx_dropped + ev->port.tx_dropped + ev->stream.peer_rx_dropped;
+	const struct rp_stream_evidence *stream = &ev->stream;
+	uint64_t going = ev->port.tx_dropped + stream->peer_rx_dropped,
+		 all = going + stream->rx_dropped;
 
-	return ev->stream.unanswered - rp_min(ev->stream.unanswered, at_hosts);
+	/* Our own ring cannot have lost what never reached the peer. */
+	return rp_max(stream->unanswered - rp_min(stream->unanswered, all),
+		      stream->forward - rp_min(stream->forward, going));
+}
+
+static inline bool rp_report_has(const struct rp_report *report, enum rp_cause cause)
+{
+	for (unsigned int i = 0; i < report->finding_count; i++)
+		if (report->findings[i].cause == cause)
+			return true;
+	return false;
 }
 
 static inline const char *rp_neighbour_protocol(const struct rp_evidence *ev)

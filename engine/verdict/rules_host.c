@@ -71,15 +71,19 @@ RP_RULE(rp_rule_rx_overrun)
 	const struct rp_stream_evidence *stream = &ev->stream;
 	struct rp_finding *finding;
 
-	if (!stream->unanswered || !(ev->port.rx_dropped || stream->peer_rx_dropped))
+	if (!stream->unanswered || !(stream->rx_dropped || stream->peer_rx_dropped))
 		return false;
-	finding = rp_report_find(report, RP_CAUSE_RX_OVERRUN, RP_PROVEN,
-				 "frames arrived, and found a receive ring full");
+	finding =
+		rp_report_find(report, RP_CAUSE_RX_OVERRUN, ev->port.shared ? RP_LIKELY : RP_PROVEN,
+			       "frames arrived, and found a receive ring full");
 	rp_finding_cite(finding,
 			"%s dropped %" PRIu64 " frames and the peer's port %" PRIu64 "; %" PRIu64
 			" of ours went unanswered",
-			ev->port.name, ev->port.rx_dropped, stream->peer_rx_dropped,
+			ev->port.name, stream->rx_dropped, stream->peer_rx_dropped,
 			stream->unanswered);
+	if (ev->port.shared)
+		rp_finding_cite(finding,
+				"the kernel's own traffic to that MAC counts among those drops");
 	rp_finding_advise(finding, "Give that end an idle core (--cores), or lower the rate.");
 	return true;
 }

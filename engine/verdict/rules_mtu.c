@@ -64,17 +64,23 @@ RP_RULE(rp_rule_path_mtu)
 RP_RULE(rp_rule_raw_mtu)
 {
 	const struct rp_raw_evidence *raw = &ev->raw;
+	bool certain =
+		raw->controls_answered == raw->controls && raw->vanished_tries >= raw->controls;
 	struct rp_finding *finding;
 
 	if (!raw->vanished_frame)
 		return false;
-	finding = rp_report_find(report, RP_CAUSE_PATH_MTU, RP_PROVEN,
+	finding = rp_report_find(report, RP_CAUSE_PATH_MTU, certain ? RP_PROVEN : RP_LIKELY,
 				 "frames of %u bytes vanish %s, while those of %u pass",
 				 raw->vanished_frame + RP_FCS_BYTES, way(raw->direction),
 				 raw->fitting_frame + RP_FCS_BYTES);
 	finding->direction = raw->direction;
-	rp_finding_cite(finding, "not one of that size got through, sizes with FCS");
-	rp_finding_cite(finding, "the peer answered the smaller size afterwards");
+	rp_finding_cite(finding, "0 of %" PRIu64 " of that size, which counts the FCS, got through",
+			raw->vanished_tries);
+	rp_finding_cite(finding, "%u of %u small frames sent afterwards were answered%s",
+			raw->controls_answered, raw->controls,
+			certain ? ""
+				: "; heavy loss could do that too, and a larger -n would decide");
 	rp_finding_advise(finding,
 			  "Raise the MTU of every port on the path, the peer's included, to "
 			  "%u or more, or use a smaller -s.",

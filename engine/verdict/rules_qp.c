@@ -137,8 +137,12 @@ RP_RULE(rp_rule_refused)
 		explain_invalid(ev, finding);
 	else
 		rp_finding_advise(finding,
-				  "The fault is inside the peer: read its completion errors "
-				  "and its kernel log.");
+				  "The fault is inside the peer: read its completion errors and "
+				  "its kernel log.%s",
+				  op->verb == RP_VERB_SEND
+					  ? " Soft-RoCE also says this of a SEND above its buffer, "
+					    "so check the server's -s."
+					  : "");
 	return true;
 }
 

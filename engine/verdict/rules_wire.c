@@ -133,8 +133,7 @@ RP_RULE(rp_rule_corruption)
 	rp_finding_advise(finding,
 			  "Their FCS was good, so suspect a switch, a router or a NIC that "
 			  "rewrites frames, not a cable.");
-	/* They went uncounted as answers; only loss beyond them is a second fault. */
-	return rp_lost_on_wire(ev) < damaged + RP_LOSS_THRESHOLD;
+	return true;
 }
 
 /* A direction counts when it holds a tenth of the loss that could be placed. */
@@ -162,7 +161,9 @@ RP_RULE(rp_rule_loss)
 	uint64_t lost = rp_lost_on_wire(ev);
 	struct rp_finding *finding;
 
-	if (lost < RP_LOSS_THRESHOLD)
+	/* Damaged answers went uncounted; only loss beyond them is a second fault. */
+	if (lost < RP_LOSS_THRESHOLD +
+			   (rp_report_has(report, RP_CAUSE_CORRUPTION) ? ev->heard.bad_icrc : 0))
 		return false;
 	finding = rp_report_find(report, RP_CAUSE_LOSS,
 				 direction == RP_DIRECTION_UNKNOWN ? RP_LIKELY : RP_PROVEN,
@@ -188,5 +189,36 @@ RP_RULE(rp_rule_loss)
 	rp_finding_advise(finding, "Read the FCS and discard counters of each port on the path "
 				   "(ethtool -S on the hosts): errors point to a cable or optic, "
 				   "discards to congestion or a policer.");
+	return true;
+}
+
+/* Single requests can all arrive while packets that follow each other closely do not. */
+RP_RULE(rp_rule_burst_loss)
+{
+	const struct rp_operation_evidence *op = &ev->operation;
+	bool failed = op->outcome == RP_OPERATION_TIMED_OUT;
+	struct rp_finding *finding;
+
+	if (report->finding_count || !ev->qp.answered ||
+	    op->gaps < (failed ? 1 : RP_LOSS_THRESHOLD))
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_LOSS, RP_LIKELY,
+				 "packets are lost within a %s of %u bytes", rp_verb_name(op->verb),
+				 op->bytes);
+	finding->direction = op->verb == RP_VERB_READ ? RP_DIRECTION_UNKNOWN : RP_FORWARD;
+	rp_finding_cite(finding,
+			"%" PRIu64 " gaps in the PSNs led to %" PRIu64 " resends among %" PRIu64
+			" packets",
+			op->gaps, op->resends, op->packets);
+	rp_finding_cite(finding, "%s",
+			ev->stream.sent ? "single requests were not lost, as with a shallow queue "
+					  "or a policer; reordering makes such gaps too"
+					: "the QP still answers; it was left within a message, "
+					  "where no other probe is safe");
+	rp_finding_advise(finding, "%s",
+			  ev->stream.sent
+				  ? "Repeat with --window 4. If that passes, look for a port that "
+				    "drops bursts: check its buffer, and PFC for this class."
+				  : "Run 'rdmapkt diag' on a fresh QP to measure the loss.");
 	return true;
 }

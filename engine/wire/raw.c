@@ -1,11 +1,13 @@
 #include "wire/raw.h"
 
 #include "wire/field.h"
+#include "wire/parse.h"
+#include "wire/stamp.h"
 
-#define IP_HEADERS	  (RP_BIT(RP_IPV4) | RP_BIT(RP_IPV6))
-#define PORT_HEADERS	  (RP_BIT(RP_UDP) | RP_BIT(RP_TCP))
 #define IPV4_ADDRESSES_AT 12
 #define IPV6_ADDRESSES_AT 8
+#define PRIORITY_AT	  14
+#define UDP_CHECKSUM_BACK 2 /* from the payload */
 
 uint32_t rp_raw_min_bytes(const struct rp_raw_flow *flow)
 {
@@ -24,6 +26,56 @@ void rp_raw_packet(const struct rp_raw_flow *flow, uint32_t frame_bytes, struct 
 					: RP_TYPE_EXPERIMENTAL;
 }
 
+uint32_t rp_raw_template(const struct rp_raw_flow *flow, uint32_t frame_bytes,
+			 struct rp_template *tpl)
+{
+	uint32_t header_bytes = rp_headers_bytes(flow->headers.headers);
+	uint32_t type_at = rp_headers_bytes(flow->headers.headers & (RP_BIT(RP_ETHERTYPE) - 1));
+	struct rp_packet pkt;
+	struct rp_stamp stamp;
+
+	rp_raw_packet(flow, frame_bytes, &pkt);
+	rp_template_build(tpl, &pkt);
+	if (flow->forced_type)
+		rp_store_be(tpl->frame + type_at, 2, flow->forced_type);
+	/* A stamp would spoil the checksum that UDP has over IPv6. perftest sends none either. */
+	if (rp_packet_has(&pkt, RP_UDP))
+		rp_store_be(tpl->frame + header_bytes - UDP_CHECKSUM_BACK, 2, 0);
+	if (pkt.payload_bytes < RP_STAMP_BYTES)
+		return 0;
+
+	/* An EtherType or a port may make the payload look like some protocol's header. */
+	rp_stamp_write(tpl->frame + header_bytes, (struct rp_stamp){ .kind = RP_STAMP_DATA });
+	if (!rp_frame_parse(tpl->frame, tpl->bytes, &pkt) && rp_stamp_read(&pkt, &stamp))
+		return header_bytes;
+	memset(tpl->frame + header_bytes, 0, RP_STAMP_BYTES);
+	return 0;
+}
+
+struct ports {
+	uint16_t source, destination;
+};
+
+static struct ports ports_of(const struct rp_packet *pkt)
+{
+	return rp_packet_has(pkt, RP_TCP) ? (struct ports){ pkt->tcp.sport, pkt->tcp.dport }
+					  : (struct ports){ pkt->udp.sport, pkt->udp.dport };
+}
+
+void rp_raw_vary(const struct rp_raw_flow *flow, uint64_t number, uint8_t *frame)
+{
+	if (flow->steps_pcp)
+		frame[PRIORITY_AT] = (uint8_t)((frame[PRIORITY_AT] & 0x1f) | number % 8 << 5);
+	if (flow->port_pairs > 1) {
+		uint8_t *at = frame + rp_headers_bytes(flow->headers.headers & ~RP_PORT_HEADERS);
+		uint64_t pair = number / flow->pair_burst % flow->port_pairs;
+		struct ports first = ports_of(&flow->headers);
+
+		rp_store_be(at, 2, first.source + pair);
+		rp_store_be(at + 2, 2, first.destination + pair);
+	}
+}
+
 struct rp_raw_flow rp_raw_flow_back(const struct rp_packet *pkt, const struct rp_mac *our_mac)
 {
 	struct rp_packet back = *pkt;
@@ -38,16 +90,28 @@ struct rp_raw_flow rp_raw_flow_back(const struct rp_packet *pkt, const struct rp
 	back.udp.dport = pkt->udp.sport;
 	back.tcp.sport = pkt->tcp.dport;
 	back.tcp.dport = pkt->tcp.sport;
-	return (struct rp_raw_flow){ back };
+	return (struct rp_raw_flow){ .headers = back };
 }
 
-static bool ports_answer(const struct rp_packet *ours, const struct rp_packet *pkt)
+static bool ports_answer(const struct rp_raw_flow *flow, const struct rp_packet *pkt)
 {
-	if (rp_packet_has(ours, RP_UDP))
-		return pkt->udp.sport == ours->udp.dport && pkt->udp.dport == ours->udp.sport;
-	if (rp_packet_has(ours, RP_TCP))
-		return pkt->tcp.sport == ours->tcp.dport && pkt->tcp.dport == ours->tcp.sport;
-	return pkt->ip.protocol == ours->ip.protocol;
+	struct ports ours = ports_of(&flow->headers), theirs;
+	uint16_t pair;
+
+	if (!(flow->headers.headers & RP_PORT_HEADERS))
+		return pkt->ip.protocol == flow->headers.ip.protocol;
+	theirs = ports_of(pkt);
+	pair = (uint16_t)(theirs.destination - ours.source);
+	/* perftest sends multicast from port 0. */
+	return pair < rp_max(flow->port_pairs, 1) &&
+	       (theirs.source == (uint16_t)(ours.destination + pair) || !theirs.source);
+}
+
+/* perftest leaves an address zero that it was not given, and both for --local_ip with IPv6. */
+static bool address_answers(const struct rp_gid *ours, const struct rp_gid *theirs)
+{
+	return rp_gid_equal(ours, theirs) || rp_gid_is_zero(theirs) ||
+	       rp_gid_equal(theirs, &RP_GID_IPV4(0, 0, 0, 0));
 }
 
 bool rp_raw_answers(const struct rp_raw_flow *flow, uint32_t frame_bytes,
@@ -55,10 +119,11 @@ bool rp_raw_answers(const struct rp_raw_flow *flow, uint32_t frame_bytes,
 {
 	const struct rp_packet *ours = &flow->headers;
 
-	if (ours->headers & IP_HEADERS)
-		return !((ours->headers ^ pkt->headers) & (IP_HEADERS | PORT_HEADERS)) &&
-		       ports_answer(ours, pkt) &&
-		       (rp_gid_equal(&pkt->ip.dst, &ours->ip.src) || rp_gid_is_zero(&pkt->ip.dst));
+	if (flow->forced_type)
+		return pkt->eth.type == flow->forced_type;
+	if (ours->headers & RP_IP_HEADERS)
+		return !((ours->headers ^ pkt->headers) & (RP_IP_HEADERS | RP_PORT_HEADERS)) &&
+		       ports_answer(flow, pkt) && address_answers(&ours->ip.src, &pkt->ip.dst);
 	if (ours->eth.type)
 		return pkt->eth.type == ours->eth.type;
 	return pkt->eth.type <= RP_TYPE_LENGTH_MAX || pkt->eth.type == RP_TYPE_EXPERIMENTAL ||
@@ -74,17 +139,17 @@ static RP_ALWAYS_INLINE void swap_with_next(uint8_t *at, size_t bytes)
 	memcpy(at + bytes, first, bytes);
 }
 
-void rp_raw_turn_round(uint8_t *frame, const struct rp_packet *pkt)
+void rp_raw_swap_ip(uint8_t *frame, const struct rp_packet *pkt)
 {
 	uint8_t *ip = frame + pkt->ip_at;
 
-	swap_with_next(frame, sizeof(struct rp_mac));
 	if (rp_packet_has(pkt, RP_IPV4))
 		swap_with_next(ip + IPV4_ADDRESSES_AT, 4);
 	else if (rp_packet_has(pkt, RP_IPV6))
 		swap_with_next(ip + IPV6_ADDRESSES_AT, 16);
-	if (pkt->headers & PORT_HEADERS)
-		swap_with_next(frame + (pkt->payload - frame) -
-				       rp_headers_bytes(pkt->headers & PORT_HEADERS),
+	if (pkt->headers & RP_PORT_HEADERS)
+		swap_with_next(ip + (rp_packet_has(pkt, RP_IPV4)
+					     ? (size_t)pkt->ip.ihl * 4
+					     : rp_headers_bytes(RP_BIT(RP_IPV6))),
 			       2);
 }

@@ -26,6 +26,9 @@ enum rp_stamp_kind {
 /* Frames of a warm-up or a margin have this run, and are not counted. */
 #define RP_RUN_UNCOUNTED 0
 
+/* A client that sends from several cores has a run for each. They differ only in these bits. */
+#define RP_RUN_LANE_MASK 0xffu
+
 struct rp_stamp {
 	enum rp_stamp_kind kind;
 	uint32_t run;
@@ -35,9 +38,10 @@ struct rp_stamp {
 /* Follows the stamp of an ASK, a BYE and a TALLY. */
 struct rp_tally {
 	struct rp_mac target; /* who is asked; a first ASK goes to the broadcast address */
+	uint16_t frame_bytes; /* in an ASK: of the run's frames */
 	uint64_t received, reordered, duplicated;
 	uint64_t rx_dropped; /* by the answering port, since it was opened */
-	uint64_t span_ns;    /* from the run's first frame to its last */
+	uint64_t echoed;     /* of those received */
 };
 
 static RP_ALWAYS_INLINE void rp_stamp_write(uint8_t *payload, struct rp_stamp stamp)

@@ -36,3 +36,32 @@ static RP_ALWAYS_INLINE void rp_template_stamp(const struct rp_template *restric
 	rp_store_be(frame + tpl->sequence_at, 4, sequence);
 	rp_store_le32(frame + tpl->icrc_at, icrc);
 }
+
+/* For consecutive PSNs without AckReq: only their lowest byte needs a look-up each time. */
+struct rp_template_run {
+	const struct rp_template *tpl;
+	uint32_t psn, icrc_above; /* the ICRC for this PSN with its lowest byte zero */
+	uint32_t sequence_at, icrc_at;
+};
+
+static RP_ALWAYS_INLINE struct rp_template_run rp_template_run(const struct rp_template *tpl,
+							       uint32_t psn)
+{
+	return (struct rp_template_run){
+		.tpl = tpl,
+		.psn = psn & 0xffffff,
+		.icrc_above = tpl->icrc ^ tpl->icrc_change[1][psn >> 8 & 0xff] ^
+			      tpl->icrc_change[2][psn >> 16 & 0xff],
+		.sequence_at = tpl->sequence_at,
+		.icrc_at = tpl->icrc_at,
+	};
+}
+
+static RP_ALWAYS_INLINE void rp_template_run_stamp(struct rp_template_run *run, uint8_t *frame)
+{
+	rp_store_be(frame + run->sequence_at, 4, run->psn);
+	rp_store_le32(frame + run->icrc_at,
+		      run->icrc_above ^ run->tpl->icrc_change[0][run->psn & 0xff]);
+	if (rp_unlikely(!(++run->psn & 0xff)))
+		*run = rp_template_run(run->tpl, run->psn);
+}

@@ -5,9 +5,9 @@ import re
 import statistics
 import sys
 
-from . import transmit
+from . import engine, latency, transmit
 
-COMPARISONS = transmit.COMPARISONS
+COMPARISONS = latency.COMPARISONS + transmit.COMPARISONS + engine.COMPARISONS
 
 
 def machine():
@@ -26,20 +26,21 @@ def compare(comparison, rounds):
     reached = comparison.at_least <= ratio <= comparison.at_most
     print(f"{comparison.name:<34}{ours:>9.3f} {comparison.unit:<5}{baseline:>9.3f} "
           f"{comparison.baseline_name:<22}{ratio:>5.2f} ({min(ratios):.2f}-{max(ratios):.2f}) "
-          f"{comparison.goal:>8} {'ok' if reached else 'MISSED'}", flush=True)
+          f"{comparison.goal:>9} {'ok' if reached else 'MISSED'}", flush=True)
     return reached
 
 
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("only", nargs="?", default="", help="part of a comparison's name")
+    parser.add_argument("only", nargs="?", default="", help="a pattern for the comparisons to run")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
-    chosen = [comparison for comparison in COMPARISONS if args.only in comparison.name]
+    chosen = [comparison for comparison in COMPARISONS
+              if re.search(args.only, f"{comparison.name} {comparison.baseline_name}")]
     if not chosen:
-        parser.error(f"no comparison has '{args.only}' in its name")
+        parser.error(f"no comparison matches '{args.only}'")
     print(f"{machine()}; virtual ports only; medians of {args.rounds} interleaved rounds\n")
-    print(f"{'':<34}{'rdmapkt':>9}{'':6}{'baseline':>9}{'':23}ratio (range){'goal':>13}")
+    print(f"{'':<34}{'rdmapkt':>9}{'':6}{'baseline':>9}{'':23}ratio (range){'goal':>14}")
     return 0 if all([compare(comparison, args.rounds) for comparison in chosen]) else 1
 
 

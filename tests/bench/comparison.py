@@ -26,6 +26,8 @@ class Comparison:
 
     @property
     def goal(self):
+        if self.at_least and self.at_most < math.inf:
+            return f"{self.at_least}-{self.at_most}"
         return f">= {self.at_least}" if self.at_least else f"<= {self.at_most}"
 
 

@@ -44,4 +44,7 @@ COMPARISONS = [
                functools.partial(ours, f"--op write --open-loop -s {payload}"),
                "testpmd txonly", functools.partial(testpmd, payload + WRITE_OVERHEAD), at_least=1.5)
     for payload in (0, 4096)
+] + [
+    Comparison("raw frames, 64 B", "Mpps", functools.partial(ours, "-s 64"),
+               "testpmd txonly", functools.partial(testpmd, 60), at_least=1.5),
 ]

@@ -14,7 +14,7 @@ OPS = ["write", "send", "read"]
 def test_lat_as_an_ordinary_user(ordinary):
     run = rdmapkt("lat --loopback", **ordinary)
     assert (run.status, run.err) == (0, "")
-    assert re.search(r"^ +64 +1000 +0( +\d+\.\d\d){7}$", run.out, re.M)
+    assert "64 bytes: 1000 sent, 0 lost" in run.out
     assert "measures software" in run.out
 
 
@@ -65,10 +65,32 @@ def test_cnps_are_counted(flags):
     ("--inject nak=remote-operation", "qp/remote-operation", {}),
     ("--op send --inject nak=rnr", "qp/rnr", {}),
     ("--inject loss=100%", "qp/qp-silent", {"confidence": "likely"}),
+    ("--inject mtu=1500 -s 64", "mtu/path-mtu", {"roce_mtu": 1024}),
+    ("--inject loss=5% --op send", "wire/loss", {"confidence": "proven"}),
     ("--inject loss=30%", "wire/loss", {}),
 ])
 def test_diag_as_an_ordinary_user(ordinary, flags, verdict, keys):
     assert_verdict(rdmapkt("diag --loopback --json", flags, **ordinary), verdict, **keys)
+
+
+def test_ok_says_what_it_did_not_test():
+    evidence = rdmapkt("diag --loopback --json --op send -s 0").json["verdict"]["evidence"]
+    assert "untested" in " ".join(evidence) and "tested no key" in " ".join(evidence)
+
+
+def test_retries_that_run_out_within_a_message_are_loss():
+    run = rdmapkt("bw --loopback --json --op write -s 1M --retry_count 0 --inject loss=2%")
+    assert (run.status, run.causes) == (1, ["wire/loss"])
+
+
+def test_heavy_loss_of_a_few_frames_is_no_proof_of_an_mtu():
+    run = rdmapkt("bw --loopback --json -s 1000 -n 5 --inject loss=90%")
+    assert (run.causes, run.result["sent"]) == ([], 5)
+
+
+def test_a_far_end_that_never_answers_is_a_finding():
+    run = rdmapkt("bw --loopback --json --wait 0.2 --inject loss=100%")
+    assert (run.status, run.causes) == (1, ["wire/unreachable"])
 
 
 def test_diag_for_people():
@@ -93,7 +115,7 @@ def test_loss_in_bw_is_a_result():
     assert 800 < run.result["lost"] < 1200 and "loss" in run.topics
 
 
-@pytest.mark.parametrize("command", ["lat", "bw", "bw --op write"])
+@pytest.mark.parametrize("command", ["lat", "bw", "bw --op write", "bw --open-loop"])
 def test_a_size_that_never_arrives_is_an_mtu_finding(command):
     run = rdmapkt(command, "--loopback --json -s 3000 --inject mtu=1500")
     assert (run.status, run.causes, run.result["received"]) == (1, ["mtu/path-mtu"], 0)
@@ -102,7 +124,7 @@ def test_a_size_that_never_arrives_is_an_mtu_finding(command):
 @pytest.mark.parametrize("command", ["lat", "bw", "lat --op read", "bw --op write",
                                      "bw --op write --open-loop"])
 def test_ctrl_c_prints_what_was_measured(command):
-    with Running(command, "--loopback --json -n 1000000000000 --warmup 0") as running:
+    with Running(command, "--loopback --json -n 1000000000000 --warmup 0 -u 19") as running:
         running.await_text("Peer")
         time.sleep(0.5)
         run = running.interrupt()

@@ -41,13 +41,14 @@ COMMANDS = ["lat", "bw", "diag", "serve"]
     ("lat --loopback --dscp 1 --tclass 106", ["--dscp", "--tclass", "26"]),
     ("lat --loopback --json=yes", ["--json", "'=yes'"]),
     ("lat --loop", ["--loop", "--help"]),
-    ("lat --loopback --rate 1", ["--rate_limit", "--rate_units"]),
+    ("lat --loopback --rate 1", ["--rate_units", "write it out"]),
     ("lat --loopback --open-loop", ["--open-loop", "not for this command"]),
     ("lat --loopback --pcap /nonexistent/p", ["/nonexistent/p", "--pcap"]),
     ("lat --vdev net_null0 --inject loss=1%", ["--inject", "--loopback"]),
     ("diag --loopback --inject loss=5", ["'loss=5'", "5%"]),
     ("diag --loopback --inject speed=1", ["'speed=1'", "mtu"]),
     ("diag --loopback --inject nak=no", ["'nak=no'", "remote-access"]),
+    ("lat --loopback --inject nak=rnr", ["nak", "--op write"]),
     ("diag --loopback --op raw", ["raw", "write"]),
     ("diag --vdev net_null0 192.0.2.2", ["--peer perftest"]),
     ("diag --vdev net_null0 --peer perftest", ["PEER"]),
@@ -96,7 +97,7 @@ def test_file_capabilities_rule_out_what_loads_code(root, ordinary):
 
 def test_a_full_disk_is_not_passed_over():
     run = rdmapkt("lat --loopback --pcap /dev/full")
-    assert run.status == 2 and "/dev/full is incomplete" in run.err and " 1000 " in run.out
+    assert run.status == 2 and "/dev/full is incomplete" in run.err and "1000 sent" in run.out
     with open("/dev/full", "w") as full:
         done = subprocess.run([PROGRAM, "--help"], stdout=full, stderr=subprocess.PIPE, timeout=60)
     assert done.returncode == 2 and b"could not be written" in done.stderr

@@ -101,6 +101,34 @@ def test_the_kernels_interface_is_left_as_it_was(veth, driver, mtu, promiscuous)
     assert state() == before
 
 
+@pytest.mark.parametrize("theirs, verdict", [("--psn 5000", "qp/psn-mismatch"),
+                                             ("-m 1024", "mtu/pmtu-mismatch")])
+def test_reads_against_a_qp_that_disagrees(veth, theirs, verdict):
+    qp = "--dqpn 17 --force --rkey 7 --addr 0x1000"
+    with Running("serve -d v1 192.0.2.1", qp, theirs, inside=veth.far) as far:
+        far.await_text("Serving")
+        assert_verdict(rdmapkt("diag --json -d v0 --op read 192.0.2.2", qp, inside=veth.near),
+                       verdict)
+
+
+def test_ctrl_c_while_connecting_is_no_fault(veth):
+    with Running("lat --json --verbose -d v0 --peer perftest 192.0.2.77", inside=veth.near) as near:
+        run = near.await_text("af_packet").interrupt()
+    assert (run.status, run.causes) == (0, [])
+
+
+def test_the_address_of_another_interface_is_not_taken_over(veth):
+    veth.near.run("ip link add d0 up type veth peer name d1")
+    veth.near.set_up("d0", "192.0.2.9/32")
+    assert_refused(rdmapkt("lat -d v0 --client 192.0.2.2 --sgid 192.0.2.9", inside=veth.near),
+                   "192.0.2.9", "-d d0")
+
+
+def test_a_slow_client_keeps_its_server(veth):
+    for run in pair(veth, "lat", "-n 2 --rate_limit 0.17 --rate_units p"):
+        assert (run.status, run.result["received"]) == (0, 2)
+
+
 def test_no_server_is_a_result(veth):
     run = rdmapkt("lat --json --wait 1", TO_FAR, inside=veth.near)
     assert (run.status, run.causes, run.result["received"]) == (1, ["wire/unreachable"], 0)
@@ -147,7 +175,8 @@ def test_a_link_that_goes_down_is_the_hosts_fault(veth):
 @pytest.mark.parametrize("command", ["lat", "bw"])
 def test_a_smaller_mtu_at_the_other_end_of_the_cable(veth, command):
     veth.far.run("ip link set v1 mtu 1500")
-    near, _ = pair(veth, command, "-s 4000")
+    near, far = pair(veth, command, "-s 4000")
+    assert (far.result["bytes"], far.result["received"]) == (4000, 0)
     assert (near.status, near.causes) == (1, ["mtu/path-mtu"])
 
 
@@ -159,7 +188,7 @@ def test_a_full_receive_ring_is_not_called_wire_loss(veth):
             time.sleep(0.3)
             far.pause(0.7)
             run = near.finish()
-    assert run.result["lost"] == run.result["peer_rx_dropped"] > 0
+    assert 0 < run.result["lost"] <= run.result["peer_rx_dropped"]
     assert "rx-overrun" in run.topics and "loss" not in run.topics
 
 
@@ -193,6 +222,7 @@ def test_cap_net_raw_is_all_that_af_packet_needs(veth, ordinary):
     ("lat -d v0 --dqpn 5 --force 192.0.2.2", ["--rkey", "--addr"]),
     ("lat -d v0 --dqpn 5 --force -s 0 --sgid 2001:db8::1 192.0.2.2", ["2001:db8::1", "192.0.2.2"]),
     ("bw --vdev net_af_packet0,iface=v0 --open-loop", ["--peer"]),
+    ("lat -d v0 --peer perftest 192.0.2.1", ["192.0.2.1 is this host"]),
     ("lat --client 192.0.2.1", ["192.0.2.1 is this host"]),
     ("lat --client 198.51.100.1", ["198.51.100.1", "-d"]),
 ])

@@ -42,6 +42,14 @@ def test_an_identity_of_our_own_behind_a_router(lab):
     assert (setup["sgid"], setup["dest_mac"]) == ("198.51.100.50", "02:00:00:00:01:fe")
 
 
+@pytest.mark.parametrize("command", ["lat", "bw --wait 0.2"])
+def test_raw_frames_cross_a_router(lab, command):
+    with Running("serve -d v0", inside=lab.near) as server:
+        server.await_text("Serving")
+        run = rdmapkt(command, "--json --client 192.0.2.1 -n 500", inside=lab.remote)
+    assert (run.status, run.result["received"]) == (0, 500)
+
+
 def test_the_peer_announces_its_gid_when_ours_is_ipv6(lab):
     with lab.guest.server("write", address=IPV6) as server:
         run = rdmapkt(f"lat --json -n 5 -u 17 --sgid 2001:db8::1 --peer perftest:{server.port}",

@@ -47,6 +47,13 @@ def test_a_small_mtu_on_the_way_back(lab):
     assert_verdict(run, "mtu/path-mtu", direction="reverse", largest_frame_bytes=1514)
 
 
+def test_probes_that_use_up_the_receives_are_not_the_peers_fault(lab):
+    with lab.guest.server("send", "-n 10") as server, lab.switch.mtu("tap0", 1500):
+        run = rdmapkt(f"diag --json --op send -n 10 --peer perftest:{server.port}", IPV4,
+                      inside=lab.near)
+    assert_verdict(run, "mtu/path-mtu")
+
+
 def test_the_advised_path_mtu_cures_it(lab):
     with lab.switch.mtu("tap0", 1500):
         assert_verdict(diag(lab, "-m 1024"), "ok")
@@ -76,6 +83,11 @@ def test_silence_is_never_called_proven(lab):
         run = diag(lab)
     assert_verdict(run, "qp/qp-silent", confidence="likely")
     assert "4791" in " ".join(run.json["verdict"]["evidence"])
+
+
+def test_loss_of_large_sends_only(lab):
+    with lab.switch.rules(f"{TO_GUEST} meta length > 200 numgen inc mod 10 == 7 drop"):
+        assert_verdict(diag(lab, op="send"), "wire/loss", direction="forward")
 
 
 def test_damaged_answers(lab):

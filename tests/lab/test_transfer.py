@@ -1,4 +1,5 @@
 """lat and bw against the stock perftest servers on Linux's Soft-RoCE."""
+import os
 import re
 import time
 
@@ -60,7 +61,7 @@ def test_the_defaults_fit_the_servers_defaults(lab):
     lab.guest.run("for i in $(seq 300); do grep -q ':4853 ' /proc/net/tcp && break; sleep .1; done")
     run = rdmapkt("lat --peer perftest", IPV4, inside=lab.near)
     assert run.status == 0
-    assert re.search(r"^ +2 +1000 +0 ", run.out, re.M)
+    assert "2 bytes: 1000 sent, 0 lost" in run.out
     assert "v0 (af_packet)" in run.out and "02:00:00:00:00:02 (ARP)" in run.out
     assert lab.guest.run("sleep 1; until [ -e /tmp/status ]; do sleep .1; done; cat /tmp/status"
                          ).strip() == "0"
@@ -147,15 +148,16 @@ def test_a_failed_transfer_says_why(lab, op):
     assert run.result["timeouts"] == 8
 
 
-def test_a_peer_that_goes_away_is_a_result(lab):
+@pytest.mark.parametrize("command", ["lat", "bw --open-loop -s 64 --rate_limit 500 --rate_units p"])
+def test_a_peer_that_goes_away_is_a_result(lab, command):
     with lab.guest.server("write") as server, \
-            Running("lat", peer(server), "-D 100 -f 0", inside=lab.near) as running:
+            Running(command, peer(server), "-D 4 -f 0", inside=lab.near) as running:
         running.await_text("RoCEv2")
         time.sleep(1)
         server.kill()
         run = running.finish()
-    assert (run.status, run.causes, run.result["lost"]) == (1, ["qp/qp-silent"], 1)
-    assert run.result["received"] > 0
+    assert (run.status, run.causes) == (1, ["qp/qp-silent"])
+    assert run.result["received"] > 0 and run.result["lost"] > 0
 
 
 def test_ctrl_c_reports_and_releases_the_server(lab):
@@ -168,3 +170,50 @@ def test_ctrl_c_reports_and_releases_the_server(lab):
     assert (run.status, status) == (0, 0), log
     assert server_row(log) == (64, run.result["received"])
     assert run.result["received"] > 0 and "interrupted" in run.topics
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_several_qps_over_two_cores(lab, op):
+    with lab.guest.server(op, "-q 3 -s 5000 -n 40") as server:
+        run = rdmapkt("bw", peer(server), PATIENT, f"--op {op} -q 3 -s 5000 -n 40", inside=lab.near)
+        status, log = server.finish()
+    assert (run.status, run.result["received"], run.result["resends"], status) == (0, 120, 0, 0), log
+    assert server_row(log) == (5000, 120)
+    assert len(run.json["setup"]["cores"]) == min(3, len(os.sched_getaffinity(0)))
+
+
+@pytest.mark.parametrize("ours, theirs", [(3, 2), (2, 3)])
+def test_a_server_with_another_number_of_qps_is_named(lab, ours, theirs):
+    with lab.guest.server("write", f"-q {theirs}") as server:
+        run = rdmapkt("bw", peer(server), "-q", ours, inside=lab.near)
+    assert run.causes == ["qp/exchange-failed"]
+    assert "-q" in run.json["findings"][0]["evidence"][0]
+
+
+@pytest.mark.parametrize("queues", [1, 2])
+@pytest.mark.parametrize("op", OPS)
+def test_both_directions(lab, op, queues):
+    """The guest's own requester completes against our responder."""
+    flags = f"-b -q {queues} -s 9000 -n 60 {PATIENT}"
+    with lab.guest.server(op, flags) as server:
+        run = rdmapkt("bw", peer(server), f"--op {op}", flags, inside=lab.near)
+        status, log = server.finish()
+    assert (run.status, status) == (0, 0), log
+    assert (run.result["received"], run.result["reverse_received"]) == (60 * queues, 60 * queues)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_all_sizes(lab, op):
+    with lab.guest.server(op, "-a -n 5") as server:
+        run = rdmapkt("bw", peer(server), PATIENT, f"--op {op} -a -n 5", inside=lab.near)
+        status, log = server.finish()
+    assert (run.status, status) == (0, 0), log
+    assert [(result["bytes"], result["received"]) for result in run.json["results"]] == [
+        (1 << power, 5) for power in range(1, 24)]
+
+
+def test_ipv6_as_perftest_asks_for_it(lab):
+    with lab.guest.server("write", address=IPV6) as server:
+        run = rdmapkt(f"lat --json --peer perftest -p {server.port} --ipv6 -F -c RC -n 5", PATIENT,
+                      "-d v0", IPV4, inside=lab.near)
+    assert (run.status, run.json["setup"]["sgid"]) == (0, "2001:db8::1")

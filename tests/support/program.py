@@ -42,10 +42,11 @@ class Outcome:
 
 
 class Running(contextlib.AbstractContextManager):
-    def __init__(self, *args, inside=None, prefix=(), program=PROGRAM):
+    def __init__(self, *args, inside=None, prefix=(), program=PROGRAM, **options):
         self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()
         self.process = process.start(inside.enter if inside else [], list(prefix), program, *args,
-                                     stdout=self._out, stderr=self._err, stdin=subprocess.DEVNULL)
+                                     stdout=self._out, stderr=self._err, stdin=subprocess.DEVNULL,
+                                     **options)
 
     def __exit__(self, *_):
         process.end(self.process)
@@ -66,6 +67,9 @@ class Running(contextlib.AbstractContextManager):
         wait_for(printed, f"'{text}'")
         return self
 
+    def await_lines(self, count):
+        wait_for(lambda: self._text(self._out).count("\n") >= count, f"{count} lines")
+
     def finish(self, seconds=120):
         self.process.wait(seconds)
         outcome = Outcome(self.process.returncode, self._text(self._out), self._text(self._err))
@@ -81,6 +85,11 @@ class Running(contextlib.AbstractContextManager):
     def interrupt(self):
         self.process.send_signal(signal.SIGINT)
         return self.finish(30)
+
+
+def stock_name(name):
+    """The link through which the program stands in for one of perftest's tools."""
+    return BUILD / "apps" / name
 
 
 def rdmapkt(*args, **options):

@@ -55,13 +55,33 @@ TEST(our_own_drops_are_not_the_wires)
 {
 	struct rp_evidence ev = healthy();
 
-	ev.stream.unanswered = ev.stream.reverse = ev.port.rx_dropped = 50;
+	ev.stream.unanswered = ev.stream.reverse = ev.stream.rx_dropped = 50;
 	assert_int_equal(judge(&ev, 1), RP_CAUSE_RX_OVERRUN);
-	ev.port = (struct rp_port_evidence){ .tx_dropped = 50 };
+	ev.stream.rx_dropped = 0;
+	ev.port.tx_dropped = 50;
 	assert_int_equal(judge(&ev, 1), RP_CAUSE_TX_DROP);
 	ev.port.tx_dropped = 10;
 	assert_int_equal(judge(&ev, 2), RP_CAUSE_TX_DROP);
 	assert_int_equal(report.findings[1].cause, RP_CAUSE_LOSS);
+}
+
+TEST(a_full_ring_here_does_not_hide_loss_on_the_way_there)
+{
+	struct rp_evidence ev = healthy();
+
+	ev.stream.unanswered = ev.stream.forward = 40;
+	ev.stream.rx_dropped = 5000;
+	judge(&ev, 2);
+	assert_int_equal(report.findings[1].cause, RP_CAUSE_LOSS);
+}
+
+TEST(gaps_in_the_operation_are_not_ok)
+{
+	struct rp_evidence ev = healthy();
+
+	ev.operation.gaps = 30;
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_LOSS);
+	assert_int_equal(report.verdict.confidence, RP_LIKELY);
 }
 
 TEST(silence_on_a_deaf_port_says_nothing_of_the_peer)
@@ -113,6 +133,8 @@ TEST(a_path_too_small_for_any_roce_mtu)
 
 RUN_TESTS(CASE(ok_needs_every_step), CASE(what_healthy_fabrics_have_is_a_note),
 	  CASE(our_own_drops_are_not_the_wires),
+	  CASE(a_full_ring_here_does_not_hide_loss_on_the_way_there),
+	  CASE(gaps_in_the_operation_are_not_ok),
 	  CASE(silence_on_a_deaf_port_says_nothing_of_the_peer),
 	  CASE(silence_with_an_explanation_is_reported_once),
 	  CASE(loss_without_a_direction_is_only_likely), CASE(a_path_too_small_for_any_roce_mtu))

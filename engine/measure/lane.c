@@ -1,0 +1,93 @@
+#include "measure/lane.h"
+
+#include <stdlib.h>
+
+#include "host/process.h"
+#include "port/eal.h"
+
+struct rp_lane *rp_lanes_create(struct rp_endpoint *ep)
+{
+	unsigned int count = ep->port->device.queues;
+	struct rp_lane *lanes = calloc(count, sizeof(*lanes));
+
+	for (unsigned int i = 0; lanes && i < count; i++)
+		lanes[i].ep = lanes[i].raw.ep = i ? &lanes[i].own_ep : ep;
+	return lanes;
+}
+
+void rp_lanes_follow(struct rp_lane *lanes)
+{
+	for (unsigned int i = 1; i < rp_lane_count(lanes); i++) {
+		*lanes[i].ep = *lanes->ep;
+		lanes[i].ep->queue = &lanes->ep->port->queues[i];
+		lanes[i].ep->heard = (struct rp_heard){ 0 };
+	}
+}
+
+static int work(void *context)
+{
+	struct rp_lane *lane = context;
+	struct rp_thread_usage before = rp_thread_usage(), after;
+	uint64_t start = rp_now();
+
+	lane->result = (struct rp_result){ .bytes = lane->plan.bytes };
+	lane->loop(lane);
+	after = rp_thread_usage();
+	lane->result.series = lane->meter.series;
+	lane->result.preemptions = after.preemptions - before.preemptions;
+	lane->result.cpu_share = rp_ratio(after.cpu_ns - before.cpu_ns, rp_now() - start);
+	atomic_store(&lane->finished, true);
+	return 0;
+}
+
+/* The others end within their own deadlines, and need their frames until then. */
+static void receive_for(struct rp_lane *first, const struct rp_lane *other)
+{
+	while (!atomic_load(&other->finished)) {
+		if (first->qps.count)
+			rp_qp_set_poll(&first->qps);
+		else
+			rp_raw_client_poll(&first->raw);
+	}
+}
+
+static void gather_heard(struct rp_endpoint *into, struct rp_endpoint *from)
+{
+	into->heard.bad_icrc += from->heard.bad_icrc;
+	into->heard.ce_marks += from->heard.ce_marks;
+	into->heard.cnps += from->heard.cnps;
+	into->queue->stalled |= from->queue->stalled;
+	from->heard = (struct rp_heard){ 0 };
+}
+
+void rp_lanes_run(struct rp_lane *lanes, void (*loop)(struct rp_lane *), const struct rp_plan *plan,
+		  struct rp_result *result)
+{
+	unsigned int count = rp_lane_count(lanes);
+	uint64_t dropped_before = rp_port_drops(lanes->ep->port).rx;
+	uint32_t run = plan->counted ? rp_raw_new_run() : RP_RUN_UNCOUNTED;
+
+	for (struct rp_lane *lane = lanes; lane < lanes + count; lane++) {
+		lane->plan = *plan;
+		lane->loop = loop;
+		lane->finished = false;
+		rp_meter_clear(&lane->meter);
+		if (lane->raw_queues)
+			rp_raw_client_begin(&lane->raw, plan->bytes - RP_FCS_BYTES, run);
+	}
+	for (unsigned int i = 1; i < count; i++)
+		rp_eal_launch(i, work, &lanes[i]);
+	work(lanes);
+	for (unsigned int i = 1; i < count; i++)
+		receive_for(lanes, &lanes[i]);
+	*result = lanes->result;
+	for (unsigned int i = 1; i < count; i++) {
+		rp_eal_join(i);
+		rp_result_add(result, &lanes[i].result);
+		/* Every lane was told of the drops at the same port. */
+		result->peer_rx_dropped =
+			rp_max(lanes->result.peer_rx_dropped, lanes[i].result.peer_rx_dropped);
+		gather_heard(lanes->ep, lanes[i].ep);
+	}
+	result->rx_dropped = rp_port_drops(lanes->ep->port).rx - dropped_before;
+}

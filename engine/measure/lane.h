@@ -1,0 +1,51 @@
+/*
+ * A lane is one poll loop on one core, with a transmit queue of its own and its share of the QPs or
+ * raw queues. The first lane also receives for all, and hands the others their frames: no driver
+ * can be relied on to steer by QPN.
+ */
+#pragma once
+
+#include "measure/plan.h"
+#include "measure/result.h"
+#include "peer/qp_set.h"
+#include "peer/raw_client.h"
+
+struct rp_lane {
+	struct rp_endpoint *ep;
+	struct rp_raw_client raw;
+	unsigned int raw_queues; /* how many of them it stands for */
+	struct rp_qp_set qps;	 /* empty for raw frames */
+	struct rp_histogram *rtt;
+
+	struct rp_plan plan;
+	struct rp_meter meter;
+	struct rp_result result;
+	bool gave_up; /* the raw peer was silent for too long */
+
+	/* Private. */
+	struct rp_endpoint own_ep;
+	void (*loop)(struct rp_lane *lane);
+	atomic_bool finished;
+};
+
+/* The loops. Each runs lane->plan, and fills lane->result. */
+void rp_loop_raw_lat(struct rp_lane *lane);
+void rp_loop_raw_bw(struct rp_lane *lane);
+void rp_loop_rc_lat(struct rp_lane *lane); /* one message at a time, on one QP */
+void rp_loop_rc_bw(struct rp_lane *lane);
+void rp_loop_open(struct rp_lane *lane); /* advancing PSNs, no waiting and no resends */
+
+/* One lane for each queue of @ep's port. The first uses @ep itself. Release them with free(). */
+struct rp_lane *rp_lanes_create(struct rp_endpoint *ep);
+
+/* Gives the other lanes the addresses that the first has by now. */
+void rp_lanes_follow(struct rp_lane *lanes);
+
+/* Runs @loop on all lanes at once, the first on this thread, and sums up. */
+void rp_lanes_run(struct rp_lane *lanes, void (*loop)(struct rp_lane *), const struct rp_plan *plan,
+		  struct rp_result *result);
+
+static inline unsigned int rp_lane_count(const struct rp_lane *lanes)
+{
+	return lanes->ep->port->device.queues;
+}

@@ -1,0 +1,31 @@
+#include "measure/result.h"
+
+void rp_result_add(struct rp_result *sum, const struct rp_result *more)
+{
+	bool first = !sum->sent && !sum->received.set;
+
+	sum->bytes = more->bytes;
+	sum->sent += more->sent;
+	sum->received.set = more->received.set && (first || sum->received.set);
+	sum->received.value += more->received.value;
+	sum->elapsed_ns = rp_max(sum->elapsed_ns, more->elapsed_ns);
+	sum->tx_frames += more->tx_frames;
+	sum->tx_bytes += more->tx_bytes;
+	sum->rx_frames += more->rx_frames;
+	sum->rx_bytes += more->rx_bytes;
+	sum->payload_bytes += more->payload_bytes;
+	sum->reverse_received += more->reverse_received;
+	sum->reverse_payload_bytes += more->reverse_payload_bytes;
+	rp_series_add(&sum->series, more->series);
+	sum->rx_dropped += more->rx_dropped;
+	sum->preemptions += more->preemptions;
+	sum->roce = more->roce;
+	rp_rc_counters_add(&sum->rc, &more->rc);
+	sum->tallied = more->tallied && (first || sum->tallied);
+	sum->lost_forward += more->lost_forward;
+	sum->lost_reverse += more->lost_reverse;
+	sum->late += more->late;
+	sum->duplicated += more->duplicated;
+	sum->reordered += more->reordered;
+	sum->peer_rx_dropped += more->peer_rx_dropped;
+}

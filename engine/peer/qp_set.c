@@ -1,0 +1,57 @@
+#include "peer/qp_set.h"
+
+static void respond(struct rp_qp_set *set, struct rp_responder *responder,
+		    const struct rp_packet *pkt, struct rp_burst *replies)
+{
+	struct rp_packet reply;
+
+	rp_responder_receive(responder, pkt);
+	while (rp_responder_has_reply(responder) && !set->ep->queue->stalled) {
+		rp_responder_reply(responder, &reply);
+		rp_queue_append(set->ep->queue, replies, &reply);
+	}
+}
+
+static void take(struct rp_qp_set *set, struct rp_burst *burst, unsigned int i, uint64_t now,
+		 struct rp_burst *replies)
+{
+	struct rp_endpoint *ep = set->ep;
+	const uint8_t *frame = rp_burst_frame(burst, i);
+	struct rp_transfer *transfer;
+	struct rp_packet pkt;
+	uint32_t index;
+
+	if (rp_frame_parse(frame, rp_burst_bytes(burst, i), &pkt))
+		return;
+	index = rp_packet_has(&pkt, RP_BTH) ? pkt.bth.dqpn - set->first_qpn : UINT32_MAX;
+	if (index < set->count && !set->alone && rp_endpoint_hand_over(ep, index, burst, i))
+		return;
+	if (!rp_endpoint_sort(ep, frame, &pkt) || index >= set->count)
+		return;
+	transfer = &set->transfers[index];
+	if (!rp_qp_owns(&transfer->requester.qp, &pkt))
+		return;
+	transfer->rx_frames++;
+	transfer->rx_bytes += rp_burst_bytes(burst, i);
+	if (set->responders && rp_opcode_is_request(&rp_opcodes[pkt.bth.opcode]))
+		respond(set, &set->responders[index], &pkt, replies);
+	else
+		rp_requester_receive(&transfer->requester, &pkt, now);
+}
+
+uint64_t rp_qp_set_poll(struct rp_qp_set *set)
+{
+	struct rp_burst burst, replies;
+	uint64_t now;
+
+	if (!rp_queue_receive(set->ep->queue, &burst))
+		return 0;
+	now = rp_now();
+	replies.count = 0;
+	for (unsigned int i = 0; i < burst.count; i++)
+		take(set, &burst, i, now, &replies);
+	if (replies.count)
+		rp_queue_send(set->ep->queue, &replies);
+	rp_burst_free(&burst);
+	return now;
+}

@@ -1,0 +1,94 @@
+"""The median round trip of 64-byte frames, beside a bare DPDK loop and beside other tools."""
+import contextlib
+import functools
+import itertools
+import re
+import subprocess
+
+from support import process
+from support.netns import Namespace, wait_for
+from support.program import BUILD, PROGRAM
+from support.stock import environment
+
+from .comparison import FAR, NEAR, Comparison, result_of
+
+COUNT = 100000
+NEAR_MAC, FAR_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
+memif_links = itertools.count()
+
+
+@contextlib.contextmanager
+def veth():
+    with Namespace() as near, Namespace() as far:
+        near.veth("v0", far, "v1", 1500, NEAR_MAC, FAR_MAC)
+        near.set_up("v0", "192.0.2.1/24")
+        far.set_up("v1", "192.0.2.2/24")
+        yield near, far
+
+
+@contextlib.contextmanager
+def far_end(namespace, ready, *argv):
+    server = process.start(namespace.enter, "timeout -s KILL 120", *argv, stdout=subprocess.PIPE,
+                           stderr=subprocess.STDOUT, text=True)
+    try:
+        if not any(ready in line for line in server.stdout):
+            raise RuntimeError(f"{server.args} did not start")
+        yield
+    finally:
+        server.terminate()
+        server.communicate()
+        # The kernel lets go of an XDP socket's queue a moment after its process has gone.
+        wait_for(lambda: "xdp" not in namespace.link("v1"), "XDP to let go")
+
+
+def ends(driver, near, far):
+    """The namespace and the vdev of the client, and the same of the server."""
+    if driver == "memif":
+        link = f"net_memif0,socket=/bench{next(memif_links)},bsize=9664,role="
+        return (far, link + "client"), (far, link + "server")
+    return (near, f"net_{driver}0,iface=v0"), (far, f"net_{driver}0,iface=v1")
+
+
+def ours(driver, *hosts):
+    (near, client), (far, server) = ends(driver, *hosts)
+    with far_end(far, "Serving", PROGRAM, "serve --cores", FAR, "--vdev", server):
+        return result_of("lat --client --warmup 5000 -n", COUNT, "--cores", NEAR, "--vdev", client,
+                         "-E", FAR_MAC, inside=near)["rtt_ns"]["p50"] / 1e3
+
+
+def bare(driver, *hosts):
+    def pingpong(core, vdev):
+        return [BUILD / "tests" / "pingpong", *"--no-huge -m 128 --no-pci --no-shconf".split(),
+                "--no-telemetry", "-l", core, "--vdev", vdev, "--"]
+
+    (near, client), (far, server) = ends(driver, *hosts)
+    with far_end(far, "ready", pingpong(FAR, server), "server"):
+        return float(near.run(pingpong(NEAR, client), "client", COUNT).split()[-1]) / 1e3
+
+
+def sockperf(near, far):
+    flags = "-i 192.0.2.2 --nonblocked"
+    with far_end(far, "using", "taskset -c", FAR, "stdbuf -oL sockperf server", flags):
+        printed = near.run("taskset -c", NEAR, "sockperf ping-pong -m 18 -t 1 --full-rtt", flags)
+    return float(re.search(r"percentile 50.000 = +([\d.]+)", printed)[1])
+
+
+def perftest(near, far):
+    with far_end(far, "#bytes", "taskset -c", FAR, environment("v1"), "raw_ethernet_lat -F -n",
+                 COUNT, f"--server -B {FAR_MAC} -E {NEAR_MAC}"):
+        printed = near.run("taskset -c", NEAR, environment("v0"), "raw_ethernet_lat -F -n", COUNT,
+                           f"--client -B {NEAR_MAC} -E {FAR_MAC}")
+    return 2 * float(re.search(r"^ 64 +\d+ +\S+ +\S+ +(\S+)", printed, re.M)[1])
+
+
+def against(driver, baseline_name, baseline, at_most):
+    return Comparison(f"lat p50, {driver}", "us", functools.partial(ours, driver), baseline_name,
+                      baseline, at_most=at_most, setting=veth)
+
+
+COMPARISONS = [
+    *(against(driver, "bare DPDK loop", functools.partial(bare, driver), 1.1)
+      for driver in ("memif", "af_xdp", "af_packet")),
+    against("af_xdp", "sockperf", sockperf, 0.6),
+    against("af_xdp", "raw_ethernet_lat", perftest, 1.0),
+]

@@ -1,0 +1,80 @@
+/*
+ * Prints millions of frames a second, for WRITEs with 4096 bytes of payload:
+ *
+ *   receive engine   taken from a port, parsed, and checked for addresses and ICRC
+ *   receive crc      the same buffers through ISA-L's CRC, and nothing else
+ *
+ * The port is a ring that delivers what it is sent, so the frames go round and nobody else runs.
+ */
+#include <isa-l/crc.h>
+#include <stdlib.h>
+
+#include "peer/endpoint.h"
+#include "port/eal.h"
+#include "wire/opcode.h"
+
+#define IP_AT RP_ETH_BYTES
+
+static struct rp_port port;
+
+static int open_ring(struct rp_error *err)
+{
+	struct rp_cores cores = { 0 };
+	struct rp_device device;
+
+	rp_cores_claim(&cores, 1, 1, -1);
+	if (rp_device_from_vdev("net_ring0", &device, err))
+		return -EINVAL;
+	rp_device_size(&device, 1, 0);
+	if (rp_eal_start(&(struct rp_eal_config){ .cores = &cores, .device = &device, .ports = 1 },
+			 err))
+		return -EIO;
+	return rp_port_open(&port, &device, &(struct rp_port_config){ 0 }, err);
+}
+
+static uint64_t through_engine(struct rp_endpoint *ep, struct rp_burst *burst)
+{
+	struct rp_packet pkt;
+	uint64_t good = 0;
+
+	rp_queue_send(ep->queue, burst);
+	rp_queue_receive(ep->queue, burst);
+	for (unsigned int i = 0; i < burst->count; i++)
+		good += rp_endpoint_take(ep, burst, i, &pkt);
+	return good;
+}
+
+static uint64_t through_crc(const struct rp_burst *burst)
+{
+	for (unsigned int i = 0; i < burst->count; i++)
+		crc32_gzip_refl(0, rp_burst_frame(burst, i) + IP_AT,
+				rp_burst_bytes(burst, i) - IP_AT - RP_ICRC_BYTES);
+	return burst->count;
+}
+
+int main(int argc, char **argv)
+{
+	static struct rp_template tpl;
+	struct rp_endpoint ep = { .port = &port,
+				  .queue = port.queues,
+				  .path = { .sgid = RP_GID_IPV4(192, 0, 2, 1),
+					    .dgid = RP_GID_IPV4(192, 0, 2, 1) } };
+	bool engine = argc > 1 && !strcmp(argv[1], "engine");
+	uint64_t start, now, frames = 0;
+	struct rp_burst burst;
+	struct rp_packet pkt;
+	struct rp_error err = { "no buffers" };
+
+	if (open_ring(&err) || !rp_queue_take(ep.queue, &burst, RP_BURST)) {
+		fprintf(stderr, "%s\n", err.text);
+		return EXIT_FAILURE;
+	}
+	rp_path_bth(&ep.path, RP_WRITE_ONLY, &pkt);
+	pkt.payload_bytes = RP_PMTU_MAX;
+	rp_template_build(&tpl, &pkt);
+	rp_burst_fill_run(&burst, &tpl, 0);
+	for (start = now = rp_now(); now - start < RP_SECOND / 2; now = rp_now())
+		frames += engine ? through_engine(&ep, &burst) : through_crc(&burst);
+	printf("%f\n", rp_ratio(frames, now - start) * 1e3);
+	return EXIT_SUCCESS;
+}
