@@ -2,7 +2,9 @@ project('rdmapkt', 'c',
   version: '0.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>= 0.61',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'optimization=3', 'debug=true'],
+  default_options: [
+    'c_std=gnu11', 'warning_level=2', 'werror=true', 'optimization=3', 'debug=true', 'b_lto=true',
+  ],
 )
 
 cc = meson.get_compiler('c')

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "host/process.h"
 #include "port/clock.h"
@@ -52,11 +53,25 @@ static int find_socket(unsigned int netdev_index, unsigned int queue)
 		socklen_t bytes = sizeof(name);
 
 		if (!getsockname(fd, (struct sockaddr *)&name, &bytes) &&
-		    name.sll_family == AF_PACKET && name.sll_ifindex == (int)netdev_index &&
-		    !queue--)
+		    name.sll_family == AF_PACKET && name.sll_protocol &&
+		    name.sll_ifindex == (int)netdev_index && !queue--)
 			return fd;
 	}
 	return -1;
+}
+
+/* With no protocol it receives nothing. Like the driver's, it bypasses the qdisc. */
+static int open_direct(unsigned int netdev_index)
+{
+	struct sockaddr_ll name = { .sll_family = AF_PACKET, .sll_ifindex = (int)netdev_index };
+	int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0), on = 1;
+
+	if (fd >= 0 && (setsockopt(fd, SOL_PACKET, PACKET_QDISC_BYPASS, &on, sizeof(on)) ||
+			bind(fd, (struct sockaddr *)&name, sizeof(name)))) {
+		close(fd);
+		return -1;
+	}
+	return fd;
 }
 
 static size_t ring_bytes(const struct rp_af_packet *socket)
@@ -79,17 +94,27 @@ struct rp_af_packet *rp_af_packet_adopt(const struct rp_netdev *netdev, unsigned
 	};
 	socket->rings = mmap(NULL, 2 * ring_bytes(socket), PROT_READ | PROT_WRITE, MAP_SHARED,
 			     socket->fd, 0);
-	if (socket->rings != MAP_FAILED)
-		return socket;
-	free(socket);
-	return NULL;
+	if (socket->rings == MAP_FAILED) {
+		free(socket);
+		return NULL;
+	}
+	socket->direct_fd = open_direct(netdev->index);
+	return socket;
 }
 
 void rp_af_packet_release(struct rp_af_packet *socket)
 {
-	if (socket)
-		munmap(socket->rings, 2 * ring_bytes(socket));
+	if (!socket)
+		return;
+	if (socket->direct_fd >= 0)
+		close(socket->direct_fd);
+	munmap(socket->rings, 2 * ring_bytes(socket));
 	free(socket);
+}
+
+bool rp_af_packet_send_one(struct rp_af_packet *socket, const uint8_t *frame, uint32_t bytes)
+{
+	return send(socket->direct_fd, frame, bytes, MSG_DONTWAIT) >= 0;
 }
 
 static volatile struct tpacket2_hdr *tx_slot(const struct rp_af_packet *socket, uint32_t index)

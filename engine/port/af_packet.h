@@ -13,6 +13,7 @@ uint32_t rp_af_packet_slots(uint32_t slot_bytes, unsigned int queues, uint32_t w
 /* The socket of one of the driver's queues. */
 struct rp_af_packet {
 	int fd;
+	int direct_fd; /* a second socket, without a ring */
 	const struct rp_netdev *netdev;
 	uint8_t *rings; /* our own view of the receive ring and the transmit ring after it */
 	uint32_t slot_bytes, slots;
@@ -33,6 +34,9 @@ void rp_af_packet_release(struct rp_af_packet *socket);
  * Returns how many frames this host would not send within @patience_ns; they are dropped.
  */
 unsigned int rp_af_packet_flush(struct rp_af_packet *socket, uint64_t patience_ns);
+
+/* Sends one frame past the ring, which is quicker for just one. False if it did not go. */
+bool rp_af_packet_send_one(struct rp_af_packet *socket, const uint8_t *frame, uint32_t bytes);
 
 /* Frames that found the receive ring full. The driver does not count them. */
 uint64_t rp_af_packet_rx_dropped(struct rp_af_packet *socket);

@@ -49,8 +49,9 @@ unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, 
 	uint64_t patience = queue->stalled || rp_stop_requested() ? 50 * RP_MS : STALL_NS;
 	uint64_t deadline = rp_now() + patience;
 
-	while (sent < burst->count && rp_now() < deadline) {
-		if (queue->yields)
+	for (bool again = sent; sent < burst->count && (!again || rp_now() < deadline);
+	     again = true) {
+		if (again && queue->yields)
 			sched_yield();
 		sent += rte_eth_tx_burst(queue->port_id, queue->index, burst->buffers + sent,
 					 (uint16_t)(burst->count - sent));
@@ -66,6 +67,19 @@ unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, 
 		queue->tx_dropped += burst->count - sent;
 		rte_pktmbuf_free_bulk(burst->buffers + sent, burst->count - sent);
 	}
+	return sent;
+}
+
+unsigned int rp_queue_send_socket(struct rp_queue *queue, struct rp_burst *burst)
+{
+	unsigned int sent = 1;
+
+	if (burst->count == 1 && rp_af_packet_send_one(queue->socket, rp_burst_frame(burst, 0),
+						       rp_burst_bytes(burst, 0)))
+		rte_pktmbuf_free(burst->buffers[0]);
+	else
+		sent = rp_queue_send_rest(queue, burst, 0);
+	burst->count = 0;
 	return sent;
 }
 

@@ -55,6 +55,7 @@ static inline void rp_burst_swap(struct rp_burst *burst, unsigned int i, unsigne
 /* The slow halves of what follows. */
 void rp_queue_record(struct rp_queue *queue, const struct rp_burst *burst);
 unsigned int rp_queue_receive_shared(struct rp_queue *queue, struct rp_burst *burst);
+unsigned int rp_queue_send_socket(struct rp_queue *queue, struct rp_burst *burst);
 unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, unsigned int sent);
 
 /* Fills @burst with what has arrived, and returns how much. The caller frees it. */
@@ -83,11 +84,10 @@ static RP_ALWAYS_INLINE unsigned int rp_queue_send(struct rp_queue *queue, struc
 	if (rp_unlikely(queue->capture))
 		rp_queue_record(queue, burst);
 	if (queue->socket)
-		errno = 0;
+		return rp_queue_send_socket(queue, burst);
 	sent = rte_eth_tx_burst(queue->port_id, queue->index, burst->buffers,
 				(uint16_t)burst->count);
-	/* One frame is all or nothing to af_packet, and only errno tells which. */
-	if (rp_unlikely(sent < burst->count || (queue->socket && (sent > 1 || errno))))
+	if (rp_unlikely(sent < burst->count))
 		sent = rp_queue_send_rest(queue, burst, sent);
 	burst->count = 0;
 	return sent;

@@ -1,6 +1,10 @@
 /*
  * The ICRC is Ethernet's CRC-32 over eight 0xff bytes and the packet from its IP header or GRH
  * on, with ones in place of the fields that switches and routers may change.
+ *
+ * Copying the headers to mask them would double the cost. But a CRC is linear and can be run
+ * backwards: setting bits of a byte has the same effect as a certain change to the initial value.
+ * So we adjust that value from tables, and run once over the frame as it is.
  */
 #include "wire/icrc.h"
 
@@ -8,38 +12,50 @@
 
 #include "wire/bytes.h"
 
+#define POLYNOMIAL	  0xedb88320u
 #define CRC_OF_EIGHT_ONES 0x2144df1cu
-#define UDP_CHECKSUM_BACK 2  /* from the BTH */
 #define BTH_VARIANT_AT	  4  /* FECN, BECN and reserved bits */
-#define MASKED_BYTES_MAX  80 /* IPv4 with 40 bytes of options, UDP and the BTH */
+#define POSITIONS	  73 /* up to that byte, behind IPv4 with 40 bytes of options and UDP */
+
+/* The change to the initial value that equals flipping these bits of the byte at this position. */
+static uint32_t initial_change[POSITIONS][256];
+
+static uint32_t back_one_byte(uint32_t crc)
+{
+	for (int bit = 0; bit < 8; bit++)
+		crc = crc >> 31 ? (crc ^ POLYNOMIAL) << 1 | 1 : crc << 1;
+	return crc;
+}
+
+__attribute__((constructor)) static void tabulate(void)
+{
+	for (uint32_t bits = 0; bits < 256; bits++) {
+		initial_change[0][bits] = bits;
+		for (int at = 1; at < POSITIONS; at++)
+			initial_change[at][bits] = back_one_byte(initial_change[at - 1][bits]);
+	}
+}
+
+static inline uint32_t as_ones(const uint8_t *packet, size_t at, uint8_t mask)
+{
+	return initial_change[at][~packet[at] & mask];
+}
 
 uint32_t rp_icrc_compute(const uint8_t *frame, const struct rp_packet *pkt)
 {
-	const uint8_t *covered = frame + pkt->ip_at;
-	size_t bytes = pkt->icrc_at - pkt->ip_at, bth_at = pkt->bth_at - pkt->ip_at;
-	uint8_t head[256];
-	/* A short packet is cheaper to copy whole than to checksum in two calls. */
-	size_t head_bytes = bytes <= sizeof(head) ? bytes : MASKED_BYTES_MAX;
-	uint32_t crc;
+	const uint8_t *ip = frame + pkt->ip_at;
+	size_t bth = pkt->bth_at - pkt->ip_at;
+	uint32_t initial = CRC_OF_EIGHT_ONES ^ as_ones(ip, bth + BTH_VARIANT_AT, 0xff);
 
-	memcpy(head, covered, head_bytes);
-	if (rp_packet_has(pkt, RP_IPV4)) {
-		head[1] = 0xff;		    /* DSCP and ECN */
-		head[8] = 0xff;		    /* TTL */
-		memset(head + 10, 0xff, 2); /* checksum */
-	} else {
-		head[0] |= 0x0f;	   /* traffic class ... */
-		memset(head + 1, 0xff, 3); /* ... and flow label */
-		head[7] = 0xff;		   /* hop limit */
-	}
-	if (rp_packet_has(pkt, RP_UDP))
-		memset(head + bth_at - UDP_CHECKSUM_BACK, 0xff, 2);
-	head[bth_at + BTH_VARIANT_AT] = 0xff;
-
-	crc = crc32_gzip_refl(CRC_OF_EIGHT_ONES, head, head_bytes);
-	if (bytes > head_bytes)
-		crc = crc32_gzip_refl(crc, covered + head_bytes, bytes - head_bytes);
-	return crc;
+	if (rp_packet_has(pkt, RP_IPV4)) /* DSCP and ECN, TTL, checksum */
+		initial ^= as_ones(ip, 1, 0xff) ^ as_ones(ip, 8, 0xff) ^ as_ones(ip, 10, 0xff) ^
+			   as_ones(ip, 11, 0xff);
+	else /* traffic class and flow label, hop limit */
+		initial ^= as_ones(ip, 0, 0x0f) ^ as_ones(ip, 1, 0xff) ^ as_ones(ip, 2, 0xff) ^
+			   as_ones(ip, 3, 0xff) ^ as_ones(ip, 7, 0xff);
+	if (rp_packet_has(pkt, RP_UDP)) /* its checksum */
+		initial ^= as_ones(ip, bth - 2, 0xff) ^ as_ones(ip, bth - 1, 0xff);
+	return crc32_gzip_refl(initial, ip, pkt->icrc_at - pkt->ip_at);
 }
 
 bool rp_icrc_valid(const uint8_t *frame, const struct rp_packet *pkt)

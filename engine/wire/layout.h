@@ -207,9 +207,13 @@ static RP_ALWAYS_INLINE void rp_field_load(const struct rp_field *field, struct 
 			     rp_load_be(at, span) >> (8 * span - end_bit) & rp_field_max(field));
 		return;
 	}
-	if (span < field->member_bytes)
-		memcpy(member, &RP_GID_IPV4(0, 0, 0, 0), RP_GID_IPV4_AT);
-	memcpy(member + field->member_bytes - span, at, span);
+	if (span == field->member_bytes) {
+		memcpy(member, at, span);
+		return;
+	}
+	/* An IPv4 address. Stored as two words, it can be compared as two without a stall. */
+	rp_store_be(member, 8, 0);
+	rp_store_be(member + 8, 8, UINT64_C(0xffff) << 32 | rp_load_be(at, 4));
 }
 
 /* The field's bits in @header must be zero. */

@@ -33,7 +33,7 @@ static RP_ALWAYS_INLINE enum rp_parse_result whole(bool taken)
 	return taken ? RP_PARSE_OK : RP_PARSE_SHORT_HEADER;
 }
 
-static RP_ALWAYS_INLINE enum rp_parse_result parse_roce(struct cursor *cur, struct rp_packet *pkt)
+static RP_ALWAYS_INLINE enum rp_parse_result take_roce(struct cursor *cur, struct rp_packet *pkt)
 {
 	uint32_t extended;
 	size_t tail;
@@ -43,9 +43,12 @@ static RP_ALWAYS_INLINE enum rp_parse_result parse_roce(struct cursor *cur, stru
 		return RP_PARSE_SHORT_HEADER;
 	extended = rp_opcodes[pkt->bth.opcode].headers;
 #pragma GCC unroll 16
-	for (int header = RP_BTH + 1; header < RP_HEADER_COUNT; header++)
+	for (int header = RP_BTH + 1; header < RP_HEADER_COUNT; header++) {
+		if (!(extended >> header))
+			break;
 		if ((extended & RP_BIT(header)) && !take(cur, header, pkt))
 			return RP_PARSE_SHORT_HEADER;
+	}
 	if (cur->truncated)
 		return RP_PARSE_TRUNCATED;
 
@@ -55,6 +58,23 @@ static RP_ALWAYS_INLINE enum rp_parse_result parse_roce(struct cursor *cur, stru
 	pkt->icrc_at = (uint32_t)(cur->end - RP_ICRC_BYTES);
 	cur->end -= tail;
 	return RP_PARSE_OK;
+}
+
+static RP_ALWAYS_INLINE enum rp_parse_result
+finish(const struct cursor *cur, enum rp_parse_result result, struct rp_packet *pkt)
+{
+	pkt->payload = cur->frame + cur->at;
+	pkt->payload_bytes = (uint32_t)(cur->end - cur->at);
+	return result == RP_PARSE_OK && cur->truncated ? RP_PARSE_TRUNCATED : result;
+}
+
+/* Out of line, or the compiler works out every header's offset for every way to get here. */
+static __attribute__((noinline)) enum rp_parse_result
+parse_roce(const uint8_t *frame, size_t at, size_t end, bool truncated, struct rp_packet *pkt)
+{
+	struct cursor cur = { frame, at, end, truncated };
+
+	return finish(&cur, take_roce(&cur, pkt), pkt);
 }
 
 /* Finds the link-layer address among the options of a solicitation or advertisement. */
@@ -80,11 +100,8 @@ static RP_ALWAYS_INLINE enum rp_parse_result parse_transport(struct cursor *cur,
 {
 	bool ipv6 = rp_packet_has(pkt, RP_IPV6);
 
-	if (pkt->ip.protocol == RP_PROTO_UDP) {
-		if (!take(cur, RP_UDP, pkt))
-			return RP_PARSE_SHORT_HEADER;
-		return pkt->udp.dport == RP_ROCE_UDP_PORT ? parse_roce(cur, pkt) : RP_PARSE_OK;
-	}
+	if (pkt->ip.protocol == RP_PROTO_UDP)
+		return whole(take(cur, RP_UDP, pkt));
 	if (pkt->ip.protocol == RP_PROTO_TCP) /* its options count as payload */
 		return whole(take(cur, RP_TCP, pkt));
 	if (pkt->ip.protocol != (ipv6 ? RP_PROTO_ICMPV6 : RP_PROTO_ICMP))
@@ -161,8 +178,7 @@ static RP_ALWAYS_INLINE enum rp_parse_result parse_network(struct cursor *cur,
 		result = take_ipv6(cur, RP_IPV6, pkt);
 		return result ? result : parse_transport(cur, pkt);
 	case RP_TYPE_ROCEV1:
-		result = take_ipv6(cur, RP_GRH, pkt);
-		return result ? result : parse_roce(cur, pkt);
+		return take_ipv6(cur, RP_GRH, pkt);
 	case RP_TYPE_ARP:
 		return parse_arp(cur, pkt);
 	case RP_TYPE_MAC_CONTROL:
@@ -189,9 +205,10 @@ enum rp_parse_result rp_frame_parse(const uint8_t *frame, size_t bytes, struct r
 	pkt->headers = 0;
 	if (take_ethernet(&cur, pkt))
 		result = parse_network(&cur, pkt);
-	pkt->payload = frame + cur.at;
-	pkt->payload_bytes = (uint32_t)(cur.end - cur.at);
-	return result == RP_PARSE_OK && cur.truncated ? RP_PARSE_TRUNCATED : result;
+	if (!result && (rp_packet_has(pkt, RP_GRH) ||
+			(rp_packet_has(pkt, RP_UDP) && pkt->udp.dport == RP_ROCE_UDP_PORT)))
+		return parse_roce(frame, cur.at, cur.end, cur.truncated, pkt);
+	return finish(&cur, result, pkt);
 }
 
 bool rp_icmp_parse_quote(const struct rp_packet *icmp, struct rp_packet *quoted)

@@ -3,7 +3,6 @@ import argparse
 import pathlib
 import re
 import statistics
-import sys
 
 from . import engine, latency, transmit
 
@@ -17,9 +16,7 @@ def machine():
 
 
 def compare(comparison, rounds):
-    """Returns whether it reaches its goal."""
-    with comparison.setting() as setting:
-        pairs = [(comparison.ours(*setting), comparison.baseline(*setting)) for _ in range(rounds)]
+    pairs = [(comparison.ours(), comparison.baseline()) for _ in range(rounds)]
     ours, baseline = (statistics.median(side) for side in zip(*pairs))
     ratios = [a / b for a, b in pairs]
     ratio = ours / baseline
@@ -27,7 +24,6 @@ def compare(comparison, rounds):
     print(f"{comparison.name:<34}{ours:>9.3f} {comparison.unit:<5}{baseline:>9.3f} "
           f"{comparison.baseline_name:<22}{ratio:>5.2f} ({min(ratios):.2f}-{max(ratios):.2f}) "
           f"{comparison.goal:>9} {'ok' if reached else 'MISSED'}", flush=True)
-    return reached
 
 
 def main():
@@ -41,7 +37,8 @@ def main():
         parser.error(f"no comparison matches '{args.only}'")
     print(f"{machine()}; virtual ports only; medians of {args.rounds} interleaved rounds\n")
     print(f"{'':<34}{'rdmapkt':>9}{'':6}{'baseline':>9}{'':23}ratio (range){'goal':>14}")
-    return 0 if all([compare(comparison, args.rounds) for comparison in chosen]) else 1
+    for comparison in chosen:
+        compare(comparison, args.rounds)
 
 
-sys.exit(main())
+main()

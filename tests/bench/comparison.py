@@ -1,4 +1,3 @@
-import contextlib
 import dataclasses
 import json
 import math
@@ -21,8 +20,6 @@ class Comparison:
     baseline: Callable
     at_least: float = 0
     at_most: float = math.inf
-    # A context manager. What it yields are the arguments of both sides.
-    setting: Callable = lambda: contextlib.nullcontext(())
 
     @property
     def goal(self):

@@ -34,8 +34,11 @@ def paced(flags, key, asked, unit):
 COMPARISONS = [
     Comparison("receive and verify, 4096 B", "Mpps", functools.partial(receive, "engine"),
                "ISA-L's CRC alone", functools.partial(receive, "crc"), at_least=0.8),
-    Comparison("acknowledged WRITE, 64 B", "Mpps", functools.partial(loopback, "--op write -s 64"),
-               "raw frames, 64 B", functools.partial(loopback, "-s 64"), at_least=0.5),
+    # Such a WRITE is a frame of 142 bytes.
+    *(Comparison("acknowledged WRITE, 64 B", "Mpps",
+                 functools.partial(loopback, "--op write -s 64"),
+                 f"raw frames, {size} B", functools.partial(loopback, f"-s {size}"), at_least=0.5)
+      for size in (142, 64)),
     Comparison("peak memory, lat -n 10000000", "MiB", functools.partial(peak_mib, 10000000),
                "lat -n 1000", functools.partial(peak_mib, 1000), at_most=1.05),
     paced("--rate_limit 0.003", "received_gbps", 0.003, "Gb/s"),

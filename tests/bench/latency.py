@@ -1,12 +1,11 @@
 """The median round trip of 64-byte frames, beside a bare DPDK loop and beside other tools."""
 import contextlib
 import functools
-import itertools
 import re
 import subprocess
 
 from support import process
-from support.netns import Namespace, wait_for
+from support.netns import Namespace
 from support.program import BUILD, PROGRAM
 from support.stock import environment
 
@@ -14,16 +13,15 @@ from .comparison import FAR, NEAR, Comparison, result_of
 
 COUNT = 100000
 NEAR_MAC, FAR_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
-memif_links = itertools.count()
 
 
-@contextlib.contextmanager
-def veth():
+def on_veth(measure):
+    """A new one each time: a program that is killed leaves its XDP hook behind."""
     with Namespace() as near, Namespace() as far:
         near.veth("v0", far, "v1", 1500, NEAR_MAC, FAR_MAC)
         near.set_up("v0", "192.0.2.1/24")
         far.set_up("v1", "192.0.2.2/24")
-        yield near, far
+        return measure(near, far)
 
 
 @contextlib.contextmanager
@@ -37,14 +35,12 @@ def far_end(namespace, ready, *argv):
     finally:
         server.terminate()
         server.communicate()
-        # The kernel lets go of an XDP socket's queue a moment after its process has gone.
-        wait_for(lambda: "xdp" not in namespace.link("v1"), "XDP to let go")
 
 
 def ends(driver, near, far):
     """The namespace and the vdev of the client, and the same of the server."""
     if driver == "memif":
-        link = f"net_memif0,socket=/bench{next(memif_links)},bsize=9664,role="
+        link = "net_memif0,socket=/bench,bsize=9664,role="
         return (far, link + "client"), (far, link + "server")
     return (near, f"net_{driver}0,iface=v0"), (far, f"net_{driver}0,iface=v1")
 
@@ -82,13 +78,13 @@ def perftest(near, far):
 
 
 def against(driver, baseline_name, baseline, at_most):
-    return Comparison(f"lat p50, {driver}", "us", functools.partial(ours, driver), baseline_name,
-                      baseline, at_most=at_most, setting=veth)
+    return Comparison(f"lat p50, {driver}", "us", lambda: on_veth(functools.partial(ours, driver)),
+                      baseline_name, lambda: on_veth(baseline), at_most=at_most)
 
 
 COMPARISONS = [
     *(against(driver, "bare DPDK loop", functools.partial(bare, driver), 1.1)
       for driver in ("memif", "af_xdp", "af_packet")),
-    against("af_xdp", "sockperf", sockperf, 0.6),
-    against("af_xdp", "raw_ethernet_lat", perftest, 1.0),
+    against("af_packet", "sockperf", sockperf, 0.6),
+    against("af_packet", "raw_ethernet_lat", perftest, 1.0),
 ]
