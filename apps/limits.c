@@ -16,18 +16,18 @@ struct limit {
 
 static void check(struct measurement *m, const struct rp_result *result, struct limit limit)
 {
-	bool met = limit.known && (limit.is_maximum ? limit.measured <= limit.bound
-						    : limit.measured >= limit.bound);
+	bool known = limit.known && !result->uncounted;
+	bool met = known && (limit.is_maximum ? limit.measured <= limit.bound
+					      : limit.measured >= limit.bound);
 
 	m->missed_limit |= !met;
 	if (met && m->session.opt->run.endless)
 		return;
-	json_array_append_new(json_object_get(m->session.document, "thresholds"),
-			      json_pack("{ss sI ss sf so sb}", "name", limit.name, "bytes",
-					(json_int_t)result->bytes, "unit", limit.unit, "limit",
-					limit.bound, "measured",
-					limit.known ? json_real(limit.measured) : json_null(),
-					"met", met));
+	json_array_append_new(
+		json_object_get(m->session.document, "thresholds"),
+		json_pack("{ss sI ss sf so sb}", "name", limit.name, "bytes",
+			  (json_int_t)result->bytes, "unit", limit.unit, "limit", limit.bound,
+			  "measured", known ? json_real(limit.measured) : json_null(), "met", met));
 }
 
 /* RoCE makes up for loss, and pays in resends. */

@@ -6,7 +6,7 @@
 #define WAIT_NS	     (3 * RP_SECOND)
 #define SMALL_FRAMES 12 /* the control for a size of which nothing arrived */
 
-static uint64_t contact_probes; /* of perftest's exchanges, used up in finding it */
+static uint64_t contact_probes; /* of perftest's -n, used up in finding it and in warming up */
 
 /* The largest frame that is known to pass both ways. */
 static uint32_t fitting_frame(const struct measurement *m)
@@ -69,7 +69,7 @@ static bool run_phase(struct measurement *m, const struct rp_plan *plan, struct 
 	struct rp_plan rest = *plan;
 
 	if (plan->count != RP_NEVER)
-		rest.count -= used * plan->reply_every;
+		rest.count -= rp_min(rest.count, used * plan->reply_every);
 	for (unsigned int i = 1; i < rp_lane_count(m->lanes); i++)
 		m->lanes[i].raw.peer_counts |= m->lanes->raw.peer_counts;
 	measurement_drive(m, s->opt->command == LAT ? rp_loop_raw_lat : rp_loop_raw_bw, &rest,
@@ -80,6 +80,9 @@ static bool run_phase(struct measurement *m, const struct rp_plan *plan, struct 
 		result->tx_frames += used * plan->reply_every;
 		contact_probes = 0;
 		weigh_loss(m, result);
+	} else if (s->opt->command == LAT && !m->lanes->raw.peer_counts &&
+		   plan->count != RP_NEVER && !s->opt->port.loopback) {
+		contact_probes += result->received.value;
 	}
 	/* After a warm-up that met silence, the counted run can ask the server what it got. */
 	return !rp_stop_requested() && !s->ep.queue->stalled && !s->evidence.raw.gone &&
@@ -120,7 +123,11 @@ static void take_leave(struct measurement *m)
 	rp_raw_client_leave(client);
 	if (!client->peer_counts && s->opt->command == LAT && !s->opt->run.duration_ns.set)
 		rp_raw_lat_top_up(client, rp_result_lost(&m->total));
-	if (!m->total.received.set)
+	if (!client->stamp_at)
+		rp_report_note(&s->report, "unstamped",
+			       "these headers and this size leave no room for rdmapkt's stamp, so "
+			       "the server must count as perftest's does, up to its own -n");
+	else if (!m->total.received.set)
 		rp_report_note(&s->report, "uncounted",
 			       "no rdmapkt answered at %s, so nobody counted what arrived",
 			       rp_mac_text(&s->ep.path.dst_mac).s);

@@ -99,7 +99,7 @@ enum status measurement_shape_frames(struct measurement *m)
 
 	m->flow = make_flow(s);
 	least = rp_raw_min_bytes(&m->flow) + RP_FCS_BYTES;
-	if (is_routed(s))
+	if (is_routed(s) || opt->run.all_sizes)
 		least = (uint32_t)rp_max(least, rp_headers_bytes(m->flow.headers.headers) +
 							RP_STAMP_BYTES + RP_FCS_BYTES);
 	bytes = rp_max(rp_min(asked, cap_for(opt, most)), least);

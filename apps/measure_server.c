@@ -34,7 +34,10 @@ static struct rp_result result_of(const struct rp_reflector_run *run)
 		.bytes = bytes,
 		.sent = rp_max(rp_or(run->sent, 0), frames->next),
 		.received = rp_some(frames->received),
-		.elapsed_ns = (uint64_t)((double)(run->last_ns - run->first_ns) * stretch),
+		/* Frames that were waiting in our ring did not arrive faster than they were sent.
+		 */
+		.elapsed_ns = rp_max(run->sending_ns,
+				     (uint64_t)((double)(run->last_ns - run->first_ns) * stretch)),
 		.tx_frames = run->echoed,
 		.tx_bytes = run->echoed * bytes,
 		.rx_frames = frames->received,
@@ -57,12 +60,22 @@ static void show(struct measurement *m, const struct rp_result *result)
 
 	if (!result->sent)
 		return;
+	measurement_show(m, result);
+	/* Its small frames came, so this may be the MTU, which only the client can test. */
+	if (!result->received.value) {
+		if (!m->missed_a_size)
+			rp_report_note(&m->session.report, "nothing-arrived",
+				       "none of the frames of %u bytes arrived; the client's "
+				       "verdict says why",
+				       result->bytes);
+		m->missed_a_size = true;
+		return;
+	}
 	stream->frame_bytes = result->bytes - RP_FCS_BYTES;
 	stream->sent += result->sent;
 	stream->unanswered += result->lost_forward;
 	stream->forward += result->lost_forward;
 	stream->peer_rx_dropped += result->rx_dropped;
-	measurement_show(m, result);
 }
 
 static bool same_run(const struct rp_reflector_run *a, const struct rp_reflector_run *b)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/stop.h"
 #include "host/process.h"
 #include "json.h"
 #include "progress.h"
@@ -10,6 +11,7 @@
 
 #define DEFAULT_TIMEOUT_NS (100 * RP_MS)
 #define DEFAULT_DEPTH	   128
+#define BEHIND_SCHEDULE	   0.9
 #define LISTED_SAMPLES_MAX 100000000
 
 /* Only --loopback warms up unasked: no peer counts what it sends. */
@@ -180,12 +182,36 @@ static void note_host_noise(struct measurement *m)
 			       m->total.preemptions, m->total.preemptions == 1 ? "" : "s");
 }
 
+static void note_doubts(struct measurement *m)
+{
+	const struct rp_result *first = m->results;
+	struct rp_plan plan = measurement_plan(m, first->bytes);
+
+	if (m->session.opt->command != LAT || m->session.opt->address.serving ||
+	    rp_stop_requested())
+		return;
+	if (!first->rtt_ns.samples && first->received.value) {
+		rp_report_note(
+			&m->session.report, "no-samples",
+			"finding the server and warming up used all of -n; raise it at both ends");
+		m->missed_limit = true;
+	}
+	if (rp_result_per_second(first, first->sent * plan.reply_every) <
+		    BEHIND_SCHEDULE * plan.rate &&
+	    !rp_result_lost(first))
+		rp_report_note(&m->session.report, "behind-schedule",
+			       "the probes could not keep the pace of --rate_limit, and the time "
+			       "that they waited is in the figures");
+}
+
 static enum status conclude(struct measurement *m, enum status status)
 {
 	const struct options *opt = m->session.opt;
 
-	if (m->result_count)
+	if (m->result_count) {
+		note_doubts(m);
 		note_host_noise(m);
+	}
 	if (m->result_count && !opt->output.json && m->view->end)
 		m->view->end(m);
 	if (m->plot) {

@@ -39,6 +39,7 @@ struct measurement {
 	uint64_t result_count;
 	struct rp_result total;
 	bool missed_limit;
+	bool missed_a_size; /* as the server, we got nothing of one */
 };
 
 enum status measurement_run(const struct kind *kind, const struct options *opt);

@@ -112,8 +112,8 @@ struct output_options {
 	const char *pcap, *plot;
 
 	/* perftest's. */
-	struct rp_maybe figure, service_level;
-	bool json_file, cycles, sorted, unsorted, cpu_util, gbits, no_peak;
+	struct rp_maybe figure, service_level, moderation;
+	bool json_file, cycles, sorted, unsorted, cpu_util, gbits, no_peak, srq;
 	const char *json_path;
 };
 

@@ -12,9 +12,18 @@
 
 /* A depth of 0 is one that this side has no use for, and does not print. */
 struct facts {
-	const char *title, *device;
-	uint64_t queues, tx_depth, rx_depth, moderation, mtu;
+	char title[64];
+	const char *device;
+	bool srq;
+	uint64_t post_list, queues, tx_depth, rx_depth, moderation, mtu;
 };
+
+static uint64_t moderation_of(const struct options *opt, uint64_t tx_depth)
+{
+	bool large = rp_or(opt->run.size, RP_NEVER) > MODERATED_BYTES;
+
+	return rp_min(rp_or(opt->output.moderation, large ? 1 : STOCK_MODERATION), tx_depth);
+}
 
 static struct facts facts_of(const struct measurement *m)
 {
@@ -26,31 +35,33 @@ static struct facts facts_of(const struct measurement *m)
 	uint64_t tx = rp_min(rp_or(opt->qp.depth, bw || bursts ? 128 : 1), most);
 	uint64_t rx = rp_min(rp_or(opt->port.rx_depth, 512), most);
 	const struct rp_device *device = &m->session.device;
-
-	return (struct facts){
-		.title = bursts	   ? "Send Test"
-			 : !bw	   ? "Send Latency Test"
-			 : one_way ? "Send BW Test"
-				   : "Send Bidirectional BW Test",
+	struct facts facts = {
+		.srq = opt->output.srq,
+		.post_list = rp_or(run->batch, 1),
 		.device = opt->port.device	   ? opt->port.device
 			  : device->rdma.device[0] ? device->rdma.device
 						   : device->name,
 		.queues = options_queues(opt),
 		.tx_depth = one_way && opt->address.serving ? 0 : tx,
 		.rx_depth = one_way && !opt->address.serving ? 0 : rx + rx % 2,
-		.moderation = !bw ? 0
-			      : rp_or(run->size, RP_NEVER) > MODERATED_BYTES
-				      ? 1
-				      : rp_min(STOCK_MODERATION, tx),
+		.moderation = bw ? moderation_of(opt, tx) : 0,
 		.mtu = options_raw(opt) ? rp_or(run->mtu, STOCK_CAP) : m->session.qp->pmtu,
 	};
+
+	snprintf(facts.title, sizeof(facts.title), "Send %s%s%s%sTest",
+		 run->both_ways ? "Bidirectional " : "", facts.post_list > 1 ? "Post List " : "",
+		 bw	  ? "BW "
+		 : bursts ? ""
+			  : "Latency ",
+		 opt->flow.mac_forwarding ? "forwarding " : "");
+	return facts;
 }
 
 json_t *stock_test_info(const struct measurement *m)
 {
 	struct facts facts = facts_of(m);
 	bool raw = options_raw(m->session.opt);
-	char test[40];
+	char test[sizeof(facts.title)];
 	json_t *info;
 
 	snprintf(test, sizeof(test), "%s", facts.title);
@@ -58,8 +69,8 @@ json_t *stock_test_info(const struct measurement *m)
 		*c = '_';
 	info = json_pack("{ss ss ss si ss ss ss ss ss}", "test", test, "Dual_port", "OFF", "Device",
 			 facts.device, "Number_of_qps", (int)facts.queues, "Transport_type", "IB",
-			 "Connection_type", raw ? "RawEth" : "RC", "Using_SRQ", "OFF",
-			 "PCIe_relax_order", "ON", "ibv_wr_API", "OFF");
+			 "Connection_type", raw ? "RawEth" : "RC", "Using_SRQ",
+			 facts.srq ? "ON" : "OFF", "PCIe_relax_order", "ON", "ibv_wr_API", "OFF");
 	if (facts.tx_depth)
 		json_object_set_new(info, "TX_depth", json_integer((json_int_t)facts.tx_depth));
 	if (facts.rx_depth)
@@ -98,10 +109,12 @@ static void print_facts(const struct facts *facts)
 	printf(STOCK_RULE "                    %s\n", facts->title);
 	printf(" Dual-port       : OFF\t\tDevice         : %s\n", facts->device);
 	printf(" Number of qps   : %" PRIu64 "\t\tTransport type : IB\n", facts->queues);
-	printf(" Connection type : RawEth\t\tUsing SRQ      : OFF\n");
+	printf(" Connection type : RawEth\t\tUsing SRQ      : %s\n", facts->srq ? "ON" : "OFF");
 	printf(" PCIe relax order: ON\n ibv_wr* API     : OFF\n");
 	if (facts->tx_depth)
 		printf(" TX depth        : %" PRIu64 "\n", facts->tx_depth);
+	if (facts->post_list > 1)
+		printf(" Post List       : %" PRIu64 "\n", facts->post_list);
 	if (facts->rx_depth)
 		printf(" RX depth        : %" PRIu64 "\n", facts->rx_depth);
 	if (facts->moderation)

@@ -94,7 +94,7 @@ static void print_heading(const struct options *opt)
 	fputs(STOCK_RULE, stdout);
 	if (opt->command == BW)
 		printf(" #bytes%s#iterations    BW peak[%s]    BW average[%s]   MsgRate[Mpps]",
-		       opt->output.service_level.value ? "    #sl      " : "     ", unit, unit);
+		       opt->output.service_level.set ? "    #sl      " : "     ", unit, unit);
 	else if (opt->run.duration_ns.set)
 		printf(" #bytes        #iterations       t_avg[usec]    tps average");
 	else
@@ -135,7 +135,7 @@ static void print_bw(const struct options *opt, const struct rp_result *result)
 {
 	struct stock_rates rates = stock_rates(opt, result);
 
-	if (opt->output.service_level.value)
+	if (opt->output.service_level.set)
 		printf(" %-7u    %" PRIu64 "           %" PRIu64
 		       "           %-7.2f            %-7.2f                  %-7.6f",
 		       result->bytes, opt->output.service_level.value, rates.iterations, rates.peak,
@@ -181,7 +181,7 @@ static void row(const struct measurement *m, const struct rp_result *result)
 		print_bw(opt, result);
 	if (shows_cpu(opt))
 		printf("\t    %-3.2f", 100 * result->cpu_share);
-	fputs(opt->command == BW && opt->output.service_level.value ? "\n\n" : "\n", stdout);
+	fputs(opt->command == BW && opt->output.service_level.set ? "\n\n" : "\n", stdout);
 }
 
 static void end(const struct measurement *m)
@@ -230,10 +230,10 @@ static json_t *json_lat(const struct options *opt, const struct rp_result *resul
 static json_t *json_bw(const struct options *opt, const struct rp_result *result)
 {
 	struct stock_rates rates = stock_rates(opt, result);
-	uint64_t level = opt->output.service_level.value;
+	struct rp_maybe level = opt->output.service_level;
 
 	return json_pack("{sI so* sI so so so}", "MsgSize", (json_int_t)result->bytes, "sl",
-			 level ? json_integer((json_int_t)level) : NULL, "n_iterations",
+			 level.set ? json_integer((json_int_t)level.value) : NULL, "n_iterations",
 			 (json_int_t)rates.iterations, "BW_peak", rounded(rates.peak, 1e2),
 			 "BW_average", rounded(rates.average, 1e2), "MsgRate",
 			 rounded(rates.mpps, 1e6));

@@ -44,7 +44,7 @@ void totals_print(const struct measurement *m)
 		print_loss("Lost back", total->lost_reverse, total->rx_dropped, "our own");
 	} else {
 		text_line(stdout, "Frames",
-			  "the other end is no rdmapkt, so loss has no direction");
+			  "the other end gave no count, so loss has no direction");
 	}
 	limits_print(m);
 }

@@ -7,7 +7,9 @@
 
 #include "host/sysfs.h"
 
-#define CPUS "/sys/devices/system/cpu"
+#define CLAIMS_AT     ((off_t)0x72646d61)
+#define INTRUSIONS_AT (CLAIMS_AT + CPU_SETSIZE)
+#define CPUS	      "/sys/devices/system/cpu"
 
 /* Reads one "N" or "N-M" and the comma after it. Returns the rest, or NULL. */
 static const char *take_range(const char *list, unsigned long *first, unsigned long *last)
@@ -113,14 +115,39 @@ int rp_cores_parse(const char *list, struct rp_cores *cores, struct rp_error *er
  * A claim is a lock on one byte of /dev/null: every user and network namespace of a host shares
  * that file, nothing is left behind, and the kernel lets go when the process ends.
  */
-static bool claim(unsigned int id)
+static int lock_byte(int command, short type, off_t at, struct flock *lock)
 {
 	static int fd = -1;
-	struct flock lock = { .l_type = F_WRLCK, .l_start = 0x72646d61 + (off_t)id, .l_len = 1 };
 
+	*lock = (struct flock){ .l_type = type, .l_start = at, .l_len = 1 };
 	if (fd < 0)
 		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-	return fd < 0 || !fcntl(fd, F_OFD_SETLK, &lock) || (errno != EAGAIN && errno != EACCES);
+	return fcntl(fd, command, lock);
+}
+
+static bool claim(unsigned int id)
+{
+	struct flock lock;
+
+	return !lock_byte(F_OFD_SETLK, F_WRLCK, CLAIMS_AT + id, &lock) ||
+	       (errno != EAGAIN && errno != EACCES);
+}
+
+/* Tells the core's holder that we run there too. */
+static void intrude(struct rp_cores *cores, unsigned int id)
+{
+	struct flock lock;
+
+	lock_byte(F_OFD_SETLK, F_RDLCK, INTRUSIONS_AT + id, &lock);
+	cores->shared = true;
+}
+
+bool rp_core_is_contested(void)
+{
+	struct flock lock;
+
+	return !lock_byte(F_OFD_GETLK, F_WRLCK, INTRUSIONS_AT + sched_getcpu(), &lock) &&
+	       lock.l_type != F_UNLCK;
 }
 
 /* Our affinity mask, plus the isolated cores unless someone has narrowed that mask. */
@@ -154,7 +181,7 @@ static void choose(struct rp_cores *cores, unsigned int wanted, int numa_node)
 				cores->ids[cores->count++] = id;
 	if (!cores->count) {
 		cores->ids[cores->count++] = (unsigned int)sched_getcpu();
-		cores->shared = true;
+		intrude(cores, cores->ids[0]);
 	}
 }
 
@@ -163,7 +190,8 @@ void rp_cores_claim(struct rp_cores *cores, unsigned int least, unsigned int mos
 	most = (unsigned int)rp_min(most, RP_CORES_MAX);
 	cores->count = (unsigned int)rp_min(cores->count, most);
 	for (unsigned int i = 0; i < cores->count; i++)
-		cores->shared |= !claim(cores->ids[i]);
+		if (!claim(cores->ids[i]))
+			intrude(cores, cores->ids[i]);
 	if (!cores->count)
 		choose(cores, most, numa_node);
 	for (unsigned int from = 0; cores->count < least; from++) {

@@ -27,5 +27,8 @@ void rp_cores_claim(struct rp_cores *cores, unsigned int least, unsigned int mos
  */
 cpu_set_t rp_cores_others(const struct rp_cores *cores);
 
+/* True if another rdmapkt has come to the calling thread's core since we claimed it. */
+bool rp_core_is_contested(void);
+
 /* True if the scheduler keeps other work off this core (isolcpus). */
 bool rp_core_is_isolated(unsigned int id);

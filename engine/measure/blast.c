@@ -34,7 +34,8 @@ static void blast(struct rp_lane *lane, const struct source *source)
 {
 	const struct rp_plan *plan = &lane->plan;
 	uint64_t per_message = source->frames_per_message, each = 0, total = 0;
-	uint64_t limit = rp_min(plan->count, RP_NEVER / per_message), start = rp_now(), elapsed = 0;
+	uint64_t limit = rp_min(rp_plan_limit(plan), RP_NEVER / per_message), start = rp_now(),
+		 elapsed = 0;
 	unsigned int poll_every = plan->both_ways || source->streams > 1 ? 1 : BURSTS_PER_POLL;
 	bool listens = !lane->ep->port->device.profile->mute;
 
@@ -89,8 +90,7 @@ static void poll_raw(struct rp_lane *lane)
 static void tick_raw(struct rp_lane *lane, uint64_t frames)
 {
 	rp_meter_tick(&lane->meter, frames, RP_NEVER);
-	if (lane->plan.counted)
-		rp_raw_client_ask(&lane->raw, (uint32_t)lane->meter.tick_count, frames);
+	rp_raw_client_ask(&lane->raw, (uint32_t)lane->meter.tick_count, frames);
 }
 
 /* With -b, perftest's server sends as many frames as we do, in its own time. */

@@ -30,7 +30,8 @@ static int work(void *context)
 	struct rp_thread_usage before = rp_thread_usage(), after;
 	uint64_t start = rp_now();
 
-	lane->result = (struct rp_result){ .bytes = lane->plan.bytes };
+	lane->result =
+		(struct rp_result){ .bytes = lane->plan.bytes, .uncounted = !lane->plan.counted };
 	lane->loop(lane);
 	after = rp_thread_usage();
 	lane->result.series = lane->meter.series;
@@ -82,11 +83,12 @@ void rp_lanes_run(struct rp_lane *lanes, void (*loop)(struct rp_lane *), const s
 		receive_for(lanes, &lanes[i]);
 	*result = lanes->result;
 	for (unsigned int i = 1; i < count; i++) {
+		uint64_t peer_dropped = result->peer_rx_dropped;
+
 		rp_eal_join(i);
 		rp_result_add(result, &lanes[i].result);
 		/* Every lane was told of the drops at the same port. */
-		result->peer_rx_dropped =
-			rp_max(lanes->result.peer_rx_dropped, lanes[i].result.peer_rx_dropped);
+		result->peer_rx_dropped = rp_max(peer_dropped, lanes[i].result.peer_rx_dropped);
 		gather_heard(lanes->ep, lanes[i].ep);
 	}
 	result->rx_dropped = rp_port_drops(lanes->ep->port).rx - dropped_before;

@@ -26,6 +26,16 @@ static inline uint64_t rp_plan_end(const struct rp_plan *plan, uint64_t start_ns
 	return plan->duration_ns == RP_NEVER ? RP_NEVER : start_ns + plan->duration_ns;
 }
 
+/* How many to send at most. At a fixed rate, no burst begins whose interval the run would cut. */
+static inline uint64_t rp_plan_limit(const struct rp_plan *plan)
+{
+	double bursts = (double)plan->duration_ns * plan->rate / ((double)RP_SECOND * plan->burst);
+
+	if (plan->rate == 0 || plan->duration_ns == RP_NEVER || bursts > 0x1p40)
+		return plan->count;
+	return rp_min(plan->count, rp_max((uint64_t)(bursts + 1e-6), 1) * plan->burst);
+}
+
 /* How many should have been sent after @elapsed_ns. */
 static inline uint64_t rp_plan_due(const struct rp_plan *plan, uint64_t elapsed_ns)
 {

@@ -6,12 +6,13 @@ bool rp_raw_result_tally(struct rp_raw_client *client, struct rp_result *result)
 {
 	const struct rp_tally *tally = &client->tally;
 
+	client->elapsed_ns = result->elapsed_ns;
 	result->tallied = rp_raw_client_tally(client, result->tx_frames);
 	if (!result->tallied)
 		return false;
 	result->lost_forward = result->tx_frames - rp_min(result->tx_frames, tally->received);
-	result->duplicated = tally->duplicated + client->echoes.duplicated;
-	/* A frame that overtakes on the way there is out of order on the way back too. */
+	/* What happens to a frame on the way there shows in its echo too. */
+	result->duplicated = rp_max(tally->duplicated, client->echoes.duplicated);
 	result->reordered = rp_max(tally->reordered, client->echoes.reordered);
 	result->peer_rx_dropped = tally->rx_dropped;
 	return true;

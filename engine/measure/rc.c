@@ -61,14 +61,14 @@ static bool serve_qp(struct rp_transfer *transfer, const struct rp_plan *plan, u
 		     uint64_t now)
 {
 	struct rp_requester *rq = &transfer->requester;
-	uint64_t posted = rp_requester_posted(rq);
-	bool posting = posted < plan->count && elapsed_ns < plan->duration_ns;
+	uint64_t posted = rp_requester_posted(rq), limit = rp_plan_limit(plan);
+	bool posting = posted < limit && elapsed_ns < plan->duration_ns;
 
 	if (posting)
-		rp_requester_post(rq, rp_min(rp_plan_due(plan, elapsed_ns),
+		rp_requester_post(rq, rp_min(rp_min(rp_plan_due(plan, elapsed_ns), limit),
 					     rp_requester_completed(rq) + rq->work.depth) -
 					      posted);
-	else if (posted < plan->count)
+	else if (posted < limit)
 		rp_requester_withdraw(rq);
 	rp_transfer_send(transfer, now, plan->batch);
 	return posting || rp_requester_busy(rq) || elapsed_ns < rp_plan_span(plan, posted);

@@ -7,6 +7,7 @@
 
 struct rp_result {
 	uint32_t bytes;
+	bool uncounted;		  /* of a warm-up or a margin */
 	uint64_t sent;		  /* messages, frames, or for lat probes */
 	struct rp_maybe received; /* unset where nobody counted */
 	uint64_t elapsed_ns;

@@ -6,6 +6,7 @@
 
 #define CALL_INTERVAL_NS       (20 * RP_MS)
 #define AFTER_STOP_PATIENCE_NS (200 * RP_MS)
+#define INTRODUCTION_NS	       (300 * RP_MS)
 #define FINAL_QUESTION	       0
 
 uint32_t rp_raw_new_run(void)
@@ -18,7 +19,7 @@ void rp_raw_client_begin(struct rp_raw_client *client, uint32_t frame_bytes, uin
 	client->stamp_at = rp_raw_template(&client->flow, frame_bytes, &client->frame);
 	client->run = run == RP_RUN_UNCOUNTED ? run : run | client->ep->queue->index;
 	client->echoes = (struct rp_sequence){ 0 };
-	client->unstamped = 0;
+	client->unstamped = client->elapsed_ns = 0;
 	client->tallied = false;
 }
 
@@ -109,6 +110,7 @@ static void send_question(struct rp_raw_client *client, enum rp_stamp_kind kind,
 		.target = client->flow.headers.eth.dst,
 		.frame_bytes = (uint16_t)client->frame.bytes,
 		.received = sent,
+		.elapsed_ns = client->elapsed_ns,
 	};
 	uint8_t payload[RP_TALLY_BYTES];
 	struct rp_packet pkt;
@@ -138,6 +140,7 @@ static bool call(struct rp_raw_client *client, enum rp_stamp_kind kind, uint64_t
 		if (rp_stop_requested())
 			deadline = rp_min(deadline, now + AFTER_STOP_PATIENCE_NS);
 		if (now >= next_call) {
+			client->ep->queue->yields |= rp_core_is_contested();
 			send_question(client, kind, FINAL_QUESTION, sent);
 			next_call = now + CALL_INTERVAL_NS;
 		}
@@ -155,6 +158,12 @@ bool rp_raw_client_greet(struct rp_raw_client *client, uint64_t wait_ns)
 
 bool rp_raw_client_tally(struct rp_raw_client *client, uint64_t sent)
 {
+	uint64_t deadline = rp_now() + INTRODUCTION_NS;
+
+	/* Behind a router, the server has heard of us only through the run itself. */
+	while (!client->peer_counts && (client->flow.headers.headers & RP_IP_HEADERS) &&
+	       rp_now() < deadline)
+		rp_raw_client_poll(client);
 	return client->peer_counts && call(client, RP_STAMP_ASK, sent, RP_RAW_TALLY_PATIENCE_NS);
 }
 

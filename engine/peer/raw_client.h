@@ -19,6 +19,7 @@ struct rp_raw_client {
 	struct rp_sequence echoes; /* of this run */
 	uint64_t unstamped;	   /* frames from perftest, likewise */
 
+	uint64_t elapsed_ns; /* of this run, once it is over */
 	uint64_t tallies;
 	bool tallied; /* @tally is of this run, and answers the question of that number */
 	uint32_t tally_number;

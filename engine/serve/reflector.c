@@ -121,8 +121,10 @@ static bool answer_question(struct rp_reflector *reflector, const struct rp_pack
 		run = start_run(reflector, stamp.run);
 		run->frame_bytes = theirs.frame_bytes;
 	}
-	if (run)
+	if (run) {
 		run->sent = rp_some(theirs.received);
+		run->sending_ns = theirs.elapsed_ns;
+	}
 	reflector->client_left |= stamp.kind == RP_STAMP_BYE;
 	send_tally(reflector, pkt, stamp, out);
 	return true;

@@ -15,6 +15,7 @@ struct rp_reflector_run {
 	struct rp_sequence frames;
 	uint64_t echoed;
 	struct rp_maybe sent; /* as its client says */
+	uint64_t sending_ns;  /* likewise */
 	uint64_t first_ns, last_ns;
 	uint64_t frames_at_first; /* that had come by first_ns, in one burst */
 	uint64_t rx_dropped_before, rx_dropped;

@@ -6,7 +6,12 @@
 
 #define POLLS_PER_TIMER_CHECK 256
 #define LINGER_NS	      (100 * RP_MS) /* in case our answer to a BYE is lost */
-#define CNP_DSCP	      48
+
+/* While idle, it looks whether a client has had to share its core. */
+#define IDLE_NS		 RP_MS
+#define LOOK_INTERVAL_NS (20 * RP_MS)
+
+#define CNP_DSCP 48
 
 void rp_server_init(struct rp_server *server, struct rp_endpoint *ep,
 		    const struct rp_faults *faults)
@@ -151,7 +156,7 @@ static bool stock_client_done(const struct rp_reflector_run *run,
 enum rp_server_end rp_server_run(struct rp_server *server, const struct rp_server_limits *limits)
 {
 	const struct rp_reflector *reflector = &server->reflector;
-	uint64_t start = rp_now(), runs = reflector->run_count;
+	uint64_t start = rp_now(), looked_ns = 0, runs = reflector->run_count;
 
 	while (!rp_stop_requested()) {
 		uint64_t now, quiet_ns;
@@ -160,6 +165,10 @@ enum rp_server_end rp_server_run(struct rp_server *server, const struct rp_serve
 			rp_server_poll(server);
 		now = rp_now();
 		quiet_ns = now - rp_max(reflector->last_heard_ns, start);
+		if (quiet_ns >= IDLE_NS && now - looked_ns >= LOOK_INTERVAL_NS) {
+			server->ep->queue->yields |= rp_core_is_contested();
+			looked_ns = now;
+		}
 		if (now - start >= limits->duration_ns ||
 		    (limits->ends_with_run && reflector->run_count != runs) ||
 		    stock_client_done(&reflector->stock_run, limits, now))

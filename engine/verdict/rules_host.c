@@ -77,10 +77,9 @@ RP_RULE(rp_rule_rx_overrun)
 		rp_report_find(report, RP_CAUSE_RX_OVERRUN, ev->port.shared ? RP_LIKELY : RP_PROVEN,
 			       "frames arrived, and found a receive ring full");
 	rp_finding_cite(finding,
-			"%s dropped %" PRIu64 " frames and the peer's port %" PRIu64 "; %" PRIu64
-			" of ours went unanswered",
-			ev->port.name, stream->rx_dropped, stream->peer_rx_dropped,
-			stream->unanswered);
+			"the client's port dropped %" PRIu64 " frames and the server's %" PRIu64
+			", and %" PRIu64 " are missing",
+			stream->rx_dropped, stream->peer_rx_dropped, stream->unanswered);
 	if (ev->port.shared)
 		rp_finding_cite(finding,
 				"the kernel's own traffic to that MAC counts among those drops");

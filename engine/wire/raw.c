@@ -26,6 +26,27 @@ void rp_raw_packet(const struct rp_raw_flow *flow, uint32_t frame_bytes, struct 
 					: RP_TYPE_EXPERIMENTAL;
 }
 
+struct ports {
+	uint16_t source, destination;
+};
+
+static struct ports ports_of(const struct rp_packet *pkt)
+{
+	return rp_packet_has(pkt, RP_TCP) ? (struct ports){ pkt->tcp.sport, pkt->tcp.dport }
+					  : (struct ports){ pkt->udp.sport, pkt->udp.dport };
+}
+
+/* A receiver takes what follows that port for a BTH. */
+static bool touches_roce_port(const struct rp_raw_flow *flow)
+{
+	struct ports first = ports_of(&flow->headers);
+	uint64_t pairs = rp_max(flow->port_pairs, 1);
+
+	return rp_packet_has(&flow->headers, RP_UDP) &&
+	       ((uint16_t)(RP_ROCE_UDP_PORT - first.source) < pairs ||
+		(uint16_t)(RP_ROCE_UDP_PORT - first.destination) < pairs);
+}
+
 uint32_t rp_raw_template(const struct rp_raw_flow *flow, uint32_t frame_bytes,
 			 struct rp_template *tpl)
 {
@@ -41,25 +62,15 @@ uint32_t rp_raw_template(const struct rp_raw_flow *flow, uint32_t frame_bytes,
 	/* A stamp would spoil the checksum that UDP has over IPv6. perftest sends none either. */
 	if (rp_packet_has(&pkt, RP_UDP))
 		rp_store_be(tpl->frame + header_bytes - UDP_CHECKSUM_BACK, 2, 0);
-	if (pkt.payload_bytes < RP_STAMP_BYTES)
+	if (pkt.payload_bytes < RP_STAMP_BYTES || touches_roce_port(flow))
 		return 0;
 
-	/* An EtherType or a port may make the payload look like some protocol's header. */
+	/* An EtherType may make the payload look like some protocol's header. */
 	rp_stamp_write(tpl->frame + header_bytes, (struct rp_stamp){ .kind = RP_STAMP_DATA });
 	if (!rp_frame_parse(tpl->frame, tpl->bytes, &pkt) && rp_stamp_read(&pkt, &stamp))
 		return header_bytes;
 	memset(tpl->frame + header_bytes, 0, RP_STAMP_BYTES);
 	return 0;
-}
-
-struct ports {
-	uint16_t source, destination;
-};
-
-static struct ports ports_of(const struct rp_packet *pkt)
-{
-	return rp_packet_has(pkt, RP_TCP) ? (struct ports){ pkt->tcp.sport, pkt->tcp.dport }
-					  : (struct ports){ pkt->udp.sport, pkt->udp.dport };
 }
 
 void rp_raw_vary(const struct rp_raw_flow *flow, uint64_t number, uint8_t *frame)

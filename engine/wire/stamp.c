@@ -15,6 +15,7 @@ void rp_tally_write(uint8_t payload[RP_TALLY_BYTES], struct rp_stamp stamp,
 	rp_store_be(payload + COUNT_AT(2), 8, tally->duplicated);
 	rp_store_be(payload + COUNT_AT(3), 8, tally->rx_dropped);
 	rp_store_be(payload + COUNT_AT(4), 8, tally->echoed);
+	rp_store_be(payload + COUNT_AT(5), 8, tally->elapsed_ns);
 }
 
 bool rp_tally_read(const struct rp_packet *pkt, struct rp_tally *tally)
@@ -28,5 +29,6 @@ bool rp_tally_read(const struct rp_packet *pkt, struct rp_tally *tally)
 	tally->duplicated = rp_load_be(pkt->payload + COUNT_AT(2), 8);
 	tally->rx_dropped = rp_load_be(pkt->payload + COUNT_AT(3), 8);
 	tally->echoed = rp_load_be(pkt->payload + COUNT_AT(4), 8);
+	tally->elapsed_ns = rp_load_be(pkt->payload + COUNT_AT(5), 8);
 	return true;
 }

@@ -8,7 +8,7 @@
 #include "wire/packet.h"
 
 #define RP_STAMP_BYTES 12
-#define RP_TALLY_BYTES (RP_STAMP_BYTES + 48)
+#define RP_TALLY_BYTES (RP_STAMP_BYTES + 56)
 #define RP_STAMP_MAGIC 0x72706bu /* "rpk" */
 
 /* The UDP port of raw frames that have to cross a router. */
@@ -42,6 +42,7 @@ struct rp_tally {
 	uint64_t received, reordered, duplicated;
 	uint64_t rx_dropped; /* by the answering port, since it was opened */
 	uint64_t echoed;     /* of those received */
+	uint64_t elapsed_ns; /* in the last ASK of a run: how long the client took */
 };
 
 static RP_ALWAYS_INLINE void rp_stamp_write(uint8_t *payload, struct rp_stamp stamp)

@@ -42,8 +42,9 @@ def last_row(text):
     (LAT, f"-n 200 --tcp {UDP} --flows 4"),
     (LAT, "-n 200 -s 128 --raw_ipv6 -j 2001:db8::1 -J 2001:db8::2 -k 1 -K 2 --tcp"),
     (LAT, "-n 200 -s 100 --vlan_en --vlan_pcp 3"),
-    (LAT, "-n 200 -j 192.0.2.1 -J 192.0.2.2"),
+    (LAT, "-n 200 -j 198.51.100.1 -J 198.51.100.2"),
     (BW, "-n 500"),
+    (BW, "-s 256 -n 500 -S 0 -l 5 -Q 5"),
     (BW, f"-n 200 -q 2 -s 256 {UDP} -t 64 -r 400"),
     (BW, "-n 500 -b -s 1000"),
 ])
@@ -73,8 +74,13 @@ def test_bursts_in_both_roles(veth):
         0, 0, [64, 100])
     stock_client, our_server = exchange(veth, BURST, stock, ours, flags)
     assert (stock_client.status, our_server.status) == (0, 0)
-    assert layout(our_server.out) == layout(stock_server.out)[1:]
-    assert layout(our_client.out) == layout(stock_client.out)[1:]
+    assert layout(our_server.out) == layout(stock_server.out)
+    assert layout(our_client.out) == layout(stock_client.out)
+
+
+def test_a_warm_up_comes_out_of_the_stock_servers_count(veth):
+    near, far = exchange(veth, LAT, ours, stock, "-n 100", "--warmup 10")
+    assert (near.status, far.status, last_row(near.out)[1]) == (0, 0, 100)
 
 
 def test_a_lost_request_hangs_neither_us_nor_the_stock_server(bridged):

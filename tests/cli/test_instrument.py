@@ -39,6 +39,46 @@ def test_duplicates_and_reordering_are_counted_and_are_no_loss(command, fault, k
     assert {name for name in ("duplicated", "reordered") if result[name]} == {key}
 
 
+def test_a_duplicate_that_is_echoed_counts_once():
+    assert rdmapkt("lat --loopback --json --inject duplicate=100%").result["duplicated"] == 1000
+
+
+def test_flows_across_the_roce_port():
+    run = rdmapkt("lat --loopback --json -j 192.0.2.1 -J 192.0.2.2 -k 1 -K 4790 --flows 4 -s 256")
+    assert (run.status, run.result["received"]) == (0, 1000)
+
+
+def test_the_server_is_not_faster_than_its_client(veth):
+    with Running("bw --json -d v1 --server", inside=veth.far) as far:
+        far.await_text("Waiting")
+        near = rdmapkt("bw --json -n 30", TO_FAR, inside=veth.near)
+        assert 0 < far.finish().result["received_mpps"] <= near.result["offered_mpps"] * 1.000001
+
+
+def test_a_server_yields_to_a_client_on_its_core(veth):
+    """Otherwise each turn would cost it a whole time slice."""
+    with Running("serve -d v1 --cores", CORES[0], inside=veth.far) as far:
+        far.await_text("Serving")
+        run = rdmapkt("lat --json --cores", CORES[0], TO_FAR, inside=veth.near)
+        trace = subprocess.run(["timeout", "1", "strace", "-e", "trace=sched_yield", "-p",
+                                str(far.process.pid)], capture_output=True, text=True, timeout=30)
+    assert (run.result["received"], "shared-core" in run.topics) == (1000, True)
+    assert "sched_yield()" in trace.stderr
+
+
+def test_a_timed_run_sends_only_whole_intervals():
+    run = rdmapkt("bw --loopback --json --rate_limit 100 --rate_units p -D 1 --burst_size 64")
+    assert run.result["sent"] == 64
+
+
+def test_a_margin_passes_no_threshold():
+    with Running("lat --loopback --json -D 100 --max-rtt-p99 10s") as running:
+        running.await_text("Peer")
+        time.sleep(0.3)
+        run = running.interrupt()
+    assert (run.status, run.json["thresholds"][0]["measured"]) == (1, None)
+
+
 def stalled_server(hosts, flags):
     with Running("serve -d v1", inside=hosts.far) as far:
         far.await_text("Serving")

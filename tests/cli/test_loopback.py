@@ -118,7 +118,8 @@ def test_loss_in_bw_is_a_result():
 @pytest.mark.parametrize("command", ["lat", "bw", "bw --op write", "bw --open-loop"])
 def test_a_size_that_never_arrives_is_an_mtu_finding(command):
     run = rdmapkt(command, "--loopback --json -s 3000 --inject mtu=1500")
-    assert (run.status, run.causes, run.result["received"]) == (1, ["mtu/path-mtu"], 0)
+    assert (run.status, run.causes) == (1, ["mtu/path-mtu"])
+    assert not run.result["received"]
 
 
 @pytest.mark.parametrize("command", ["lat", "bw", "lat --op read", "bw --op write",

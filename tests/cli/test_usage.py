@@ -38,7 +38,7 @@ COMMANDS = ["lat", "bw", "diag", "serve"]
     ("lat --loopback --op write -m 4000", ["4000", "4096"]),
     ("lat --loopback --op atomic", ["'atomic'", "write|send|read"]),
     ("lat --loopback --dscp 64", ["'64'", "63"]),
-    ("lat --loopback --dscp 1 --tclass 106", ["--dscp", "--tclass", "26"]),
+    ("diag --loopback --dscp 1 --tclass 106", ["--dscp", "--tclass", "26"]),
     ("lat --loopback --json=yes", ["--json", "'=yes'"]),
     ("lat --loop", ["--loop", "--help"]),
     ("lat --loopback --rate 1", ["--rate_units", "write it out"]),

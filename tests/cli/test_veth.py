@@ -176,7 +176,7 @@ def test_a_link_that_goes_down_is_the_hosts_fault(veth):
 def test_a_smaller_mtu_at_the_other_end_of_the_cable(veth, command):
     veth.far.run("ip link set v1 mtu 1500")
     near, far = pair(veth, command, "-s 4000")
-    assert (far.result["bytes"], far.result["received"]) == (4000, 0)
+    assert (far.result["bytes"], far.result["received"], far.causes) == (4000, 0, [])
     assert (near.status, near.causes) == (1, ["mtu/path-mtu"])
 
 
