@@ -31,7 +31,8 @@ def test_loss_is_placed_in_each_direction(bridged):
     assert (run.status, run.result["lost"], run.json["findings"][0]["direction"]) == (1, 15, "both")
 
 
-@pytest.mark.parametrize("fault, key", [("duplicate=5%", "duplicated"), ("reorder=5%", "reordered")])
+@pytest.mark.parametrize("fault, key", [("duplicate=5%", "duplicated"),
+                                        ("reorder=5%", "reordered")])
 @pytest.mark.parametrize("command", ["lat --burst_size 32", "bw"])
 def test_duplicates_and_reordering_are_counted_and_are_no_loss(command, fault, key):
     result = rdmapkt(command, "--loopback --json -n 6400 --inject", fault).result
@@ -192,7 +193,8 @@ def test_queues_are_spread_over_the_cores(veth):
 
 def test_a_line_a_second_with_both_rates():
     run = rdmapkt("bw --loopback -D 2.5 -s 1000 --rate_limit 1000 --rate_units p")
-    lines = re.findall(r"^ +(\d) s +offered +([\d.]+) Mpps.* received +([\d.]+) Mpps", run.out, re.M)
+    line = r"^ +(\d) s +offered +([\d.]+) Mpps.* received +([\d.]+) Mpps"
+    lines = re.findall(line, run.out, re.M)
     assert [second for second, _, _ in lines] == ["1", "2"]
     assert all(offered == received and float(offered) > 0 for _, offered, received in lines)
 

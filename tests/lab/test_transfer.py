@@ -177,7 +177,8 @@ def test_several_qps_over_two_cores(lab, op):
     with lab.guest.server(op, "-q 3 -s 5000 -n 40") as server:
         run = rdmapkt("bw", peer(server), PATIENT, f"--op {op} -q 3 -s 5000 -n 40", inside=lab.near)
         status, log = server.finish()
-    assert (run.status, run.result["received"], run.result["resends"], status) == (0, 120, 0, 0), log
+    assert (run.status, status) == (0, 0), log
+    assert (run.result["received"], run.result["resends"]) == (120, 0)
     assert server_row(log) == (5000, 120)
     assert len(run.json["setup"]["cores"]) == min(3, len(os.sched_getaffinity(0)))
 

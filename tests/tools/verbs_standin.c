@@ -38,7 +38,7 @@ struct completion_queue {
 	bool receives;
 };
 
-static struct ibv_device device = { .node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB };
+static struct ibv_device adapter = { .node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB };
 static struct verbs_context verbs;
 static struct ibv_flow_attr *rules[RULES_MAX];
 static unsigned int rule_count;
@@ -182,23 +182,23 @@ static int destroy_flow(struct ibv_flow *flow)
 	return 0;
 }
 
-struct ibv_device **ibv_get_device_list(int *count)
+struct ibv_device **ibv_get_device_list(int *num_devices)
 {
-	static struct ibv_device *list[] = { &device, NULL };
+	static struct ibv_device *list[] = { &adapter, NULL };
 	const char *netdev = getenv("STANDIN_NETDEV");
 
-	snprintf(device.name, sizeof(device.name), "%s", netdev ? netdev : "");
-	if (count)
-		*count = 1;
+	snprintf(adapter.name, sizeof(adapter.name), "%s", netdev ? netdev : "");
+	if (num_devices)
+		*num_devices = 1;
 	return list;
 }
 
-struct ibv_context *ibv_open_device(struct ibv_device *opened)
+struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
 	struct sockaddr_ll name = {
 		.sll_family = AF_PACKET,
 		.sll_protocol = htons(ETH_P_ALL),
-		.sll_ifindex = (int)if_nametoindex(device.name),
+		.sll_ifindex = (int)if_nametoindex(adapter.name),
 	};
 	int on = 1, buffer_bytes = 64 << 20;
 
@@ -212,7 +212,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *opened)
 		.ibv_create_flow = create_flow,
 		.ibv_destroy_flow = destroy_flow,
 		.sz = sizeof(verbs),
-		.context.device = &device,
+		.context.device = &adapter,
 		.context.ops = { .poll_cq = poll_cq,
 				 .post_send = post_send,
 				 .post_recv = post_recv },
@@ -222,10 +222,10 @@ struct ibv_context *ibv_open_device(struct ibv_device *opened)
 	return &verbs.context;
 }
 
-struct ibv_context *mlx5dv_open_device(struct ibv_device *opened, void *attr);
-struct ibv_context *mlx5dv_open_device(struct ibv_device *opened, void *attr)
+struct ibv_context *mlx5dv_open_device(struct ibv_device *device, void *attr);
+struct ibv_context *mlx5dv_open_device(struct ibv_device *device, void *attr)
 {
-	return ibv_open_device(opened);
+	return ibv_open_device(device);
 }
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
@@ -236,9 +236,10 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 	return 0;
 }
 
-int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv_port_attr *old)
+int ibv_query_port(struct ibv_context *context, uint8_t port_num,
+		   struct _compat_ibv_port_attr *port_attr)
 {
-	struct ibv_port_attr *attr = (struct ibv_port_attr *)old;
+	struct ibv_port_attr *attr = (struct ibv_port_attr *)port_attr;
 
 	attr->state = IBV_PORT_ACTIVE;
 	attr->active_mtu = attr->max_mtu = IBV_MTU_1024;
@@ -269,10 +270,10 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
 			     struct ibv_comp_channel *channel, int comp_vector)
 {
-	struct ibv_cq *cq = calloc(1, sizeof(struct completion_queue));
+	struct completion_queue *queue = calloc(1, sizeof(*queue));
 
-	cq->context = context;
-	return cq;
+	queue->cq.context = context;
+	return &queue->cq;
 }
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
