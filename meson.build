@@ -25,6 +25,7 @@ mnl = dependency('libmnl')
 pcap = dependency('libpcap')
 seccomp = dependency('libseccomp')
 threads = dependency('threads')
+verbs = dependency('libibverbs', include_type: 'system')
 
 subdir('engine')
 subdir('apps')

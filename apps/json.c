@@ -57,6 +57,26 @@ json_t *json_result(const struct rp_result *result)
 	return object;
 }
 
+void json_add_counters(json_t *document, const struct rp_counters *counters)
+{
+	json_t *array = json_array();
+
+	RP_EACH(counter, counters->list) {
+		enum rp_counted kind = rp_counter_kind(counter);
+		bool known = kind < RP_COUNTED_KINDS; /* a newer rdmapkt may have saved it */
+
+		json_array_append_new(
+			array,
+			json_pack("{ss ss ss so ss? ss?}", "name", counter->name, "owner",
+				  counter->owner, "source",
+				  rp_counter_source_names[counter->source], "delta",
+				  json_count(counter->value), "event",
+				  known ? rp_counter_meanings[kind].event : NULL, "explanation",
+				  known ? rp_counter_meanings[kind].explanation : NULL));
+	}
+	json_object_set_new(document, "counters", array);
+}
+
 static json_t *json_finding(const struct rp_finding *finding)
 {
 	json_t *evidence = json_array();

@@ -24,6 +24,9 @@ void json_add_answers(json_t *object, const uint64_t answers[RP_ANSWER_COUNT]);
 /* What lat and bw both say of a result. */
 json_t *json_result(const struct rp_result *result);
 
+/* Adds "counters": those that rose, and what that means. */
+void json_add_counters(json_t *document, const struct rp_counters *counters);
+
 /* Adds "findings" and "notes", and with @verdict that as well. */
 void json_add_report(json_t *document, const struct rp_report *report, bool verdict);
 

@@ -86,6 +86,30 @@ static uint64_t cap_for(const struct options *opt, uint32_t port_most)
 				   : rp_min(STOCK_CAP, port_most);
 }
 
+static enum status listen_for_answers(struct measurement *m)
+{
+	struct session *s = &m->session;
+	struct rp_packet sent = m->flow.headers;
+
+	/* The kernel gets these frames too, and would answer them if the address is its own. */
+	if (rp_packet_has(&sent, RP_UDP))
+		s->held_ports[1] = rp_address_hold_port(s->ep.port, &sent.ip.src, sent.udp.sport);
+	else if (s->opt->address.serving)
+		s->held_ports[1] = rp_address_hold_port(s->ep.port, NULL, RP_RAW_UDP_PORT);
+	if (!rp_mac_is_zero(&m->flow.group) &&
+	    rp_port_listen(&s->port, &s->ep.path.src_mac, &m->flow.group, &s->err))
+		return STATUS_CANNOT_RUN;
+	if (m->flow.forced_type) {
+		sent.headers &= ~(RP_IP_HEADERS | RP_PORT_HEADERS);
+		sent.eth.type = m->flow.forced_type;
+	}
+	rp_port_expect(&s->port, &sent, m->flow.port_pairs);
+	s->evidence.raw.looks_like_roce =
+		sent.eth.type == RP_TYPE_ROCEV1 ||
+		(rp_packet_has(&sent, RP_UDP) && sent.udp.sport == RP_ROCE_UDP_PORT);
+	return STATUS_OK;
+}
+
 enum status measurement_shape_frames(struct measurement *m)
 {
 	struct session *s = &m->session;
@@ -116,13 +140,5 @@ enum status measurement_shape_frames(struct measurement *m)
 	if (opt->run.size.set && !opt->run.all_sizes && bytes != asked)
 		rp_report_note(&s->report, "size", "-s %" PRIu64 " became %" PRIu64 ", the %s",
 			       asked, bytes, bytes > asked ? "shortest frame" : "cap that -m sets");
-	/* The kernel gets these frames too, and would answer them if the address is its own. */
-	if (rp_packet_has(&m->flow.headers, RP_UDP))
-		s->held_ports[1] = rp_address_hold_port(s->ep.port, &m->flow.headers.ip.src,
-							m->flow.headers.udp.sport);
-	else if (opt->address.serving)
-		s->held_ports[1] = rp_address_hold_port(s->ep.port, NULL, RP_RAW_UDP_PORT);
-	if (!rp_mac_is_zero(&m->flow.group))
-		rp_port_listen(&s->port, &s->ep.path.src_mac, &m->flow.group);
-	return STATUS_OK;
+	return listen_for_answers(m);
 }

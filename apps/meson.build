@@ -2,6 +2,8 @@ app_sources = files(
   'bw.c',
   'chart.c',
   'diag.c',
+  'doctor.c',
+  'doctor_view.c',
   'help.c',
   'json.c',
   'lat.c',
@@ -22,14 +24,16 @@ app_sources = files(
   'serve.c',
   'session.c',
   'session_describe.c',
+  'session_device.c',
   'session_peer.c',
   'stock_banner.c',
   'stock_results.c',
+  'table.c',
   'text.c',
   'totals.c',
 )
 
-rdmapkt = executable('rdmapkt', app_sources, dependencies: [engine, jansson], install: true)
+rdmapkt = executable('rdmapkt', app_sources, dependencies: engine, install: true)
 
 # Links with the names of perftest's tools, in a directory of their own so as not to clash with it.
 stock_names = ['raw_ethernet_lat', 'raw_ethernet_bw', 'raw_ethernet_burst_lat']

@@ -189,6 +189,10 @@ static int settle_qp(struct options *opt, struct rp_error *err)
 		return rp_fail(err, EINVAL,
 			       "%s is for RoCE, and raw frames have no use for it; leave it out",
 			       qp->reads.set ? "-o (--outs)" : "-x (--gid-index)");
+	if (options_raw(opt) && opt->command != SERVE && opt->port.sniffer)
+		return rp_fail(
+			err, EINVAL,
+			"--sniffer is for hearing RoCE, and raw frames need none; leave it out");
 	if (options_raw(opt))
 		return 0;
 	if (check_qp_attributes(opt, err))
@@ -293,6 +297,8 @@ static int settle_role(struct options *opt, struct rp_error *err)
 
 int options_settle(struct options *opt, struct rp_error *err)
 {
+	if (opt->command == DOCTOR)
+		return settle_peer(opt, err);
 	if (settle_role(opt, err) || options_settle_flow(opt, err) || settle_peer(opt, err) ||
 	    settle_op(opt, err) || settle_aliases(opt, err) || settle_port(opt, err) ||
 	    settle_run(opt, err))

@@ -3,6 +3,7 @@
 
 #include "host/cores.h"
 #include "peer/address.h"
+#include "port/lookup.h"
 #include "serve/faults.h"
 
 enum command_id {
@@ -10,6 +11,7 @@ enum command_id {
 	BW = 1 << 1,
 	DIAG = 1 << 2,
 	SERVE = 1 << 3,
+	DOCTOR = 1 << 4,
 };
 
 /* The name that we were started under. */
@@ -57,7 +59,7 @@ struct port_options {
 	const char *device, *vdev, *eal;
 	struct rp_maybe driver, ib_port, rx_depth;
 	struct rp_cores cores;
-	bool loopback;
+	bool loopback, sniffer;
 	bool injects;
 	struct rp_faults faults;
 };
@@ -107,6 +109,11 @@ struct limit_options {
 	double bandwidth, message_rate; /* in the report's unit, and in Mpps; 0: none */
 };
 
+struct doctor_options {
+	struct rp_maybe pid, watch_ns;
+	const char *save, *from, *against;
+};
+
 struct output_options {
 	bool json, verbose, help, version;
 	const char *pcap, *plot;
@@ -129,6 +136,7 @@ struct options {
 	struct qp_options qp;
 	struct run_options run;
 	struct limit_options limits;
+	struct doctor_options doctor;
 	struct output_options output;
 };
 

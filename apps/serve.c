@@ -34,6 +34,7 @@ static enum status create_qp(struct session *s, struct rp_responder *responder)
 		return session_fail(s, "no memory for -s %" PRIu64 "; use less", memory_bytes);
 	rp_responder_init(responder, qp, memory, memory_bytes);
 	responder->refusal = opt->port.faults.nak;
+	session_expect_roce(s);
 	return STATUS_OK;
 }
 
@@ -88,6 +89,7 @@ static enum status serve(struct session *s)
 	fprintf(s->progress, "Serving; Ctrl-C ends it.\n");
 	rp_server_run(&server, &limits);
 	report_raw(s, &server.reflector);
+	s->port.hearing.in_vain = server.responders && !responder.counters.packets;
 	if (server.responders)
 		report_qp(s, &server);
 	free(responder.memory);

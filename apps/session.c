@@ -1,4 +1,4 @@
-/* The port's half of a session. session_peer.c has the peer's. */
+/* The port's part of a session. session_device.c and session_peer.c have the rest. */
 #include "session.h"
 
 #include <bsd/string.h>
@@ -6,59 +6,12 @@
 #include <unistd.h>
 
 #include "base/stop.h"
-#include "host/process.h"
 #include "json.h"
 #include "port/eal.h"
 #include "text.h"
 #include "verdict/judge.h"
 
 #define LINK_WAIT_NS (9 * RP_SECOND) /* a NIC negotiates its link anew when DPDK starts it */
-
-#define IS_THIS_HOST "%s is this host; name another, or try --loopback"
-
-/* Without -d, the route to the peer decides; and without a peer, as in perftest, the first device.
- */
-static enum status default_device(struct session *s, char name[RP_RDMA_NAME_BYTES])
-{
-	const struct rp_gid *dgid = &s->opt->address.dgid;
-	struct rp_route route;
-
-	if (rp_gid_is_zero(dgid) && !rp_rdma_first_device(name))
-		return session_fail(
-			s, "this host has no RDMA device to default to; name a port with -d");
-	if (!rp_gid_is_zero(dgid) && (rp_gid_is_link_local(dgid) || rp_route_get(dgid, 0, &route) ||
-				      !if_indextoname(route.netdev_index, name)))
-		return session_fail(s, "no route tells the way to %s; name the port with -d",
-				    rp_gid_text(dgid).s);
-	return STATUS_OK;
-}
-
-static enum status find_device(struct session *s)
-{
-	const struct port_options *port = &s->opt->port;
-	const struct rp_gid *dgid = &s->opt->address.dgid;
-	char chosen[RP_RDMA_NAME_BYTES];
-
-	if (port->loopback) {
-		rp_device_loopback(&s->device, &s->far_device);
-		return STATUS_OK;
-	}
-	if (port->vdev)
-		return rp_device_from_vdev(port->vdev, &s->device, &s->err) ? STATUS_CANNOT_RUN
-									    : STATUS_OK;
-	if (!port->device && rp_host_address_owner(dgid))
-		return session_fail(s, IS_THIS_HOST, rp_gid_text(dgid).s);
-	if (!port->device && default_device(s, chosen))
-		return STATUS_CANNOT_RUN;
-	if (rp_device_find(port->device ? port->device : chosen,
-			   (unsigned int)rp_or(port->ib_port, 1), port->driver.value, &s->device,
-			   &s->err))
-		return STATUS_CANNOT_RUN;
-	/* Another port of this host is a fair peer: a cable may join the two. */
-	if (s->device.netdev.index && rp_host_address_owner(dgid) == s->device.netdev.index)
-		return session_fail(s, IS_THIS_HOST, rp_gid_text(dgid).s);
-	return STATUS_OK;
-}
 
 static FILE *progress_stream(const struct options *opt)
 {
@@ -83,22 +36,10 @@ enum status session_begin(struct session *s, const struct command *command,
 	if (!s->qp)
 		return session_fail(s, "no memory for -q %u; use fewer", s->connections.count);
 	s->connections.in = opt->run.both_ways ? s->qp + s->connections.count : NULL;
-	status = find_device(s);
+	status = session_find_device(s);
+	s->evidence.port.nic = rp_device_nic(&s->device);
 	strlcpy(s->evidence.port.name, s->device.name, sizeof(s->evidence.port.name));
 	return status;
-}
-
-/* What would otherwise come out as an error from deep inside a driver. */
-static enum status check_host(struct session *s)
-{
-	const struct rp_netdev *netdev = &s->device.netdev;
-	struct rp_port_evidence *port = &s->evidence.port;
-
-	if (!netdev->index)
-		return STATUS_OK;
-	port->lacks_net_raw = !rp_process_has_capability(CAP_NET_RAW);
-	port->link_down = !netdev->up;
-	return port->lacks_net_raw || port->link_down ? STATUS_CANNOT_RUN : STATUS_OK;
 }
 
 /* Each poll loop gets a core and a queue. The far end of --loopback has the last core. */
@@ -110,7 +51,7 @@ static void share_out_cores(struct session *s)
 
 	s->cores = opt->port.cores;
 	rp_cores_claim(&s->cores, 1 + far, (spreads ? options_queues(opt) : 1) + far,
-		       s->device.numa_node);
+		       s->device.function.numa_node);
 	loops = s->cores.count - far;
 	rp_device_size(&s->device, loops, (uint32_t)opt->port.rx_depth.value);
 	if (far)
@@ -138,7 +79,10 @@ static int open_ports(struct session *s)
 						   &opt->port.faults, &s->err))
 		return -EIO;
 	config = (struct rp_port_config){ .shares_core = s->cores.shared, .capture = s->capture };
-	return rp_port_open(&s->port, &s->device, &config, &s->err);
+	if (!rp_port_open(&s->port, &s->device, &config, &s->err))
+		return 0;
+	session_explain_port(s);
+	return -EIO;
 }
 
 static bool await_link(struct session *s)
@@ -154,25 +98,42 @@ static bool await_link(struct session *s)
 	return true;
 }
 
-enum status session_open(struct session *s)
+static enum status take_addresses(struct session *s)
 {
 	const struct options *opt = s->opt;
 	bool needs_ip = !options_raw(opt) || !rp_gid_is_zero(&opt->address.dgid);
+	int result =
+		rp_address_local(&s->ep, &s->port, &opt->address, needs_ip, &s->origins, &s->err);
 
-	if (check_host(s) || open_ports(s))
+	if (result == -ENOENT || result == -EADDRNOTAVAIL)
+		session_explain(s, RP_CAUSE_REPRESENTOR);
+	if (result == -ENOENT)
+		session_explain(s, RP_CAUSE_NO_GID);
+	return result ? STATUS_CANNOT_RUN : STATUS_OK;
+}
+
+enum status session_open(struct session *s)
+{
+	const struct options *opt = s->opt;
+
+	if (!rp_device_check(&s->device, &s->evidence.port) || open_ports(s))
 		return STATUS_CANNOT_RUN;
 	/* The far end of a memif gets its link from the client, whenever that comes. */
 	if (!(opt->address.serving && s->device.profile->closed) && !await_link(s)) {
 		s->evidence.port.link_down = !rp_stop_requested();
 		return STATUS_SEE_EVIDENCE;
 	}
-	if (rp_address_local(&s->ep, &s->port, &opt->address, needs_ip, &s->origins, &s->err))
+	rp_port_mark_counters(&s->port);
+	if (take_addresses(s))
 		return STATUS_CANNOT_RUN;
 	if (opt->flow.promiscuous)
 		rp_port_listen_to_all(&s->port);
-	if (!options_raw(opt))
+	if (!options_raw(opt)) {
+		if (!rp_port_sniff(&s->port, &s->ep.path, opt->port.sniffer))
+			return STATUS_CANNOT_RUN;
 		s->held_ports[0] =
 			rp_address_hold_port(&s->port, &s->ep.path.sgid, RP_ROCE_UDP_PORT);
+	}
 	if (s->cores.shared)
 		rp_report_note(&s->report, "shared-core",
 			       "core %u runs another poll loop too, so times include switching "
@@ -208,6 +169,7 @@ static void print_report(struct session *s, bool with_verdict)
 	struct rp_report *report = &s->report;
 
 	if (opt->output.json) {
+		json_add_counters(s->document, &s->evidence.counters);
 		json_add_report(s->document, report, with_verdict);
 		json_emit(s->document);
 		return;

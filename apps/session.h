@@ -29,6 +29,7 @@ struct session {
 	struct rp_perftest perftest;
 	struct rp_perftest_report perftest_report;
 
+	struct rp_host host; /* looked at only to explain a failure */
 	struct rp_evidence evidence;
 	struct rp_report report;
 	struct rp_error err;
@@ -43,11 +44,22 @@ struct session {
 enum status session_begin(struct session *s, const struct command *command,
 			  const struct options *opt);
 
+enum status session_find_device(struct session *s);
+
+/* Replaces the message in s->err by that finding, if doctor has it for our RDMA device. */
+void session_explain(struct session *s, enum rp_cause suspect);
+
+/* The same for whatever keeps a port from opening. */
+void session_explain_port(struct session *s);
+
 /* Opens the port, and gives s->ep its own addresses. */
 enum status session_open(struct session *s);
 
 /* Finds the peer's MAC and, for RoCE, completes s->qp for messages of up to @message_bytes. */
 enum status session_connect(struct session *s, uint32_t message_bytes);
+
+/* Has the port pass on what comes for our QPs, as far as they are known. */
+void session_expect_roce(struct session *s);
 
 /* With --loopback, sets the far end going. For RoCE, session_connect() has done that. */
 void session_start_far_end(struct session *s);
@@ -62,5 +74,10 @@ enum status session_end(struct session *s, enum status status);
 enum status session_choose_pmtu(struct session *s);
 
 struct rp_work session_work(const struct session *s, uint32_t message_bytes);
+
+static inline bool session_sniffs(const struct session *s)
+{
+	return s->port.hearing.way == RP_HEARS_BY_SNIFFER;
+}
 
 #define session_fail(s, ...) (rp_error_set(&(s)->err, __VA_ARGS__), STATUS_CANNOT_RUN)

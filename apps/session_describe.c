@@ -1,64 +1,48 @@
 /* The lines at the top of every run, and the same as JSON. */
-#include <bsd/string.h>
 #include <inttypes.h>
-#include <stdarg.h>
 
 #include "json.h"
 #include "port/eal.h"
 #include "session.h"
 #include "text.h"
 
-struct line {
-	char text[RP_SENTENCE_BYTES];
-};
-
-/* Appends a phrase, after a comma unless it is the first. */
-static void add(struct line *line, const char *format, ...) RP_PRINTF(2, 3);
-static void add(struct line *line, const char *format, ...)
-{
-	char phrase[160];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(phrase, sizeof(phrase), format, args);
-	va_end(args);
-	strlcat(line->text, line->text[0] ? ", " : "", sizeof(line->text));
-	strlcat(line->text, phrase, sizeof(line->text));
-}
-
 static void describe_port(const struct session *s)
 {
-	struct line line = { "" };
+	struct rp_phrase line = { "" };
 
-	add(&line, "%s (%s)", s->device.name, s->device.profile->name);
-	add(&line, "MTU %u", s->port.mtu);
+	rp_phrase_add(&line, "%s (%s%s%s)", s->device.name, s->device.profile->name,
+		      s->device.profile == &rp_profile_mlx5 ? " on " : "",
+		      s->device.profile == &rp_profile_mlx5 ? s->device.eal_name : "");
+	if (session_sniffs(s))
+		rp_phrase_add(&line, "answers through a sniffer");
+	rp_phrase_add(&line, "MTU %u", s->port.mtu);
 	for (unsigned int i = 0; i < s->cores.count; i++)
-		add(&line, "%s%u",
-		    i			 ? ""
-		    : s->cores.count > 1 ? "cores "
-					 : "core ",
-		    s->cores.ids[i]);
-	add(&line, "%s", rp_eal_has_hugepages() ? "hugepages" : "no hugepages");
-	add(&line, "memory %s", s->memory_locked ? "locked" : "not locked");
-	text_line(s->progress, "Port", "%s", line.text);
+		rp_phrase_add(&line, "%s%u",
+			      i			   ? ""
+			      : s->cores.count > 1 ? "cores "
+						   : "core ",
+			      s->cores.ids[i]);
+	rp_phrase_add(&line, "%s", rp_eal_has_hugepages() ? "hugepages" : "no hugepages");
+	rp_phrase_add(&line, "memory %s", s->memory_locked ? "locked" : "not locked");
+	text_line(s->progress, "Port", "%s", line.s);
 }
 
 static void describe_local(const struct session *s)
 {
 	const struct rp_path *path = &s->ep.path;
-	struct line line = { "" };
+	struct rp_phrase line = { "" };
 
 	if (s->origins.sgid)
-		add(&line, "%s (%s)", rp_gid_text(&path->sgid).s, s->origins.sgid);
-	add(&line, "%s", rp_mac_text(&path->src_mac).s);
+		rp_phrase_add(&line, "%s (%s)", rp_gid_text(&path->sgid).s, s->origins.sgid);
+	rp_phrase_add(&line, "%s", rp_mac_text(&path->src_mac).s);
 	if (path->tagged)
-		add(&line, "VLAN %u with priority %u", path->vlan, path->pcp);
+		rp_phrase_add(&line, "VLAN %u with priority %u", path->vlan, path->pcp);
 	if (!options_raw(s->opt))
-		add(&line, "QP 0x%06x", s->qp->local_qpn);
+		rp_phrase_add(&line, "QP 0x%06x", s->qp->local_qpn);
 	if (s->connections.count > 1)
-		add(&line, "%u %s in all", s->connections.count,
-		    options_raw(s->opt) ? "queues" : "QPs");
-	text_line(s->progress, "Local", "%s", line.text);
+		rp_phrase_add(&line, "%u %s in all", s->connections.count,
+			      options_raw(s->opt) ? "queues" : "QPs");
+	text_line(s->progress, "Local", "%s", line.s);
 }
 
 static void describe_peer(const struct session *s)
@@ -70,33 +54,34 @@ static void describe_peer(const struct session *s)
 		[QP_MADE_UP] = "made up",
 	};
 	const struct rp_path *path = &s->ep.path;
-	struct line line = { "" };
+	struct rp_phrase line = { "" };
 
 	if (!rp_gid_is_zero(&path->dgid))
-		add(&line, "%s", rp_gid_text(&path->dgid).s);
+		rp_phrase_add(&line, "%s", rp_gid_text(&path->dgid).s);
 	if (s->origins.dst_mac && !rp_gid_equal(&s->origins.next_hop, &path->dgid))
-		add(&line, "via %s", rp_gid_text(&s->origins.next_hop).s);
+		rp_phrase_add(&line, "via %s", rp_gid_text(&s->origins.next_hop).s);
 	if (s->origins.dst_mac)
-		add(&line, "%s (%s)", rp_mac_text(&path->dst_mac).s, s->origins.dst_mac);
+		rp_phrase_add(&line, "%s (%s)", rp_mac_text(&path->dst_mac).s, s->origins.dst_mac);
 	if (!options_raw(s->opt))
-		add(&line, "QP 0x%06x (%s)", s->qp->remote_qpn, sources[s->opt->qp.source]);
-	if (line.text[0])
-		text_line(s->progress, "Peer", "%s", line.text);
+		rp_phrase_add(&line, "QP 0x%06x (%s)", s->qp->remote_qpn,
+			      sources[s->opt->qp.source]);
+	if (line.s[0])
+		text_line(s->progress, "Peer", "%s", line.s);
 }
 
 static void describe_roce(const struct session *s)
 {
 	const struct rp_qp *qp = s->qp;
-	struct line line = { "" };
+	struct rp_phrase line = { "" };
 
-	add(&line, "RC%s%s", s->opt->command == SERVE ? "" : " ",
-	    s->opt->command == SERVE ? "" : rp_verb_name(options_verb(s->opt)));
-	add(&line, "path MTU %u", qp->pmtu);
-	add(&line, "DSCP %u", qp->path.dscp);
-	add(&line, "PSN 0x%06x", qp->psn);
+	rp_phrase_add(&line, "RC%s%s", s->opt->command == SERVE ? "" : " ",
+		      s->opt->command == SERVE ? "" : rp_verb_name(options_verb(s->opt)));
+	rp_phrase_add(&line, "path MTU %u", qp->pmtu);
+	rp_phrase_add(&line, "DSCP %u", qp->path.dscp);
+	rp_phrase_add(&line, "PSN 0x%06x", qp->psn);
 	if (options_verb(s->opt) != RP_VERB_SEND)
-		add(&line, "rkey 0x%x, address 0x%" PRIx64, qp->rkey, qp->addr);
-	text_line(s->progress, qp->path.rocev1 ? "RoCEv1" : "RoCEv2", "%s", line.text);
+		rp_phrase_add(&line, "rkey 0x%x, address 0x%" PRIx64, qp->rkey, qp->addr);
+	text_line(s->progress, qp->path.rocev1 ? "RoCEv1" : "RoCEv2", "%s", line.s);
 }
 
 static json_t *json_gid(const struct rp_gid *gid)
@@ -147,4 +132,6 @@ void session_describe(struct session *s)
 	json_object_set_new(s->document, "setup", json_setup(s));
 	json_object_set_new(json_object_get(s->document, "setup"), "memory_locked",
 			    json_boolean(s->memory_locked));
+	json_object_set_new(json_object_get(s->document, "setup"), "sniffer",
+			    json_boolean(session_sniffs(s)));
 }

@@ -124,8 +124,20 @@ static bool is_negotiated(const struct qp_options *given)
 	return given->source == QP_PERFTEST || given->source == QP_LOOPBACK;
 }
 
+void session_expect_roce(struct session *s)
+{
+	const struct rp_roce_listener qps = {
+		.path = s->ep.path,
+		.first_qpn = s->qp->local_qpn,
+		.count = s->connections.count,
+		.remote_qpn = s->qp->remote_qpn,
+	};
+
+	rp_port_expect_roce(&s->port, &qps);
+}
+
 /* Our half of each connection, for the peer to complete. */
-static void offer_qps(struct session *s)
+static enum status offer_qps(struct session *s)
 {
 	const struct qp_options *given = &s->opt->qp;
 	uint32_t remote_qpn = (uint32_t)rp_or(given->dqpn, MADE_UP_QPN), pmtu = s->qp->pmtu;
@@ -133,6 +145,9 @@ static void offer_qps(struct session *s)
 	uint32_t local_qpn =
 		(uint32_t)rp_or(given->sqpn, is_negotiated(given) ? our_qpn : remote_qpn);
 
+	if (is_negotiated(given) && !given->sqpn.set &&
+	    rp_port_reserve_qpns(&s->port, s->connections.count, &local_qpn, &s->err))
+		return STATUS_CANNOT_RUN;
 	for (unsigned int i = 0; i < s->connections.count; i++) {
 		struct rp_qp *qp = &s->connections.out[i], *in = s->connections.in;
 
@@ -153,6 +168,8 @@ static void offer_qps(struct session *s)
 		in[i].addr = OUR_ADDR;
 		in[i].max_reads = (uint32_t)rp_or(given->reads, DEFAULT_READS);
 	}
+	session_expect_roce(s); /* with -b, the peer starts as soon as it knows them */
+	return STATUS_OK;
 }
 
 /* Applies what the user has set over what the peer has announced. */
@@ -182,7 +199,8 @@ static enum status obtain_qps(struct session *s, uint32_t message_bytes)
 	const struct qp_options *given = &s->opt->qp;
 	struct rp_work work = session_work(s, message_bytes);
 
-	offer_qps(s);
+	if (offer_qps(s))
+		return STATUS_CANNOT_RUN;
 	if (given->source == QP_PERFTEST && ask_perftest(s))
 		return STATUS_SEE_EVIDENCE;
 	if (given->source == QP_LOOPBACK &&
@@ -195,6 +213,7 @@ static enum status obtain_qps(struct session *s, uint32_t message_bytes)
 	for (unsigned int i = 0; i < s->connections.count; i++)
 		finish_qp(s, i);
 	s->ep.path.sport = s->qp->path.sport;
+	session_expect_roce(s);
 	s->evidence.qp.qpn = s->qp->remote_qpn;
 	s->evidence.qp.by_hand = given->source == QP_BY_HAND;
 	return STATUS_OK;

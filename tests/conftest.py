@@ -6,7 +6,7 @@ import pytest
 pytest.register_assert_rewrite("support.program")
 
 # Above the program's own statuses, so that a sanitizer's complaint cannot pass for a finding.
-os.environ["ASAN_OPTIONS"] = "exitcode=99"
+os.environ["ASAN_OPTIONS"] = "exitcode=99:verify_asan_link_order=0"  # the card is preloaded
 os.environ["LSAN_OPTIONS"] = (
     f"suppressions={Path(__file__).resolve().with_name('leaks.supp')}:print_suppressions=0")
 os.environ["UBSAN_OPTIONS"] = "halt_on_error=1:print_stacktrace=1:exitcode=99"

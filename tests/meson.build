@@ -3,15 +3,22 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name : ['base', 'rc_link', 'requester', 'responder', 'verdict', 'wire']
+foreach name : ['base', 'host', 'rc_link', 'requester', 'responder', 'verdict', 'wire']
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka]),
     timeout: 300)
 endforeach
 
 executable('frametool', 'tools/frametool.c', dependencies: core)
 
-verbs_headers = dependency('libibverbs').partial_dependency(compile_args: true)
-shared_module('verbs_standin', 'tools/verbs_standin.c', dependencies: [core, verbs_headers])
+shared_module('verbs_standin', 'tools/verbs_standin.c', dependencies: core)
+
+if get_option('driver_headers') != ''
+  buses = [cc.find_library('rte_bus_pci'), cc.find_library('rte_bus_auxiliary')]
+  shared_library('card', 'card/card.c', 'card/flow.c', 'card/pmd.c', 'card/verbs.c',
+    c_args: ['-isystem', get_option('driver_headers'), '-DALLOW_INTERNAL_API', '-DALLOW_EXPERIMENTAL_API'],
+    dependencies: [core, dpdk, buses])
+  executable('careless', 'card/careless.c', dependencies: [core, dpdk])
+endif
 
 executable('pingpong', 'bench/pingpong.c', dependencies: dpdk)
 executable('receive', 'bench/receive.c', dependencies: engine)

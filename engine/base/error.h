@@ -6,7 +6,7 @@
 #include "base/util.h"
 
 struct rp_error {
-	char text[400];
+	char text[512];
 };
 
 void rp_error_set(struct rp_error *err, const char *format, ...) RP_PRINTF(2, 3);

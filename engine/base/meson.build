@@ -1,7 +1,9 @@
 core_sources += files(
   'error.c',
   'histogram.c',
+  'list.c',
   'number.c',
+  'phrase.c',
   'sequence.c',
   'stop.c',
 )

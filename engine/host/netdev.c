@@ -10,29 +10,37 @@
 
 #include "host/netlink.h"
 
-static bool is_software(const struct nlattr *link_info)
+static void read_kind(const struct rp_netlink_attrs *attrs, struct rp_netdev *netdev)
 {
-	const struct nlattr *kind = rp_netlink_nested(link_info).of[IFLA_INFO_KIND];
-	const char *name = kind ? mnl_attr_get_str(kind) : "";
+	struct rp_netlink_attrs info = rp_netlink_nested(attrs->of[IFLA_LINKINFO]);
+	const char *kind = netdev->kind;
 
-	return !strcmp(name, "veth") || !strcmp(name, "tun") || !strcmp(name, "dummy");
+	rp_netlink_text(info.of[IFLA_INFO_KIND], netdev->kind, sizeof(netdev->kind));
+	netdev->software = !strcmp(kind, "veth") || !strcmp(kind, "tun") || !strcmp(kind, "dummy");
+	if (strcmp(kind, "vlan") != 0)
+		return;
+	netdev->vlan =
+		rp_netlink_number(rp_netlink_nested(info.of[IFLA_INFO_DATA]).of[IFLA_VLAN_ID]);
+	if (!attrs->of[IFLA_LINK_NETNSID])
+		netdev->parent = (unsigned int)rp_netlink_number(attrs->of[IFLA_LINK]).value;
 }
 
-static int read_link(const struct nlmsghdr *message, void *context)
+int rp_netdev_read(const struct nlmsghdr *message, void *context)
 {
 	const struct ifinfomsg *link = mnl_nlmsg_get_payload(message);
 	struct rp_netlink_attrs attrs = rp_netlink_attrs(message, sizeof(*link));
 	struct rp_netdev *netdev = context;
 
-	netdev->ethernet = link->ifi_type == ARPHRD_ETHER;
-	netdev->up = link->ifi_flags & IFF_UP;
-	netdev->carrier = attrs.of[IFLA_CARRIER] && mnl_attr_get_u8(attrs.of[IFLA_CARRIER]);
-	netdev->software = is_software(attrs.of[IFLA_LINKINFO]);
-	if (attrs.of[IFLA_IFNAME])
-		strlcpy(netdev->name, mnl_attr_get_str(attrs.of[IFLA_IFNAME]),
-			sizeof(netdev->name));
-	if (attrs.of[IFLA_MTU])
-		netdev->mtu = mnl_attr_get_u32(attrs.of[IFLA_MTU]);
+	*netdev = (struct rp_netdev){
+		.index = (unsigned int)link->ifi_index,
+		.mtu = (uint32_t)rp_netlink_number(attrs.of[IFLA_MTU]).value,
+		.master = (unsigned int)rp_netlink_number(attrs.of[IFLA_MASTER]).value,
+		.ethernet = link->ifi_type == ARPHRD_ETHER,
+		.up = link->ifi_flags & IFF_UP,
+		.carrier = rp_netlink_number(attrs.of[IFLA_CARRIER]).value,
+	};
+	rp_netlink_text(attrs.of[IFLA_IFNAME], netdev->name, sizeof(netdev->name));
+	read_kind(&attrs, netdev);
 	if (netdev->ethernet && attrs.of[IFLA_ADDRESS])
 		memcpy(&netdev->mac, mnl_attr_get_payload(attrs.of[IFLA_ADDRESS]),
 		       sizeof(netdev->mac));
@@ -48,15 +56,17 @@ int rp_netdev_get(unsigned int index, struct rp_netdev *netdev)
 
 	link->ifi_index = (int)index;
 	*netdev = (struct rp_netdev){ .index = index };
-	return index ? rp_netlink_ask(NETLINK_ROUTE, message, read_link, netdev) : -ENODEV;
+	return index ? rp_netlink_ask(NETLINK_ROUTE, message, rp_netdev_read, netdev) : -ENODEV;
 }
 
-static struct rp_gid attr_gid(const struct nlattr *attr)
+struct rp_gid rp_route_gateway(const struct rp_netlink_attrs *attrs)
 {
-	if (!attr)
-		return (struct rp_gid){ 0 };
-	return rp_gid_from_ip(mnl_attr_get_payload_len(attr) == 4 ? AF_INET : AF_INET6,
-			      mnl_attr_get_payload(attr));
+	/* This is an IPv6 next hop for IPv4, as on BGP-unnumbered fabrics. */
+	const struct rtvia *via =
+		attrs->of[RTA_VIA] ? mnl_attr_get_payload(attrs->of[RTA_VIA]) : NULL;
+
+	return via ? rp_gid_from_ip(via->rtvia_family, via->rtvia_addr)
+		   : rp_netlink_gid(attrs->of[RTA_GATEWAY]);
 }
 
 /* Appends @gid as an attribute and returns its address family. */
@@ -76,13 +86,8 @@ static int read_route(const struct nlmsghdr *message, void *context)
 
 	route->local = header->rtm_type == RTN_LOCAL;
 	route->netdev_index = attrs.of[RTA_OIF] ? mnl_attr_get_u32(attrs.of[RTA_OIF]) : 0;
-	route->source = attr_gid(attrs.of[RTA_PREFSRC]);
-	route->gateway = attr_gid(attrs.of[RTA_GATEWAY]);
-	if (attrs.of[RTA_VIA]) { /* an IPv6 next hop for IPv4, as on BGP-unnumbered fabrics */
-		const struct rtvia *via = mnl_attr_get_payload(attrs.of[RTA_VIA]);
-
-		route->gateway = rp_gid_from_ip(via->rtvia_family, via->rtvia_addr);
-	}
+	route->source = rp_netlink_gid(attrs.of[RTA_PREFSRC]);
+	route->gateway = rp_route_gateway(&attrs);
 	return MNL_CB_OK;
 }
 

@@ -5,11 +5,18 @@
 
 #include "wire/addr.h"
 
+struct nlmsghdr;
+struct rp_netlink_attrs;
+
 struct rp_netdev {
 	char name[IF_NAMESIZE];
 	unsigned int index;
 	uint32_t mtu;
 	struct rp_mac mac;
+	char kind[32];	      /* "vlan", "bond" and so on; empty for a NIC */
+	struct rp_maybe vlan; /* its 802.1Q tag ... */
+	unsigned int parent;  /* ... and the netdev below, if that is in this namespace */
+	unsigned int master;  /* the bond, bridge or VRF that it is part of */
 	bool ethernet;
 	bool up;       /* as set by the administrator */
 	bool carrier;  /* and has a link */
@@ -25,6 +32,12 @@ struct rp_route {
 
 /* These return 0 or a negative errno. */
 int rp_netdev_get(unsigned int index, struct rp_netdev *netdev);
+
+/* The same from a message about a link. A callback for libmnl. */
+int rp_netdev_read(const struct nlmsghdr *message, void *netdev);
+
+/* The next hop among a route's attributes; zero on the same link. */
+struct rp_gid rp_route_gateway(const struct rp_netlink_attrs *attrs);
 
 /* The route to @dst; through that interface unless @netdev_index is 0. */
 int rp_route_get(const struct rp_gid *dst, unsigned int netdev_index, struct rp_route *route);

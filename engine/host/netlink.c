@@ -1,7 +1,7 @@
 #include "host/netlink.h"
 
 #include <errno.h>
-#include <string.h>
+#include <stdio.h>
 
 struct nlmsghdr *rp_netlink_start(struct rp_netlink_request *request, uint16_t type, uint16_t flags,
 				  size_t header_bytes)
@@ -61,4 +61,40 @@ struct rp_netlink_attrs rp_netlink_nested(const struct nlattr *nest)
 	if (nest)
 		mnl_attr_parse_nested(nest, keep, &attrs);
 	return attrs;
+}
+
+struct rp_netlink_attrs rp_netlink_attrs_at(const void *payload, size_t bytes)
+{
+	struct rp_netlink_attrs attrs = { 0 };
+
+	mnl_attr_parse_payload(payload, bytes, keep, &attrs);
+	return attrs;
+}
+
+struct rp_maybe rp_netlink_number(const struct nlattr *attr)
+{
+	switch (attr ? mnl_attr_get_payload_len(attr) : 0) {
+	case sizeof(uint8_t):
+		return rp_some(mnl_attr_get_u8(attr));
+	case sizeof(uint16_t):
+		return rp_some(mnl_attr_get_u16(attr));
+	case sizeof(uint32_t):
+		return rp_some(mnl_attr_get_u32(attr));
+	default:
+		return (struct rp_maybe){ 0 };
+	}
+}
+
+struct rp_gid rp_netlink_gid(const struct nlattr *attr)
+{
+	if (!attr)
+		return (struct rp_gid){ 0 };
+	return rp_gid_from_ip(mnl_attr_get_payload_len(attr) == 4 ? AF_INET : AF_INET6,
+			      mnl_attr_get_payload(attr));
+}
+
+void rp_netlink_text(const struct nlattr *attr, char *text, size_t size)
+{
+	snprintf(text, size, "%.*s", attr ? mnl_attr_get_payload_len(attr) : 0,
+		 attr ? mnl_attr_get_str(attr) : "");
 }

@@ -3,7 +3,7 @@
 
 #include <libmnl/libmnl.h>
 
-#include "base/util.h"
+#include "wire/addr.h"
 
 #define RP_NETLINK_ATTRS 80
 
@@ -25,3 +25,9 @@ struct rp_netlink_attrs {
 
 struct rp_netlink_attrs rp_netlink_attrs(const struct nlmsghdr *message, size_t header_bytes);
 struct rp_netlink_attrs rp_netlink_nested(const struct nlattr *nest);
+struct rp_netlink_attrs rp_netlink_attrs_at(const void *payload, size_t bytes);
+
+/* An attribute's value. Each takes NULL for one that is absent. */
+struct rp_maybe rp_netlink_number(const struct nlattr *attr);
+struct rp_gid rp_netlink_gid(const struct nlattr *attr);
+void rp_netlink_text(const struct nlattr *attr, char *text, size_t size);

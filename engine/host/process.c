@@ -1,6 +1,10 @@
 #include "host/process.h"
 
 #include <bsd/stdlib.h>
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -10,6 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/phrase.h"
 #include "host/sysfs.h"
 
 #define FAULT_IN_MAX_BYTES (256u << 20)
@@ -29,18 +34,49 @@ bool rp_process_is_elevated(void)
 }
 
 /* Only the first user namespace maps every ID; capabilities in any other do not lift limits. */
-static bool in_first_user_namespace(void)
+static bool in_first_user_namespace(const char *process)
 {
 	char map[64];
 
-	return !rp_sysfs_read(map, sizeof(map), "/proc/self/uid_map") || strstr(map, "4294967295");
+	return !rp_sysfs_read(map, sizeof(map), "%s/uid_map", process) || strstr(map, "4294967295");
+}
+
+enum rp_access rp_process_access(const char *file)
+{
+	if (!faccessat(AT_FDCWD, file, R_OK | W_OK, AT_EACCESS))
+		return RP_ACCESS_OK;
+	return errno == ENOENT ? RP_ACCESS_NO_FILE : RP_ACCESS_DENIED;
+}
+
+bool rp_process_describe(struct rp_host_process *process)
+{
+	struct rp_phrase at = process->pid.set ? rp_phrase("/proc/%" PRIu64, process->pid.value)
+					       : rp_phrase("/proc/self");
+	char text[128], ours[64];
+	uint64_t capabilities;
+
+	if (!rp_sysfs_field(text, sizeof(text), "CapEff:", "%s/status", at.s))
+		return !process->pid.set;
+	capabilities = strtoull(text, NULL, 16);
+	process->net_raw = capabilities >> CAP_NET_RAW & 1;
+	process->ipc_lock = (capabilities >> CAP_IPC_LOCK & 1) && in_first_user_namespace(at.s);
+	rp_sysfs_read(process->name, sizeof(process->name), "%s/comm", at.s);
+	rp_sysfs_field(text, sizeof(text), "VmPin:", "%s/status", at.s);
+	process->pinned_bytes = strtoull(text, NULL, 10) << 10;
+	rp_sysfs_field(text, sizeof(text), "Max locked memory", "%s/limits", at.s);
+	if (isdigit((unsigned char)text[0]))
+		process->memlock_bytes = rp_some(strtoull(text, NULL, 10));
+	process->other_network = rp_sysfs_link_name(text, sizeof(text), "%s/ns/net", at.s) &&
+				 rp_sysfs_link_name(ours, sizeof(ours), "/proc/self/ns/net") &&
+				 strcmp(text, ours) != 0;
+	return true;
 }
 
 uint64_t rp_process_lockable_bytes(void)
 {
 	struct rlimit limit;
 
-	if ((rp_process_has_capability(CAP_IPC_LOCK) && in_first_user_namespace()) ||
+	if ((rp_process_has_capability(CAP_IPC_LOCK) && in_first_user_namespace("/proc/self")) ||
 	    getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY)
 		return UINT64_MAX;
 	return limit.rlim_cur;

@@ -1,61 +1,124 @@
 #include "host/rdma.h"
 
+#include <stdio.h>
+
+#include "host/function.h"
+#include "host/process.h"
+#include "host/rdma_netlink.h"
 #include "host/sysfs.h"
 
-#define DEVICES "/sys/class/infiniband"
-#define PORT	DEVICES "/%s/ports/%u"
+#define VERBS_DEVICES "/sys/class/infiniband_verbs"
 
-bool rp_rdma_first_device(char name[RP_RDMA_NAME_BYTES])
+bool rp_rdma_next_port(struct rp_rdma_port *port)
 {
-	return rp_sysfs_entry(name, RP_RDMA_NAME_BYTES, 0, DEVICES);
+	/* A switch's manager has a port for each representor that it might get: up to 255. */
+	if (port->device[0] && rp_rdma_has_gid_table(port) &&
+	    rp_sysfs_exists(RP_RDMA_PORT, port->device, ++port->number))
+		return true;
+	port->number = 1;
+	return rp_sysfs_next(port->device, sizeof(port->device), RP_RDMA_DEVICES);
 }
 
 bool rp_rdma_device_exists(const char *name)
 {
-	return !strchr(name, '/') && rp_sysfs_exists(DEVICES "/%s/ports", name);
+	return !strchr(name, '/') && rp_sysfs_exists(RP_RDMA_DEVICES "/%s/ports", name);
 }
 
-bool rp_rdma_gid(const struct rp_rdma_port *port, unsigned int index, struct rp_gid_entry *entry)
+bool rp_rdma_gid(const struct rp_rdma_port *port, unsigned int index, struct rp_host_gid *entry)
 {
 	char text[64];
 
-	if (!rp_sysfs_read(text, sizeof(text), PORT "/gids/%u", port->device, port->number,
+	if (!rp_sysfs_read(text, sizeof(text), RP_RDMA_PORT "/gids/%u", port->device, port->number,
 			   index) ||
 	    !rp_gid_parse(text, &entry->gid) || rp_gid_is_zero(&entry->gid))
 		return false;
-	rp_sysfs_read(text, sizeof(text), PORT "/gid_attrs/types/%u", port->device, port->number,
-		      index);
-	entry->rocev1 = !strcmp(text, "IB/RoCE v1");
-	rp_sysfs_read(entry->netdev, sizeof(entry->netdev), PORT "/gid_attrs/ndevs/%u",
+	rp_sysfs_read(text, sizeof(text), RP_RDMA_PORT "/gid_attrs/types/%u", port->device,
+		      port->number, index);
+	entry->index = index;
+	entry->version = strcmp(text, "IB/RoCE v1") != 0 ? 2 : 1;
+	rp_sysfs_read(entry->netdev, sizeof(entry->netdev), RP_RDMA_PORT "/gid_attrs/ndevs/%u",
 		      port->device, port->number, index);
 	return true;
 }
 
-bool rp_rdma_netdev(const struct rp_rdma_port *port, char netdev[IF_NAMESIZE])
+bool rp_rdma_netdev(const struct rp_rdma_port *port, char netdev[RP_NETDEV_NAME_BYTES])
 {
-	if (!rp_sysfs_exists(PORT, port->device, port->number))
+	struct rp_function function;
+
+	netdev[0] = '\0';
+	if (!rp_sysfs_exists(RP_RDMA_PORT, port->device, port->number))
 		return false;
-	/* GID 0 is the port's own. A function with RoCE switched off has no GIDs. */
-	return rp_sysfs_read(netdev, IF_NAMESIZE, PORT "/gid_attrs/ndevs/0", port->device,
-			     port->number) ||
-	       rp_sysfs_entry(netdev, IF_NAMESIZE, port->number - 1, DEVICES "/%s/device/net",
-			      port->device);
+	/* GID 0 is the port's own, and names the bond where there is one. */
+	if (rp_sysfs_read(netdev, RP_NETDEV_NAME_BYTES, RP_RDMA_PORT "/gid_attrs/ndevs/0",
+			  port->device, port->number))
+		return true;
+	function = rp_function_of_rdma(port->device);
+	return rp_function_netdev(&function, port->number - 1, netdev) ||
+	       rp_rdma_netlink_netdev(port, netdev);
+}
+
+/* Soft-RoCE names its netdev in a "parent" file. */
+static bool is_soft_roce(const struct rp_rdma_port *port)
+{
+	return rp_sysfs_exists(RP_RDMA_DEVICES "/%s/parent", port->device);
+}
+
+static bool find_on(const char *netdev, bool soft, struct rp_rdma_port *port)
+{
+	char name[RP_NETDEV_NAME_BYTES];
+
+	for (*port = (struct rp_rdma_port){ 0 }; rp_rdma_next_port(port);)
+		if (is_soft_roce(port) == soft && rp_rdma_netdev(port, name) &&
+		    !strcmp(name, netdev))
+			return true;
+	return false;
 }
 
 bool rp_rdma_port_of(const char *netdev, struct rp_rdma_port *port)
 {
-	char name[IF_NAMESIZE];
-
-	for (unsigned int i = 0; rp_sysfs_entry(port->device, sizeof(port->device), i, DEVICES);
-	     i++)
-		for (port->number = 1; rp_rdma_netdev(port, name); port->number++)
-			if (!strcmp(name, netdev))
-				return true;
-	return false;
+	return find_on(netdev, false, port) || find_on(netdev, true, port);
 }
 
-bool rp_rdma_is_hardware(const struct rp_rdma_port *port)
+bool rp_rdma_has_soft_roce(const char *netdev)
 {
-	/* Soft-RoCE names its netdev in a "parent" file. */
-	return port->device[0] && !rp_sysfs_exists(DEVICES "/%s/parent", port->device);
+	struct rp_rdma_port port;
+
+	return find_on(netdev, true, &port);
+}
+
+enum rp_fabric rp_rdma_fabric(const struct rp_rdma_port *port)
+{
+	char text[32];
+
+	rp_sysfs_read(text, sizeof(text), RP_RDMA_DEVICES "/%s/node_type", port->device);
+	if (strstr(text, "RNIC"))
+		return RP_IWARP;
+	rp_sysfs_read(text, sizeof(text), RP_RDMA_PORT "/link_layer", port->device, port->number);
+	return strcmp(text, "InfiniBand") != 0 ? RP_ROCE : RP_INFINIBAND;
+}
+
+bool rp_rdma_has_gid_table(const struct rp_rdma_port *port)
+{
+	return rp_sysfs_exists(RP_RDMA_PORT "/gids/0", port->device, port->number);
+}
+
+bool rp_rdma_takes_roce(const struct rp_rdma_port *port)
+{
+	return port->device[0] && !is_soft_roce(port) && rp_rdma_fabric(port) == RP_ROCE &&
+	       rp_rdma_has_gid_table(port);
+}
+
+enum rp_access rp_rdma_access(const char *device, char *file, size_t size)
+{
+	char node[32] = "", owner[RP_RDMA_NAME_BYTES];
+
+	file[0] = '\0';
+	while (rp_sysfs_next(node, sizeof(node), VERBS_DEVICES)) {
+		rp_sysfs_read(owner, sizeof(owner), VERBS_DEVICES "/%s/ibdev", node);
+		if (!strcmp(owner, device)) {
+			snprintf(file, size, "/dev/infiniband/%s", node);
+			return rp_process_access(file);
+		}
+	}
+	return RP_ACCESS_NO_MODULE;
 }

@@ -1,37 +1,39 @@
 /* The kernel's RDMA devices, from sysfs. */
 #pragma once
 
-#include <net/if.h>
+#include "verdict/host.h"
 
-#include "base/error.h"
-#include "wire/addr.h"
-
-#define RP_RDMA_NAME_BYTES 64
+#define RP_RDMA_DEVICES "/sys/class/infiniband"
+#define RP_RDMA_PORT	RP_RDMA_DEVICES "/%s/ports/%u"
 
 struct rp_rdma_port {
 	char device[RP_RDMA_NAME_BYTES]; /* empty: none */
 	unsigned int number;		 /* from 1 */
 };
 
-struct rp_gid_entry {
-	struct rp_gid gid;
-	bool rocev1;
-	char netdev[IF_NAMESIZE];
-};
-
-/* The name of the host's first RDMA device, if it has any. */
-bool rp_rdma_first_device(char name[RP_RDMA_NAME_BYTES]);
+/* Steps @port, which starts as zeros, through the host's ports. False after the last. */
+bool rp_rdma_next_port(struct rp_rdma_port *port);
 
 bool rp_rdma_device_exists(const char *name);
 
 /* The netdev that carries @port. */
-bool rp_rdma_netdev(const struct rp_rdma_port *port, char netdev[IF_NAMESIZE]);
+bool rp_rdma_netdev(const struct rp_rdma_port *port, char netdev[RP_NETDEV_NAME_BYTES]);
 
-/* The RDMA port that @netdev carries. */
+/* The RDMA port that @netdev carries: a NIC's, if Soft-RoCE runs on it as well. */
 bool rp_rdma_port_of(const char *netdev, struct rp_rdma_port *port);
 
-/* True for a NIC, which takes RoCE frames before software sees them; false for Soft-RoCE. */
-bool rp_rdma_is_hardware(const struct rp_rdma_port *port);
+bool rp_rdma_has_soft_roce(const char *netdev);
+
+enum rp_fabric rp_rdma_fabric(const struct rp_rdma_port *port);
+
+/* False where RoCE is switched off, and for the manager of an embedded switch. */
+bool rp_rdma_has_gid_table(const struct rp_rdma_port *port);
+
+/* True for a NIC with RoCE on, which takes those frames before any software sees them. */
+bool rp_rdma_takes_roce(const struct rp_rdma_port *port);
 
 /* False for a slot of the GID table that is empty or does not exist. */
-bool rp_rdma_gid(const struct rp_rdma_port *port, unsigned int index, struct rp_gid_entry *entry);
+bool rp_rdma_gid(const struct rp_rdma_port *port, unsigned int index, struct rp_host_gid *entry);
+
+/* Whether we may open the device, and through which file. */
+enum rp_access rp_rdma_access(const char *device, char *file, size_t size);

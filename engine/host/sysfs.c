@@ -2,11 +2,13 @@
 
 #include <bsd/string.h>
 #include <dirent.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
+
+#include "base/number.h"
 
 #define FORMAT_PATH(path, format)                                                                  \
 	do {                                                                                       \
@@ -42,27 +44,66 @@ bool rp_sysfs_link_name(char *name, size_t size, const char *format, ...)
 	return found;
 }
 
-static int is_visible(const struct dirent *entry)
+struct rp_maybe rp_sysfs_number(const char *format, ...)
 {
-	return entry->d_name[0] != '.';
+	struct rp_maybe number = { 0 };
+	char path[PATH_MAX], text[32];
+
+	FORMAT_PATH(path, format);
+	number.set = rp_sysfs_read(text, sizeof(text), "%s", path) &&
+		     rp_parse_integer(text, &number.value);
+	return number.set ? number : (struct rp_maybe){ 0 };
 }
 
-bool rp_sysfs_entry(char *name, size_t size, unsigned int index, const char *format, ...)
+bool rp_sysfs_field(char *text, size_t size, const char *label, const char *format, ...)
+{
+	char path[PATH_MAX], line[256];
+	bool found = false;
+	FILE *file;
+
+	FORMAT_PATH(path, format);
+	text[0] = '\0';
+	file = fopen(path, "re");
+	while (file && !found && fgets(line, sizeof(line), file))
+		found = !strncmp(line, label, strlen(label));
+	if (file)
+		fclose(file);
+	if (found) {
+		const char *value = line + strlen(label);
+
+		value += strspn(value, " \t");
+		snprintf(text, size, "%.*s", (int)strcspn(value, "\n"), value);
+	}
+	return found;
+}
+
+bool rp_sysfs_next(char *name, size_t size, const char *format, ...)
+{
+	char path[PATH_MAX], next[NAME_MAX + 1] = "";
+	const struct dirent *entry;
+	DIR *directory;
+
+	FORMAT_PATH(path, format);
+	directory = opendir(path);
+	while (directory && (entry = readdir(directory)))
+		if (entry->d_name[0] != '.' && strlen(entry->d_name) < size &&
+		    strverscmp(entry->d_name, name) > 0 &&
+		    (!next[0] || strverscmp(entry->d_name, next) < 0))
+			strlcpy(next, entry->d_name, sizeof(next));
+	if (directory)
+		closedir(directory);
+	strlcpy(name, next, size);
+	return name[0];
+}
+
+bool rp_sysfs_find(char *name, size_t size, const char *pattern, const char *format, ...)
 {
 	char path[PATH_MAX];
-	struct dirent **entries;
-	int count;
 
 	FORMAT_PATH(path, format);
 	name[0] = '\0';
-	count = scandir(path, &entries, is_visible, versionsort);
-	if (count < 0)
-		return false;
-	if (index < (unsigned int)count)
-		strlcpy(name, entries[index]->d_name, size);
-	while (count--)
-		free(entries[count]);
-	free(entries);
+	while (rp_sysfs_next(name, size, "%s", path) && fnmatch(pattern, name, 0))
+		;
 	return name[0];
 }
 

@@ -31,16 +31,16 @@ static bool is_ipv6(const struct rp_gid *gid)
 static int take_gid_index(struct rp_endpoint *ep, unsigned int index, struct rp_error *err)
 {
 	const struct rp_device *device = &ep->port->device;
-	struct rp_gid_entry entry;
+	struct rp_host_gid entry;
 
 	if (!device->rdma.device[0])
 		return rp_fail(err, EINVAL,
 			       "-x %u: %s has no GID table; give the address with --sgid", index,
 			       device->name);
 	if (!rp_rdma_gid(&device->rdma, index, &entry))
-		return rp_fail(err, EINVAL,
-			       "-x %u: %s has no such GID; show_gids lists those it has", index,
-			       device->rdma.device);
+		return rp_fail(err, ENOENT,
+			       "-x %u: %s has no such GID; 'rdmapkt doctor' lists those it has",
+			       index, device->rdma.device);
 	if (entry.netdev[0] && strcmp(entry.netdev, device->netdev.name) != 0 && !ep->path.tagged)
 		return rp_fail(err, EINVAL, "-x %u: that GID is on %s; use -d %s --sgid %s", index,
 			       entry.netdev, entry.netdev, rp_gid_text(&entry.gid).s);
@@ -48,7 +48,7 @@ static int take_gid_index(struct rp_endpoint *ep, unsigned int index, struct rp_
 		return rp_fail(err, EINVAL, "-x %u is %s, and --sgid says otherwise; give only one",
 			       index, rp_gid_text(&entry.gid).s);
 	ep->path.sgid = entry.gid;
-	ep->path.rocev1 |= entry.rocev1;
+	ep->path.rocev1 |= entry.version == 1;
 	return 0;
 }
 
@@ -110,8 +110,9 @@ static int claim_address(struct rp_endpoint *ep, bool given, struct rp_error *er
 	struct rp_netdev owner;
 
 	/* Our ARP would draw that interface's traffic to this one. */
-	if (given && kernels && kernels != device->netdev.index && !ep->path.tagged &&
-	    !rp_gid_is_link_local(sgid) && !rp_netdev_get(kernels, &owner) && owner.ethernet)
+	if (given && kernels && kernels != device->netdev.index &&
+	    (!ep->path.tagged || device->tag.set) && !rp_gid_is_link_local(sgid) &&
+	    !rp_netdev_get(kernels, &owner) && owner.ethernet)
 		return rp_fail(err, EADDRINUSE,
 			       "%s is on %s; use -d %s, or give --sgid a free address",
 			       rp_gid_text(sgid).s, owner.name, owner.name);
@@ -121,12 +122,12 @@ static int claim_address(struct rp_endpoint *ep, bool given, struct rp_error *er
 	if (!kernels && !device->profile->closed && rp_endpoint_ask(ep, sgid, 1))
 		return rp_fail(err, EADDRINUSE, "%s is in use by %s; give --sgid a free address",
 			       rp_gid_text(sgid).s, rp_mac_text(&ep->neighbour.mac).s);
-	ep->answers_neighbours =
-		!kernels || ep->path.tagged || device->profile->sharing == RP_SHARE_TAKES;
+	ep->answers_neighbours = !kernels || (ep->path.tagged && !device->tag.set) ||
+				 device->profile->sharing == RP_SHARE_TAKES;
 	return 0;
 }
 
-static struct rp_path given_path(const struct rp_addressing *given)
+static struct rp_path given_path(const struct rp_addressing *given, struct rp_maybe tag)
 {
 	return (struct rp_path){
 		.src_mac = given->src_mac,
@@ -134,8 +135,8 @@ static struct rp_path given_path(const struct rp_addressing *given)
 		.sgid = given->sgid,
 		.dgid = given->dgid,
 		.rocev1 = given->rocev1,
-		.tagged = given->vlan.set || given->pcp.set,
-		.vlan = (uint16_t)given->vlan.value,
+		.tagged = given->vlan.set || given->pcp.set || tag.set,
+		.vlan = (uint16_t)rp_or(given->vlan, tag.value),
 		.pcp = (uint8_t)given->pcp.value,
 		.dscp = (uint8_t)given->dscp.value,
 		.ecn = (uint8_t)rp_or(given->ecn, RP_ECN_ECT0),
@@ -152,21 +153,24 @@ int rp_address_local(struct rp_endpoint *ep, struct rp_port *port,
 	bool closed = port->device.profile->closed;
 	struct rp_path *path = &ep->path;
 	struct rp_mac group;
+	int result;
 
 	*ep = (struct rp_endpoint){ .port = port,
 				    .queue = port->queues,
-				    .path = given_path(given) };
+				    .path = given_path(given, port->device.tag) };
 	*origins = (struct rp_origins){ 0 };
 	if (rp_mac_is_zero(&path->src_mac))
 		path->src_mac = closed ? made_up_mac(given->serving) : port->mac;
 	ep->address_mac = path->src_mac;
 	if (closed && needs_ip && !given->serving && rp_gid_is_zero(&path->dgid))
 		path->dgid = made_up_gid(true, given->ipv6 || is_ipv6(&path->sgid));
-	if (choose_sgid(ep, given, needs_ip, origins, err))
-		return -EINVAL;
+	result = choose_sgid(ep, given, needs_ip, origins, err);
+	if (result)
+		return result;
 
 	group = rp_neighbour_group_mac(&path->sgid);
-	rp_port_listen(port, &path->src_mac, is_ipv6(&path->sgid) ? &group : NULL);
+	if (rp_port_listen(port, &path->src_mac, is_ipv6(&path->sgid) ? &group : NULL, err))
+		return -EPERM;
 	if (!origins->sgid)
 		return 0;
 	if (given->peer_announces && is_ipv6(&path->sgid) != is_ipv6(&path->dgid))
@@ -187,8 +191,8 @@ static struct rp_gid next_hop(const struct rp_endpoint *ep, const struct rp_addr
 	if (!rp_gid_is_zero(&given->gateway))
 		return given->gateway;
 	/* The kernel's routes say nothing about a VLAN that it has no interface for. */
-	if (netdev_index && !ep->path.vlan && !rp_route_get(&ep->path.dgid, netdev_index, &route) &&
-	    !rp_gid_is_zero(&route.gateway))
+	if (netdev_index && ep->path.vlan == ep->port->device.tag.value &&
+	    !rp_route_get(&ep->path.dgid, netdev_index, &route) && !rp_gid_is_zero(&route.gateway))
 		return route.gateway;
 	return ep->path.dgid;
 }

@@ -23,7 +23,7 @@ struct rp_origins {
 
 /*
  * Sets @ep up on the port's first queue, with all but the peer's MAC. Without @needs_ip it gets an
- * IP address only if the user gave one.
+ * IP address only if the user gave one. -ENOENT: there is no such GID; -EADDRNOTAVAIL: no address.
  */
 int rp_address_local(struct rp_endpoint *ep, struct rp_port *port,
 		     const struct rp_addressing *given, bool needs_ip, struct rp_origins *origins,

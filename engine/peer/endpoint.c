@@ -1,6 +1,5 @@
 #include "peer/endpoint.h"
 
-#include <bsd/string.h>
 #include <unistd.h>
 
 #include "base/stop.h"
@@ -100,15 +99,8 @@ bool rp_endpoint_ask(struct rp_endpoint *ep, const struct rp_gid *ip, unsigned i
 
 void rp_endpoint_testify(struct rp_endpoint *ep, struct rp_evidence *evidence)
 {
-	struct rp_port_drops drops = rp_port_drops(ep->port);
-	struct rp_port_evidence *port = &evidence->port;
-
-	strlcpy(port->name, ep->port->device.name, sizeof(port->name));
-	port->mtu = ep->port->mtu;
-	port->stalled |= ep->queue->stalled && !rp_stop_requested();
-	port->deaf_to_roce = rp_device_is_deaf_to_roce(&ep->port->device);
-	port->shared = ep->port->device.profile->sharing == RP_SHARE_COPIES;
-	port->tx_dropped = drops.tx;
+	rp_port_testify(ep->port, evidence);
+	evidence->port.stalled |= ep->queue->stalled && !rp_stop_requested();
 	evidence->path = ep->path;
 	evidence->heard = ep->heard;
 	evidence->interrupted = rp_stop_requested();

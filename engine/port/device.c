@@ -6,14 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include <rte_pci.h>
-
 #include "host/process.h"
-#include "host/sysfs.h"
 #include "port/af_packet.h"
 #include "wire/packet.h"
-
-#define PCI "/sys/bus/pci/devices"
 
 /*
  * One memif buffer must hold any frame: DPDK 22.11 leaves a stale "more follows" flag in a slot
@@ -76,13 +71,19 @@ void rp_device_size(struct rp_device *device, unsigned int queues, uint32_t rx_d
 	}
 }
 
-static int numa_node_of(const char *bus, const char *name, const char *below)
+/* A VLAN's hardware is that of the netdev below it, and a bond's that of its RDMA device. */
+static void find_hardware(struct rp_device *device)
 {
-	char text[16];
+	char master[IF_NAMESIZE];
 
-	if (!rp_sysfs_read(text, sizeof(text), "%s/%s%s/numa_node", bus, name, below))
-		return -1;
-	return (int)strtol(text, NULL, 10);
+	if (rp_netdev_get(device->netdev.parent, &device->link))
+		device->link = device->netdev;
+	if (!device->rdma.device[0] && !rp_rdma_port_of(device->link.name, &device->rdma) &&
+	    if_indextoname(device->link.master, master))
+		rp_rdma_port_of(master, &device->rdma);
+	device->function = rp_function_of_rdma(device->rdma.device);
+	if (!device->function.pci[0])
+		device->function = rp_function_of_netdev(device->link.name);
 }
 
 static int attach_netdev(struct rp_device *device, const char *name, struct rp_error *err)
@@ -103,13 +104,11 @@ static int attach_netdev(struct rp_device *device, const char *name, struct rp_e
 			name, device->netdev.mtu, device->mtu);
 	strlcpy(device->name, device->netdev.name, sizeof(device->name));
 	device->mtu = (uint32_t)rp_min(device->mtu, device->netdev.mtu);
-	device->numa_node = numa_node_of("/sys/class/net", name, "/device");
-	if (!device->rdma.device[0])
-		rp_rdma_port_of(name, &device->rdma);
+	find_hardware(device);
 	return 0;
 }
 
-static int read_vdev(const char *spec, struct rp_device *device, struct rp_error *err)
+int rp_device_read_vdev(const char *spec, struct rp_device *device, struct rp_error *err)
 {
 	size_t name_bytes = strcspn(spec, ",");
 	char iface[64];
@@ -132,79 +131,8 @@ static int read_vdev(const char *spec, struct rp_device *device, struct rp_error
 
 int rp_device_from_vdev(const char *spec, struct rp_device *device, struct rp_error *err)
 {
-	*device = (struct rp_device){ .numa_node = -1 };
-	return read_vdev(spec, device, err);
-}
-
-static int use_netdev(const char *name, enum rp_driver driver, struct rp_device *device,
-		      struct rp_error *err)
-{
-	char spec[128];
-
-	if (driver == RP_DRIVER_NATIVE)
-		return rp_fail(
-			err, EBUSY,
-			"--driver native needs a PCI function that is bound to vfio-pci, and "
-			"%s belongs to the kernel; leave --driver out",
-			name);
-	if (strchr(name, ','))
-		return rp_fail(err, EINVAL, "-d takes one device, not '%s'", name);
-	snprintf(spec, sizeof(spec), "net_%s0,iface=%.63s",
-		 driver == RP_DRIVER_AF_XDP ? "af_xdp" : "af_packet", name);
-	return read_vdev(spec, device, err);
-}
-
-static int use_pci(const struct rte_pci_addr *address, enum rp_driver driver,
-		   struct rp_device *device, struct rp_error *err)
-{
-	char name[PCI_PRI_STR_SIZE], bound[64], netdev[IF_NAMESIZE];
-
-	rte_pci_device_name(address, name, sizeof(name));
-	if (!rp_sysfs_exists(PCI "/%s", name))
-		return rp_fail(err, ENODEV, "there is no PCI function %s; lspci -D lists them",
-			       name);
-	if (rp_sysfs_entry(netdev, sizeof(netdev), 0, PCI "/%s/net", name))
-		return use_netdev(netdev, driver, device, err);
-
-	rp_sysfs_link_name(bound, sizeof(bound), PCI "/%s/driver", name);
-	if (strcmp(bound, "vfio-pci") != 0 && !strstr(bound, "uio"))
-		return rp_fail(
-			err, ENODEV,
-			"%s has no netdev and is not bound to vfio-pci; if it is a NIC, bind "
-			"it with: dpdk-devbind.py -b vfio-pci %s",
-			name, name);
-	if (driver != RP_DRIVER_AUTO && driver != RP_DRIVER_NATIVE)
-		return rp_fail(err, EINVAL,
-			       "%s is bound to %s and has no netdev; leave --driver out", name,
-			       bound);
-	strlcpy(device->name, name, sizeof(device->name));
-	strlcpy(device->eal_name, name, sizeof(device->eal_name));
-	device->profile = &rp_profile_native;
-	device->mtu = device->profile->mtu;
-	device->numa_node = numa_node_of(PCI, name, "");
-	return 0;
-}
-
-int rp_device_find(const char *name, unsigned int ib_port, enum rp_driver driver,
-		   struct rp_device *device, struct rp_error *err)
-{
-	struct rte_pci_addr address;
-	char netdev[IF_NAMESIZE];
-
-	*device = (struct rp_device){ .numa_node = -1 };
-	if (rp_rdma_device_exists(name)) {
-		strlcpy(device->rdma.device, name, sizeof(device->rdma.device));
-		device->rdma.number = ib_port;
-		if (!rp_rdma_netdev(&device->rdma, netdev))
-			return rp_fail(err, ENODEV,
-				       "%s has no Ethernet port %u; choose the port with -i, or "
-				       "give -d the netdev that 'rdma link' shows",
-				       name, ib_port);
-		return use_netdev(netdev, driver, device, err);
-	}
-	if (strchr(name, ':') && !rte_pci_addr_parse(name, &address))
-		return use_pci(&address, driver, device, err);
-	return use_netdev(name, driver, device, err);
+	*device = (struct rp_device){ .function.numa_node = -1 };
+	return rp_device_read_vdev(spec, device, err);
 }
 
 void rp_device_loopback(struct rp_device *near, struct rp_device *far)
@@ -224,13 +152,35 @@ void rp_device_loopback(struct rp_device *near, struct rp_device *far)
 
 bool rp_device_is_physical(const struct rp_device *device)
 {
-	return !device->profile->closed && !device->netdev.software;
+	return device->profile->on_a_bus || (!device->profile->closed && !device->link.software);
 }
 
-bool rp_device_is_deaf_to_roce(const struct rp_device *device)
+struct rp_nic rp_device_nic(const struct rp_device *device)
 {
-	struct rp_gid_entry first;
+	struct rp_nic nic;
 
-	/* With RoCE switched off a function has no GIDs, and passes the frames on. */
-	return rp_rdma_is_hardware(&device->rdma) && rp_rdma_gid(&device->rdma, 0, &first);
+	strlcpy(nic.netdev, device->link.name, sizeof(nic.netdev));
+	strlcpy(nic.rdma_device, device->rdma.device, sizeof(nic.rdma_device));
+	strlcpy(nic.pci, device->function.pci, sizeof(nic.pci));
+	strlcpy(nic.auxiliary, device->function.auxiliary, sizeof(nic.auxiliary));
+	strlcpy(nic.driver, device->function.driver, sizeof(nic.driver));
+	return nic;
+}
+
+bool rp_device_check(const struct rp_device *device, struct rp_port_evidence *evidence)
+{
+	char *file = evidence->device_file;
+
+	if (device->netdev.index) {
+		evidence->lacks_net_raw = !rp_process_has_capability(CAP_NET_RAW);
+		/* Probing an mlx5 would bring it up, which is not ours to do. */
+		evidence->link_down = !device->netdev.up || !device->link.up;
+	}
+	if (device->profile == &rp_profile_mlx5)
+		evidence->access =
+			rp_rdma_access(device->rdma.device, file, sizeof(evidence->device_file));
+	else if (!strcmp(device->function.driver, "vfio-pci"))
+		evidence->access = rp_function_vfio_access(&device->function, file,
+							   sizeof(evidence->device_file));
+	return !evidence->lacks_net_raw && !evidence->link_down && !evidence->access;
 }

@@ -1,38 +1,35 @@
-/* From the name that a user gives to the device that DPDK opens. Nothing here starts DPDK. */
+/* A device that DPDK can open, and what the kernel has on it. Nothing here starts DPDK. */
 #pragma once
 
 #include "base/error.h"
+#include "host/function.h"
 #include "host/netdev.h"
 #include "host/rdma.h"
 #include "port/profile.h"
-
-enum rp_driver {
-	RP_DRIVER_AUTO,
-	RP_DRIVER_NATIVE,
-	RP_DRIVER_AF_PACKET,
-	RP_DRIVER_AF_XDP,
-};
+#include "verdict/evidence.h"
 
 struct rp_device {
 	char name[64];	    /* for people */
-	char eal_name[64];  /* of the vdev, or a PCI address */
+	char eal_name[64];  /* of the vdev, the PCI function or the subfunction */
 	char eal_args[448]; /* its device arguments, each with a comma in front */
 	const struct rp_profile *profile;
 	uint32_t mtu; /* the most that it can carry; the open port may know better */
-	int numa_node;
 	unsigned int queues;
 	uint32_t rx_depth;	    /* frames that a receive ring holds; 0: the default */
 	uint32_t slot_bytes, slots; /* of af_packet's rings */
-	struct rp_netdev netdev;    /* index 0: the kernel has none for it */
-	struct rp_rdma_port rdma;
-};
 
-/* @name is an RDMA device (of which @ib_port counts from 1), a netdev or a PCI address. */
-int rp_device_find(const char *name, unsigned int ib_port, enum rp_driver driver,
-		   struct rp_device *device, struct rp_error *err);
+	struct rp_netdev netdev; /* with the addresses and routes; index 0: the kernel has none */
+	struct rp_netdev link;	 /* the same, or the one below it if that is a VLAN */
+	struct rp_maybe tag;	 /* of that VLAN, if adding it falls to us */
+	struct rp_rdma_port rdma;
+	struct rp_function function;
+};
 
 /* @spec is what EAL's --vdev takes. */
 int rp_device_from_vdev(const char *spec, struct rp_device *device, struct rp_error *err);
+
+/* The same, keeping an RDMA port that @device names already. */
+int rp_device_read_vdev(const char *spec, struct rp_device *device, struct rp_error *err);
 
 /* The two ends of a link within this process. Open the far one first. */
 void rp_device_loopback(struct rp_device *near, struct rp_device *far);
@@ -43,5 +40,7 @@ void rp_device_size(struct rp_device *device, unsigned int queues, uint32_t rx_d
 /* True unless we know that no wire is behind it. */
 bool rp_device_is_physical(const struct rp_device *device);
 
-/* True if an RDMA NIC sits between us and the wire and keeps the RoCE frames for itself. */
-bool rp_device_is_deaf_to_roce(const struct rp_device *device);
+struct rp_nic rp_device_nic(const struct rp_device *device);
+
+/* Looks for what would make a driver fail with no better word than EPERM. False if there is any. */
+bool rp_device_check(const struct rp_device *device, struct rp_port_evidence *evidence);

@@ -97,6 +97,22 @@ static void add_memory(struct arguments *args, const struct rp_eal_config *confi
 	}
 }
 
+/* Left to itself, EAL probes every NIC that it finds, and each bus has a list of its own. */
+static void add_devices(struct arguments *args, const struct rp_device *device)
+{
+	bool subfunction = device->profile->on_a_bus && device->function.auxiliary[0];
+
+	if (device->profile->on_a_bus)
+		add(args, "--allow=%s%s%s", subfunction ? "auxiliary:" : "", device->eal_name,
+		    device->eal_args);
+	if (!device->profile->on_a_bus || subfunction)
+		add(args, "--no-pci");
+	if (!subfunction && rp_host_has_subfunctions())
+		add(args, "--allow=auxiliary:");
+	if (device->profile == &rp_profile_mlx5)
+		add(args, "--iova-mode=va");
+}
+
 static ssize_t take_log(void *cookie, const char *text, size_t bytes)
 {
 	size_t line = strnlen(text, bytes);
@@ -163,11 +179,7 @@ int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err)
 	add(&args, "--log-level=*:%s", config->log ? "info" : "error");
 	add_cores(&args, config->cores);
 	add_memory(&args, config);
-	/* Left to itself, EAL would probe every NIC that it finds. */
-	if (config->device->profile == &rp_profile_native)
-		add(&args, "--allow=%s%s", config->device->eal_name, config->device->eal_args);
-	else
-		add(&args, "--no-pci");
+	add_devices(&args, config->device);
 	add_words(&args, config->extra_args ? config->extra_args : "");
 	if (args.overflowed)
 		return rp_fail(err, E2BIG,
@@ -179,7 +191,7 @@ int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err)
 		return rp_fail(err, EIO, "DPDK did not start (%s); %s--verbose shows its log",
 			       rp_eal_complaint(rte_errno),
 			       config->extra_args ? "check --eal; " : "");
-	if (config->device->profile != &rp_profile_native)
+	if (!config->device->profile->on_a_bus)
 		complaint[0] = '\0';
 	if (!config->log) {
 		silence_library("libbpf.so.1", "libbpf_set_print");

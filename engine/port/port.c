@@ -9,6 +9,7 @@
 #include "port/af_packet.h"
 #include "port/eal.h"
 #include "port/guard.h"
+#include "port/shared.h"
 #include "wire/packet.h"
 
 #define POOL_CACHE	256
@@ -25,14 +26,26 @@ static bool is_af_packet(const struct rp_port *port)
 	return port->device.profile == &rp_profile_af_packet;
 }
 
-/* A frame always fits one buffer; af_packet wants room for a whole ring slot as well. */
+/* What the driver is told. For a shared NIC that must be what the kernel has, or it is changed. */
+static uint32_t configured_mtu(const struct rp_port *port)
+{
+	if (!port->device.profile->on_a_bus)
+		return 0;
+	return port->device.link.index ? port->device.link.mtu : port->mtu;
+}
+
+/*
+ * A frame always fits one buffer, and bnxt reckons with two tags. af_packet wants room for a whole
+ * ring slot as well.
+ */
 static uint16_t buffer_bytes(const struct rp_port *port, bool rx)
 {
-	uint32_t frame_bytes = port->mtu + RP_ETH_BYTES + RP_VLAN_BYTES + RP_FCS_BYTES;
+	uint32_t frame_bytes = (uint32_t)rp_max(port->mtu, rx ? configured_mtu(port) : 0) +
+			       RP_ETH_BYTES + 2 * RP_VLAN_BYTES + RP_FCS_BYTES;
 
 	if (rx && is_af_packet(port))
 		frame_bytes = (uint32_t)rp_min(port->device.slot_bytes, INT16_MAX + 1);
-	else if (rx && port->device.profile->sets_mtu) /* NICs count in whole kilobytes */
+	else if (rx && port->device.profile->on_a_bus) /* NICs count in whole kilobytes */
 		frame_bytes = RTE_ALIGN_CEIL(frame_bytes, 1024);
 	return (uint16_t)(RTE_PKTMBUF_HEADROOM + rp_max(frame_bytes, RTE_MBUF_DEFAULT_DATAROOM));
 }
@@ -50,7 +63,7 @@ static uint16_t rx_descriptors(const struct rp_port *port)
 {
 	const struct rp_device *device = &port->device;
 
-	if (!device->rx_depth || device->profile != &rp_profile_native)
+	if (!device->rx_depth || !device->profile->on_a_bus)
 		return device->profile->rx_descriptors;
 	return (uint16_t)rte_align32pow2(device->rx_depth);
 }
@@ -99,7 +112,9 @@ static int create_queues(struct rp_port *port, const struct rp_port_config *conf
 		port->queues[i] = (struct rp_queue){
 			.port_id = port->id,
 			.index = (uint16_t)i,
+			.gathers = port->device.queues > 1 || port->shared,
 			.count = (uint16_t)port->device.queues,
+			.shared = port->shared,
 			.yields = config->shares_core,
 			.capture = config->capture,
 		};
@@ -125,7 +140,7 @@ static int configure_and_start(void *context)
 	struct setup *setup = context;
 	struct rp_port *port = setup->port;
 	uint16_t queues = (uint16_t)port->device.queues;
-	struct rte_eth_conf conf = { .rxmode.mtu = port->device.profile->sets_mtu ? port->mtu : 0 };
+	struct rte_eth_conf conf = { .rxmode.mtu = configured_mtu(port) };
 	int result;
 
 	setup->step = "configure";
@@ -141,23 +156,32 @@ static int configure_and_start(void *context)
 	return rte_eth_dev_start(port->id);
 }
 
+/* By its device, since a driver may name the port otherwise: mlx5 does for a bond. */
+static bool find_port(struct rp_port *port, struct rte_eth_dev_info *info)
+{
+	uint16_t id;
+
+	RTE_ETH_FOREACH_DEV(id) {
+		port->id = id;
+		if (!rte_eth_dev_info_get(id, info) &&
+		    !strcmp(rte_dev_name(info->device), port->device.eal_name))
+			return true;
+	}
+	return false;
+}
+
 static int attach(struct rp_port *port)
 {
-	char devargs[sizeof(port->device.eal_name) + sizeof(port->device.eal_args)];
+	const struct rp_device *device = &port->device;
+	char devargs[sizeof(device->eal_name) + sizeof(device->eal_args)];
 	struct rte_eth_dev_info info;
-	int result;
 
-	snprintf(devargs, sizeof(devargs), "%s%s", port->device.eal_name, port->device.eal_args);
-	if (port->device.profile != &rp_profile_native && rte_dev_probe(devargs))
-		return -ENODEV;
-	if (rte_eth_dev_get_port_by_name(port->device.eal_name, &port->id))
+	snprintf(devargs, sizeof(devargs), "%s%s", device->eal_name, device->eal_args);
+	if ((!device->profile->on_a_bus && rte_dev_probe(devargs)) || !find_port(port, &info))
 		return -ENODEV;
 	port->attached = true;
-	result = rte_eth_dev_info_get(port->id, &info);
-	if (result)
-		return result;
-	port->mtu = port->device.mtu;
-	if (port->device.profile->sets_mtu)
+	port->mtu = device->mtu;
+	if (device->profile->on_a_bus && !device->netdev.index)
 		port->mtu = (uint32_t)rp_min(rp_min(port->mtu, info.max_mtu),
 					     info.max_rx_pktlen - RP_ETH_BYTES - RP_FCS_BYTES);
 	port->mac = port->device.netdev.mac;
@@ -166,14 +190,38 @@ static int attach(struct rp_port *port)
 	return rte_eth_macaddr_get(port->id, (struct rte_ether_addr *)(void *)&port->mac);
 }
 
+static enum rp_hearing hearing_of(const struct rp_device *device)
+{
+	if (rp_rdma_takes_roce(&device->rdma))
+		return RP_DEAF;
+	return device->profile->may_keep_roce ? RP_HEARS_PERHAPS : RP_HEARS;
+}
+
+static const char *remedy(const struct rp_port *port)
+{
+	const struct rp_profile *profile = port->device.profile;
+
+	if (port->attached || !profile->on_a_bus)
+		return "check its name and arguments";
+	if (profile == &rp_profile_mlx5)
+		return "check that DPDK's mlx5 driver is installed (librte-net-mlx5), or use "
+		       "--driver af_packet";
+	return "check that DPDK has a driver for it, and that it has an IOMMU group to itself or "
+	       "else hugepages";
+}
+
 int rp_port_open(struct rp_port *port, const struct rp_device *device,
 		 const struct rp_port_config *config, struct rp_error *err)
 {
 	struct setup setup = { .port = port, .step = "open" };
 	int result;
 
-	*port = (struct rp_port){ .device = *device };
+	*port = (struct rp_port){ .device = *device, .hearing.way = hearing_of(device) };
 	result = attach(port);
+	if (!result && device->profile->sharing == RP_SHARE_STEERS) {
+		setup.step = "isolate";
+		result = rp_shared_open(port);
+	}
 	if (!result) {
 		setup.step = "get buffers for";
 		result = create_queues(port, config);
@@ -185,9 +233,8 @@ int rp_port_open(struct rp_port *port, const struct rp_device *device,
 	}
 	if (!result)
 		return 0;
-	return rp_fail(err, EIO,
-		       "cannot %s %s (%s); check its name and arguments, and see --verbose",
-		       setup.step, device->name, rp_eal_complaint(-result));
+	return rp_fail(err, EIO, "cannot %s %s (%s); %s, and see --verbose", setup.step,
+		       device->name, rp_eal_complaint(-result), remedy(port));
 }
 
 /*
@@ -202,9 +249,11 @@ static bool is_better_left_open(const struct rp_port *port)
 
 void rp_port_close(struct rp_port *port)
 {
+	rp_list_free(&port->marks.list.any);
 	if (!port->attached || is_better_left_open(port))
 		return;
 	rte_eth_dev_stop(port->id);
+	rp_shared_close(port->shared);
 	rte_eth_dev_close(port->id);
 	for (unsigned int i = 0; i < port->device.queues; i++) {
 		rp_af_packet_release(port->queues[i].socket);
@@ -212,35 +261,6 @@ void rp_port_close(struct rp_port *port)
 		rte_mempool_free(port->queues[i].tx_pool);
 	}
 	port->attached = false;
-}
-
-void rp_port_listen(struct rp_port *port, const struct rp_mac *mac, const struct rp_mac *group)
-{
-	bool foreign = !rp_mac_equal(mac, &port->mac);
-
-	for (unsigned int i = 0; is_af_packet(port) && i < port->device.queues; i++)
-		rp_af_packet_filter(port->queues[i].socket, mac, &port->mac);
-
-	/* A veth passes everything, and would turn promiscuous if we asked it for a MAC. */
-	if (is_af_packet(port) && !port->device.netdev.software) {
-		if (foreign)
-			rp_af_packet_listen(port->queues[0].socket, mac);
-		if (group)
-			rp_af_packet_listen(port->queues[0].socket, group);
-	} else if (port->device.profile == &rp_profile_native) { /* the function is ours alone */
-		if (foreign)
-			rte_eth_promiscuous_enable(port->id);
-		if (group)
-			rte_eth_allmulticast_enable(port->id);
-	}
-}
-
-void rp_port_listen_to_all(struct rp_port *port)
-{
-	for (unsigned int i = 0; is_af_packet(port) && i < port->device.queues; i++)
-		rp_af_packet_listen_to_all(port->queues[i].socket);
-	if (port->device.profile == &rp_profile_native)
-		rte_eth_promiscuous_enable(port->id);
 }
 
 /* Without hugepages, a pool gives each buffer whole pages. */
@@ -257,30 +277,4 @@ size_t rp_port_memory_bytes(const struct rp_device *device)
 	return device->queues *
 	       (pool_bytes(rx_buffers(&port), buffer_bytes(&port, true)) +
 		pool_bytes(tx_buffers(&port), buffer_bytes(&port, false)) + inbox + CACHES_BYTES);
-}
-
-bool rp_port_link_up(const struct rp_port *port)
-{
-	struct rp_netdev now;
-	struct rte_eth_link link;
-
-	/* The drivers for kernel interfaces always claim a link. */
-	if (port->device.netdev.index)
-		return !rp_netdev_get(port->device.netdev.index, &now) && now.up && now.carrier;
-	return rte_eth_link_get_nowait(port->id, &link) || link.link_status;
-}
-
-struct rp_port_drops rp_port_drops(struct rp_port *port)
-{
-	struct rte_eth_stats stats = { 0 };
-	struct rp_port_drops drops;
-
-	rte_eth_stats_get(port->id, &stats);
-	drops = (struct rp_port_drops){ .rx = stats.imissed, .tx = stats.oerrors };
-	for (unsigned int i = 0; i < port->device.queues; i++) {
-		drops.tx += port->queues[i].tx_dropped;
-		if (port->queues[i].socket)
-			drops.rx += rp_af_packet_rx_dropped(port->queues[i].socket);
-	}
-	return drops;
 }

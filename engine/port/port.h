@@ -6,6 +6,7 @@
 #include "port/device.h"
 
 struct rp_af_packet;
+struct rp_shared;
 struct rte_mempool;
 struct rte_ring;
 
@@ -21,8 +22,10 @@ struct rp_queue {
 	uint64_t tx_dropped;
 
 	/* With several queues, the first receives from all, and the others from their inboxes. */
+	bool gathers; /* from more than one place */
 	uint16_t count, next_rx;
 	struct rte_ring *inbox;
+	struct rp_shared *shared;
 };
 
 struct rp_port_drops {
@@ -36,7 +39,11 @@ struct rp_port {
 	uint32_t mtu;
 	struct rp_queue queues[RP_CORES_MAX]; /* device.queues of them */
 
+	struct rp_hearing_evidence hearing;
+
 	/* Private. */
+	struct rp_shared *shared; /* NULL unless it steers */
+	struct rp_counters marks;
 	uint16_t id;
 	bool attached;
 };
@@ -56,12 +63,44 @@ void rp_port_close(struct rp_port *port);
 size_t rp_port_memory_bytes(const struct rp_device *device);
 
 /* From now on we want the frames for @mac, for the port's own MAC, and for the @group if any. */
-void rp_port_listen(struct rp_port *port, const struct rp_mac *mac, const struct rp_mac *group);
+int rp_port_listen(struct rp_port *port, const struct rp_mac *mac, const struct rp_mac *group,
+		   struct rp_error *err);
 
 /* The user has asked for the frames to every MAC. That ends when the port is closed. */
 void rp_port_listen_to_all(struct rp_port *port);
+
+/*
+ * The answers to frames like @sent are ours; its source port may count up through @ports values.
+ * A port that steers gets no others but ARP, ICMP, and those that another rdmapkt has stamped.
+ */
+void rp_port_expect(struct rp_port *port, const struct rp_packet *sent, uint32_t ports);
+
+/* Our QPs. What is not yet known of the peer is zero. */
+struct rp_roce_listener {
+	struct rp_path path;
+	uint32_t first_qpn, count;
+	uint32_t remote_qpn; /* of the first */
+};
+
+void rp_port_expect_roce(struct rp_port *port, const struct rp_roce_listener *qps);
+
+/*
+ * Starts a sniffer if the port needs one to hear RoCE and can have one. port->hearing tells the
+ * outcome. False if all that stands in the way is the other traffic on the port.
+ */
+bool rp_port_sniff(struct rp_port *port, const struct rp_path *path, bool even_if_busy);
+
+/* With a sniffer, replaces *@first_qpn by the first of @count that the NIC holds for us. */
+int rp_port_reserve_qpns(struct rp_port *port, unsigned int count, uint32_t *first_qpn,
+			 struct rp_error *err);
 
 bool rp_port_link_up(const struct rp_port *port);
 
 /* Since the port was opened. */
 struct rp_port_drops rp_port_drops(struct rp_port *port);
+
+/* What the NIC's counters do from now on is evidence. */
+void rp_port_mark_counters(struct rp_port *port);
+
+/* Adds what the port has seen. The caller frees evidence->counters. */
+void rp_port_testify(struct rp_port *port, struct rp_evidence *evidence);

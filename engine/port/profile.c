@@ -10,13 +10,28 @@
 /* It takes a buffer only when a frame is fetched, and frees one as soon as it is sent. */
 #define NO_RINGS .rx_descriptors = 64, .tx_descriptors = 64, .rx_buffers = 1023
 
+#define NIC .on_a_bus = true, .has_queues = true, RINGS, .rx_buffers = 2047
+
 const struct rp_profile rp_profile_native = {
 	.name = "native",
-	.has_queues = true,
-	.sets_mtu = true,
+	NIC,
 	.mtu = JUMBO_MTU,
-	RINGS,
-	.rx_buffers = 2047,
+};
+
+/* The function stays with the kernel's driver, and configuring it sets the kernel's MTU. */
+const struct rp_profile rp_profile_mlx5 = {
+	.name = "mlx5",
+	NIC,
+	.sharing = RP_SHARE_STEERS,
+	.mtu = JUMBO_MTU,
+};
+
+/* It cannot isolate, so it needs a function to itself. Its MTU is fixed once it has started. */
+const struct rp_profile rp_profile_bnxt = {
+	.name = "bnxt",
+	NIC,
+	.may_keep_roce = true,
+	.mtu = 9574,
 };
 
 /* It reports 1518 bytes and carries what its ring slots hold. Setting an MTU sets the kernel's. */

@@ -3,6 +3,7 @@
 #include "base/stop.h"
 #include "port/af_packet.h"
 #include "port/clock.h"
+#include "port/shared.h"
 #include "wire/build.h"
 
 #define STALL_NS RP_SECOND
@@ -21,16 +22,20 @@ void rp_queue_record(struct rp_queue *queue, const struct rp_burst *burst)
 				 rp_burst_bytes(burst, i));
 }
 
-unsigned int rp_queue_receive_shared(struct rp_queue *queue, struct rp_burst *burst)
+unsigned int rp_queue_gather(struct rp_queue *queue, struct rp_burst *burst)
 {
-	unsigned int count = 0;
+	unsigned int sources = queue->count + (queue->shared != NULL), count = 0;
 
 	if (queue->inbox)
 		return rte_ring_sc_dequeue_burst(queue->inbox, (void **)burst->buffers, RP_BURST,
 						 NULL);
-	for (uint16_t i = 0; i < queue->count && !count; i++) {
-		count = rte_eth_rx_burst(queue->port_id, queue->next_rx, burst->buffers, RP_BURST);
-		queue->next_rx = (uint16_t)((queue->next_rx + 1) % queue->count);
+	for (unsigned int i = 0; i < sources && !count; i++) {
+		count = queue->next_rx == queue->count
+				? rp_shared_receive(queue->shared, queue->rx_pool, burst)
+				: rte_eth_rx_burst(queue->port_id, queue->next_rx, burst->buffers,
+						   RP_BURST);
+		if (++queue->next_rx == sources)
+			queue->next_rx = 0;
 	}
 	return count;
 }

@@ -54,7 +54,7 @@ static inline void rp_burst_swap(struct rp_burst *burst, unsigned int i, unsigne
 
 /* The slow halves of what follows. */
 void rp_queue_record(struct rp_queue *queue, const struct rp_burst *burst);
-unsigned int rp_queue_receive_shared(struct rp_queue *queue, struct rp_burst *burst);
+unsigned int rp_queue_gather(struct rp_queue *queue, struct rp_burst *burst);
 unsigned int rp_queue_send_socket(struct rp_queue *queue, struct rp_burst *burst);
 unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, unsigned int sent);
 
@@ -62,8 +62,8 @@ unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, 
 static RP_ALWAYS_INLINE unsigned int rp_queue_receive(struct rp_queue *queue,
 						      struct rp_burst *burst)
 {
-	if (rp_unlikely(queue->count > 1))
-		burst->count = rp_queue_receive_shared(queue, burst);
+	if (rp_unlikely(queue->gathers))
+		burst->count = rp_queue_gather(queue, burst);
 	else
 		burst->count = rte_eth_rx_burst(queue->port_id, 0, burst->buffers, RP_BURST);
 	if (rp_unlikely(queue->capture) && !queue->index)

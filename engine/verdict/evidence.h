@@ -1,6 +1,7 @@
 /* What was observed, as plain data. A part that is all zeros was not looked at. */
 #pragma once
 
+#include "verdict/end.h"
 #include "wire/aeth.h"
 #include "wire/icmp.h"
 #include "wire/opcode.h"
@@ -17,16 +18,60 @@ enum rp_direction {
 	RP_DIRECTION_UNKNOWN,
 };
 
+/* The names that a remedy needs. Each may be empty. */
+struct rp_nic {
+	char netdev[RP_NETDEV_NAME_BYTES], rdma_device[RP_RDMA_NAME_BYTES];
+	char pci[RP_PCI_NAME_BYTES], auxiliary[32], driver[32];
+};
+
+/* The commands that give a function to DPDK, and what they interrupt. */
+struct rp_phrase rp_binding_advice(const struct rp_nic *nic);
+
+static inline bool rp_nic_is_mlx5(const struct rp_nic *nic)
+{
+	return !strncmp(nic->driver, "mlx5_core", strlen("mlx5_core"));
+}
+
 struct rp_port_evidence {
 	char name[64];
+	struct rp_nic nic;
 	uint32_t mtu;
+
+	/* Why it cannot be opened. */
 	bool lacks_net_raw;
+	enum rp_access access;
+	char device_file[64];
+	uint64_t must_lock_bytes, may_lock_bytes;
+
 	bool link_down;
-	bool stalled;	   /* it stopped taking frames */
-	bool deaf_to_roce; /* an RDMA NIC keeps RoCE frames from it */
-	bool shared;	   /* with the kernel, whose traffic can fill its ring too */
+	bool stalled; /* it stopped taking frames */
+	bool shared;  /* with the kernel, whose traffic can fill its ring too */
 	uint64_t tx_dropped;
 	uint32_t pmtu_refused; /* a path MTU that was asked for and does not fit */
+};
+
+/* A sniffer copies the whole port, so above this it runs only if the user asks for it. */
+#define RP_BUSY_FRAMES_PER_SECOND 10000
+
+/* How RoCE frames reach our port. */
+enum rp_hearing {
+	RP_HEARS,
+	RP_HEARS_PERHAPS, /* nobody has confirmed that this driver passes them on */
+	RP_HEARS_BY_SNIFFER,
+	RP_DEAF, /* from here on: an RDMA NIC keeps them, and no sniffer runs */
+	RP_DEAF_REFUSED,
+	RP_DEAF_BUSY,
+};
+
+struct rp_hearing_evidence {
+	enum rp_hearing way;
+	bool in_vain;		    /* we waited for such frames, and got none */
+	char refusal[120];	    /* of the sniffer */
+	uint64_t frames_per_second; /* of a busy port */
+	bool saw_own;		    /* the sniffer saw a frame of ours leave */
+	bool missed_incoming;	    /* frames came in, and it saw none of them */
+	uint64_t dropped;	    /* by the sniffer */
+	uint64_t unsteered;	    /* frames for us that came through the kernel instead */
 };
 
 /* What came in beside the answers. */
@@ -99,6 +144,7 @@ struct rp_stream_evidence {
 /* Raw frames that nobody answered at all, or not to the end. */
 struct rp_raw_evidence {
 	bool nobody;
+	bool looks_like_roce; /* what we waited for, to a NIC */
 	bool gone;
 	uint64_t waited_ns;
 	bool no_client;		 /* we were the server */
@@ -138,10 +184,13 @@ struct rp_evidence {
 	uint32_t pmtu;
 	bool loopback;
 	bool interrupted;
-	bool out_of_sends;     /* the peer's -n was used up before the last step */
-	bool loss_is_a_result; /* the run was meant to find the limit, so loss is a note */
-	bool complete;	       /* every step was taken, so that finding nothing means "ok" */
+	bool out_of_sends;	   /* the peer's -n was used up before the last step */
+	bool loss_is_a_result;	   /* the run was meant to find the limit, so loss is a note */
+	bool complete;		   /* every step was taken, so that finding nothing means "ok" */
+	struct rp_end here, there; /* the hosts, if they were looked at */
 	struct rp_port_evidence port;
+	struct rp_hearing_evidence hearing;
+	struct rp_counters counters; /* what rose meanwhile */
 	struct rp_heard heard;
 	struct rp_neighbour_evidence neighbour;
 	struct rp_exchange_evidence exchange;

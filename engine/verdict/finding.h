@@ -9,7 +9,13 @@ enum rp_cause {
 
 	RP_CAUSE_LINK_DOWN,
 	RP_CAUSE_NO_CAPABILITY,
+	RP_CAUSE_MEMLOCK,
+	RP_CAUSE_NO_GID,
+	RP_CAUSE_REPRESENTOR,
+	RP_CAUSE_NOT_ROCE,
+	RP_CAUSE_ROUTE_NOT_RDMA,
 	RP_CAUSE_GID_MISMATCH,
+	RP_CAUSE_SHARED_SUBNET,
 	RP_CAUSE_RX_BLIND,
 	RP_CAUSE_RX_OVERRUN,
 	RP_CAUSE_TX_DROP,
@@ -41,7 +47,7 @@ enum rp_confidence {
 	RP_LIKELY, /* other causes fit too, and the evidence names them */
 };
 
-#define RP_SENTENCE_BYTES 360
+#define RP_SENTENCE_BYTES 480
 
 struct rp_finding {
 	enum rp_cause cause;
@@ -62,9 +68,9 @@ struct rp_note {
 };
 
 struct rp_report {
-	struct rp_finding findings[12]; /* the most fundamental first */
+	struct rp_finding findings[16]; /* the most fundamental first */
 	unsigned int finding_count;
-	struct rp_note notes[24];
+	struct rp_note notes[24 + RP_COUNTED_KINDS];
 	unsigned int note_count;
 	struct rp_finding verdict; /* the first finding, or else ok or undetermined */
 };

@@ -1,6 +1,61 @@
 #include "verdict/judge.h"
 
+#include <bsd/string.h>
+
 #include "verdict/rules.h"
+
+/*
+ * For each host that was looked at. Once a final rule has explained why there is no way to the
+ * peer, only those that hold in any case are still applied.
+ */
+static const struct end_rule {
+	RP_END_RULE((*apply));
+	bool final, always;
+} end_rules[] = {
+	{ .apply = rp_rule_no_device, .final = true },
+	{ .apply = rp_rule_route, .final = true },
+	{ .apply = rp_rule_no_gid_table, .final = true },
+	{ .apply = rp_rule_shared_subnet },
+	{ .apply = rp_rule_not_roce, .final = true },
+	{ .apply = rp_rule_port_down, .final = true },
+	{ .apply = rp_rule_no_gid, .final = true },
+	{ .apply = rp_rule_unfit_gid },
+	{ .apply = rp_rule_no_access, .always = true },
+	{ .apply = rp_rule_memlock, .always = true },
+};
+
+static void judge_end(const struct rp_end *end, struct rp_report *report)
+{
+	const struct end_rule *rule;
+	bool explained = false;
+
+	RP_FOR_EACH(rule, end_rules)
+		if (end->host && (rule->always || !explained) && rule->apply(end, report))
+			explained |= rule->final;
+}
+
+static RP_RULE(judge_here)
+{
+	judge_end(&ev->here, report);
+	return report->finding_count;
+}
+
+/* Its notes are for whoever runs doctor there. */
+static RP_RULE(judge_there)
+{
+	unsigned int first = report->finding_count, notes = report->note_count;
+
+	judge_end(&ev->there, report);
+	report->note_count = notes;
+	for (unsigned int i = first; i < report->finding_count; i++) {
+		char *summary = report->findings[i].summary;
+
+		strlcpy(summary,
+			rp_phrase("at the other end, %s: %s", ev->there.host->name, summary).s,
+			RP_SENTENCE_BYTES);
+	}
+	return report->finding_count > first;
+}
 
 /*
  * From the most fundamental cause to the least. A symptom is not a cause: once a final rule has
@@ -10,17 +65,23 @@ static const struct rule {
 	RP_RULE((*apply));
 	bool final;
 } rules[] = {
+	{ .apply = judge_here },
+	{ .apply = judge_there },
+	{ .apply = rp_rule_pair_gids },
+	{ .apply = rp_rule_pair_mtu },
 	{ .apply = rp_rule_no_capability, .final = true },
+	{ .apply = rp_rule_port_memlock, .final = true },
 	{ .apply = rp_rule_link_down, .final = true },
 	{ .apply = rp_rule_local_mtu, .final = true },
 	{ .apply = rp_rule_no_neighbour, .final = true },
 	{ .apply = rp_rule_gid_mismatch, .final = true },
 	{ .apply = rp_rule_exchange, .final = true },
-	{ .apply = rp_rule_wrong_mac, .final = true },
 	{ .apply = rp_rule_icmp, .final = true },
 	{ .apply = rp_rule_rx_blind, .final = true },
+	{ .apply = rp_rule_wrong_mac, .final = true },
 	{ .apply = rp_rule_bad_icrc, .final = true },
 	{ .apply = rp_rule_psn_mismatch, .final = true },
+	{ .apply = rp_rule_sniffer_overrun, .final = true },
 	{ .apply = rp_rule_raw_mtu, .final = true },
 	{ .apply = rp_rule_no_raw_peer, .final = true },
 	{ .apply = rp_rule_path_mtu },
@@ -118,11 +179,18 @@ void rp_judge(const struct rp_evidence *evidence, struct rp_report *report)
 	RP_FOR_EACH(rule, rules)
 		if (rule->apply(evidence, report) && rule->final)
 			break;
-	if (evidence->loss_is_a_result && evidence->operation.outcome != RP_OPERATION_TIMED_OUT)
+	if (evidence->loss_is_a_result && evidence->operation.outcome != RP_OPERATION_TIMED_OUT &&
+	    !evidence->qp.silent)
 		demote_loss(report);
 	rp_add_notes(evidence, report);
+	rp_add_hearing_notes(evidence, report);
+	if (evidence->here.host)
+		rp_add_end_notes(evidence, report);
+	rp_add_counters(evidence, report);
 	if (report->finding_count)
 		report->verdict = report->findings[0];
+	else if (evidence->here.gid && (evidence->there.gid || !evidence->there.host))
+		rp_declare_end_ok(evidence, report);
 	else if (evidence->complete)
 		declare_ok(evidence, report);
 	else

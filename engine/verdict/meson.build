@@ -1,9 +1,18 @@
 core_sources += files(
+  'counters.c',
+  'end.c',
   'finding.c',
+  'host.c',
   'judge.c',
   'notes.c',
+  'notes_counters.c',
+  'notes_end.c',
+  'rules_device.c',
+  'rules_hearing.c',
   'rules_host.c',
   'rules_mtu.c',
+  'rules_pair.c',
   'rules_qp.c',
+  'rules_route.c',
   'rules_wire.c',
 )

@@ -8,10 +8,32 @@
 /* A rule adds its finding if the evidence supports it, and returns whether it did. */
 #define RP_RULE(name) bool name(const struct rp_evidence *ev, struct rp_report *report)
 
+/* The same for one of the hosts that were looked at. */
+#define RP_END_RULE(name) bool name(const struct rp_end *end, struct rp_report *report)
+
+#define RP_MEMLOCK_REMEDY                                                                          \
+	"Lift the limit where the job starts: ulimit -l unlimited; LimitMEMLOCK=infinity for "     \
+	"systemd; --ulimit memlock=-1 for a container."
+
+RP_END_RULE(rp_rule_no_device);
+RP_END_RULE(rp_rule_route);
+RP_END_RULE(rp_rule_not_roce);
+RP_END_RULE(rp_rule_no_gid_table);
+RP_END_RULE(rp_rule_port_down);
+RP_END_RULE(rp_rule_no_gid);
+RP_END_RULE(rp_rule_unfit_gid);
+RP_END_RULE(rp_rule_shared_subnet);
+RP_END_RULE(rp_rule_no_access);
+RP_END_RULE(rp_rule_memlock);
+RP_RULE(rp_rule_pair_gids);
+RP_RULE(rp_rule_pair_mtu);
+
 RP_RULE(rp_rule_no_capability);
+RP_RULE(rp_rule_port_memlock);
 RP_RULE(rp_rule_link_down);
 RP_RULE(rp_rule_gid_mismatch);
 RP_RULE(rp_rule_rx_blind);
+RP_RULE(rp_rule_sniffer_overrun);
 RP_RULE(rp_rule_rx_overrun);
 RP_RULE(rp_rule_tx_drop);
 
@@ -36,6 +58,17 @@ RP_RULE(rp_rule_rnr);
 RP_RULE(rp_rule_qp_silent);
 
 void rp_add_notes(const struct rp_evidence *ev, struct rp_report *report);
+void rp_add_hearing_notes(const struct rp_evidence *ev, struct rp_report *report);
+void rp_add_end_notes(const struct rp_evidence *ev, struct rp_report *report);
+void rp_add_counters(const struct rp_evidence *ev, struct rp_report *report);
+void rp_declare_end_ok(const struct rp_evidence *ev, struct rp_report *report);
+
+void rp_explain_access(enum rp_access access, const char *device, const char *file,
+		       struct rp_report *report);
+
+/* A subfunction on the PCI function of an embedded switch's @manager, or NULL. */
+const struct rp_host_port *rp_subfunction_of(const struct rp_host *host,
+					     const struct rp_host_port *manager);
 
 /* The QP was asked and has never been heard. */
 static inline bool rp_qp_never_answered(const struct rp_evidence *ev)
@@ -43,12 +76,19 @@ static inline bool rp_qp_never_answered(const struct rp_evidence *ev)
 	return ev->qp.silent && !ev->qp.answered && !ev->operation.completed;
 }
 
+/* Frames that reached our NIC, which had no room for them. They need not have been ours. */
+static inline uint64_t rp_nic_discards(const struct rp_evidence *ev)
+{
+	return rp_counters_most(&ev->counters, RP_COUNTED_DISCARDS);
+}
+
 /* The unanswered frames that the ports' own drops cannot account for. */
 static inline uint64_t rp_lost_on_wire(const struct rp_evidence *ev)
 {
 	const struct rp_stream_evidence *stream = &ev->stream;
-	uint64_t going = ev->port.tx_dropped + stream->peer_rx_dropped,
-		 all = going + stream->rx_dropped;
+	uint64_t going = ev->port.tx_dropped + stream->peer_rx_dropped +
+			 (ev->raw.no_client ? rp_nic_discards(ev) : 0);
+	uint64_t all = going + stream->rx_dropped + (ev->raw.no_client ? 0 : rp_nic_discards(ev));
 
 	/* Our own ring cannot have lost what never reached the peer. */
 	return rp_max(stream->unanswered - rp_min(stream->unanswered, all),

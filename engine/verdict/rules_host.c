@@ -5,12 +5,33 @@ RP_RULE(rp_rule_no_capability)
 {
 	struct rp_finding *finding;
 
+	if (!ev->port.lacks_net_raw && ev->port.access)
+		rp_explain_access(ev->port.access, ev->port.name, ev->port.device_file, report);
 	if (!ev->port.lacks_net_raw)
-		return false;
+		return ev->port.access;
 	finding = rp_report_find(report, RP_CAUSE_NO_CAPABILITY, RP_PROVEN,
 				 "opening %s needs CAP_NET_RAW", ev->port.name);
 	rp_finding_cite(finding, "this process does not have that capability");
-	rp_finding_advise(finding, "Run it with sudo, or try it without a port: --loopback.");
+	if (ev->port.nic.rdma_device[0])
+		rp_finding_cite(finding, "ping works without it, and so do RC QPs; for want of it, "
+					 "raw_ethernet_lat says 'Unable to create QP'");
+	rp_finding_advise(finding, "Run it with sudo; in a container, add --cap-add NET_RAW. "
+				   "--loopback needs no port and no rights.");
+	return true;
+}
+
+RP_RULE(rp_rule_port_memlock)
+{
+	struct rp_finding *finding;
+
+	if (ev->port.must_lock_bytes <= ev->port.may_lock_bytes)
+		return false;
+	finding =
+		rp_report_find(report, RP_CAUSE_MEMLOCK, RP_PROVEN, "%s needs %s of locked memory",
+			       ev->port.name, rp_phrase_bytes(ev->port.must_lock_bytes).s);
+	rp_finding_cite(finding, "this process may lock %s (ulimit -l), and lacks CAP_IPC_LOCK",
+			rp_phrase_bytes(ev->port.may_lock_bytes).s);
+	rp_finding_advise(finding, RP_MEMLOCK_REMEDY);
 	return true;
 }
 
@@ -23,9 +44,13 @@ RP_RULE(rp_rule_link_down)
 	finding = rp_report_find(report, RP_CAUSE_LINK_DOWN, RP_PROVEN, "%s has no link",
 				 ev->port.name);
 	rp_finding_cite(finding, "the port is down or has no carrier");
-	rp_finding_advise(
-		finding, "Bring it up (ip link set %s up), then check the cable and the other end.",
-		ev->port.name);
+	if (ev->port.nic.netdev[0])
+		rp_finding_advise(finding,
+				  "Bring it up (ip link set %s up), then check the cable and the "
+				  "other end.",
+				  ev->port.nic.netdev);
+	else
+		rp_finding_advise(finding, "Check the cable and the other end.");
 	return true;
 }
 
@@ -49,41 +74,35 @@ RP_RULE(rp_rule_gid_mismatch)
 	return true;
 }
 
-RP_RULE(rp_rule_rx_blind)
-{
-	struct rp_finding *finding;
-
-	if (!ev->port.deaf_to_roce || !rp_qp_never_answered(ev))
-		return false;
-	finding = rp_report_find(
-		report, RP_CAUSE_RX_BLIND, RP_LIKELY,
-		"%s is an RDMA NIC, which keeps incoming RoCE frames from software", ev->port.name);
-	rp_finding_cite(finding, "none of %u requests drew an answer that we could hear",
-			ev->qp.asked);
-	rp_finding_cite(finding, "the peer may well have answered; silence here shows nothing");
-	rp_finding_advise(finding, "Run from a port without RoCE: another NIC, or a function whose "
-				   "devlink parameter enable_roce is false.");
-	return true;
-}
-
 RP_RULE(rp_rule_rx_overrun)
 {
 	const struct rp_stream_evidence *stream = &ev->stream;
+	bool in_rings = stream->rx_dropped || stream->peer_rx_dropped;
+	bool sniffed = ev->hearing.dropped, ours_alone = in_rings && !ev->port.shared && !sniffed;
+	bool came_here = ev->raw.no_client || stream->unanswered > stream->forward;
 	struct rp_finding *finding;
 
-	if (!stream->unanswered || !(stream->rx_dropped || stream->peer_rx_dropped))
+	if (!stream->unanswered || !(in_rings || (came_here && rp_nic_discards(ev))))
 		return false;
-	finding =
-		rp_report_find(report, RP_CAUSE_RX_OVERRUN, ev->port.shared ? RP_LIKELY : RP_PROVEN,
-			       "frames arrived, and found a receive ring full");
-	rp_finding_cite(finding,
-			"the client's port dropped %" PRIu64 " frames and the server's %" PRIu64
-			", and %" PRIu64 " are missing",
-			stream->rx_dropped, stream->peer_rx_dropped, stream->unanswered);
-	if (ev->port.shared)
+	finding = rp_report_find(report, RP_CAUSE_RX_OVERRUN, ours_alone ? RP_PROVEN : RP_LIKELY,
+				 "frames arrived, and found %s full",
+				 in_rings ? "a receive ring" : "our NIC's buffer");
+	if (in_rings)
 		rp_finding_cite(finding,
-				"the kernel's own traffic to that MAC counts among those drops");
-	rp_finding_advise(finding, "Give that end an idle core (--cores), or lower the rate.");
+				"the client's port dropped %" PRIu64
+				" frames and the server's %" PRIu64 ", and %" PRIu64 " are missing",
+				stream->rx_dropped, stream->peer_rx_dropped, stream->unanswered);
+	else
+		rp_finding_cite(finding, "%" PRIu64 " frames are missing", stream->unanswered);
+	if (!ours_alone)
+		rp_finding_cite(finding, "%s counts among those drops",
+				sniffed	   ? "the sniffer copies the whole port, and all of it"
+				: in_rings ? "the kernel's own traffic to that MAC"
+					   : "other traffic on that port");
+	rp_finding_advise(finding, "%s, or lower the rate.",
+			  in_rings
+				  ? "Give that end an idle core (--cores)"
+				  : "Check the NIC's PCIe link (lspci -vv) and PFC for this class");
 	return true;
 }
 

@@ -193,6 +193,11 @@ RP_RULE(rp_rule_qp_silent)
 			never ? "a filter on UDP port 4791, or a QP with another number or another "
 				"idea of our GID and QPN, is just as silent"
 			      : "a path that broke, or a fatal NAK that was lost, looks the same");
+	if (never && ev->hearing.way == RP_HEARS_BY_SNIFFER)
+		rp_finding_cite(finding, "the sniffer saw our requests leave");
+	if (never && ev->hearing.way == RP_HEARS_PERHAPS)
+		rp_finding_cite(finding, "so is a NIC that keeps RoCE frames from DPDK, and nobody "
+					 "has confirmed that this one does not");
 	rp_finding_advise(finding,
 			  "On the peer, 'rdma res show qp' gives the QP's state and its remote "
 			  "QPN, and 'rdma statistic' shows whether our frames arrive.");

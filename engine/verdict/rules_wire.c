@@ -158,6 +158,7 @@ RP_RULE(rp_rule_loss)
 	};
 	const struct rp_stream_evidence *stream = &ev->stream;
 	enum rp_direction direction = loss_direction(stream);
+	bool sniffed = ev->hearing.way == RP_HEARS_BY_SNIFFER && direction != RP_FORWARD;
 	uint64_t lost = rp_lost_on_wire(ev);
 	struct rp_finding *finding;
 
@@ -165,10 +166,11 @@ RP_RULE(rp_rule_loss)
 	if (lost < RP_LOSS_THRESHOLD +
 			   (rp_report_has(report, RP_CAUSE_CORRUPTION) ? ev->heard.bad_icrc : 0))
 		return false;
-	finding = rp_report_find(report, RP_CAUSE_LOSS,
-				 direction == RP_DIRECTION_UNKNOWN ? RP_LIKELY : RP_PROVEN,
-				 "%.3g%% of frames are lost %s", 100 * rp_ratio(lost, stream->sent),
-				 ways[direction]);
+	finding =
+		rp_report_find(report, RP_CAUSE_LOSS,
+			       direction == RP_DIRECTION_UNKNOWN || sniffed ? RP_LIKELY : RP_PROVEN,
+			       "%.3g%% of frames are lost %s", 100 * rp_ratio(lost, stream->sent),
+			       ways[direction]);
 	finding->direction = direction;
 	rp_finding_cite(finding,
 			"%" PRIu64 " of %" PRIu64 " frames of up to %u bytes drew no answer",
@@ -186,6 +188,9 @@ RP_RULE(rp_rule_loss)
 		rp_finding_cite(finding,
 				"a request that arrives damaged is dropped in silence, and "
 				"counts as lost too");
+	if (sniffed)
+		rp_finding_cite(finding, "a sniffer that loses copies without counting them would "
+					 "look the same; a function with RoCE off decides");
 	rp_finding_advise(finding, "Read the FCS and discard counters of each port on the path "
 				   "(ethtool -S on the hosts): errors point to a cable or optic, "
 				   "discards to congestion or a policer.");

@@ -6,6 +6,7 @@ import tempfile
 
 import pytest
 
+from support.card import Host
 from support.netns import Namespace, Switch
 from support.program import PROGRAM
 
@@ -44,6 +45,24 @@ def bridged(root):
         near.set_up("v0", "192.0.2.1/24")
         far.set_up("v1", "192.0.2.2/24")
         yield Hosts(near, far, switch)
+
+
+@pytest.fixture
+def host(root, tmp_path):
+    """A host with no hardware yet."""
+    with Host(tmp_path / "host") as made:
+        yield made
+
+
+@pytest.fixture
+def carded(host):
+    """`host` with the cable of a card, and v1 at 192.0.2.2 behind a switch. No rule is broken."""
+    with Namespace() as far, Switch() as switch:
+        switch.plug("s0", host, "wire", 9000)
+        switch.plug("s1", far, "v1", 9000, FAR_MAC)
+        far.set_up("v1", "192.0.2.2/24", "2001:db8::2/64")
+        yield Hosts(host, far, switch)
+    assert host.events("violation") == []
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The lab. It boots once, and nothing of it outlives the test run.
 
     near (v0) ------------------------- s0 [switch] tap0 --- guest (Soft-RoCE)
-    remote (v0) --- r1 [router] r0 ---- s1
+    remote (v0) --- r1 [router] r0 ---- s1     tap1 --- tester (runs rdmapkt), once a test needs it
 """
 import contextlib
 import dataclasses
@@ -10,6 +10,7 @@ import os
 import pytest
 
 from guest import Guest, MTU
+from tester import Tester
 from support.netns import Namespace, Switch
 from support.program import ROOT
 
@@ -45,7 +46,14 @@ def lab():
     with contextlib.ExitStack() as stack:
         switch = stack.enter_context(Switch())
         near, router, remote = (stack.enter_context(Namespace()) for _ in range(3))
-        guest = stack.enter_context(Guest(IMAGE, switch, "tap0"))
+        guest = stack.enter_context(Guest(IMAGE, switch))
         wire_up(switch, near, router, remote)
         guest.await_boot()
         yield Lab(switch, near, router, remote, guest)
+
+
+@pytest.fixture(scope="session")
+def tester(lab):
+    with Tester(IMAGE, lab.switch) as guest:
+        guest.await_boot()
+        yield guest

@@ -16,25 +16,33 @@ MTU = 4200
 
 
 class Guest(contextlib.AbstractContextManager):
-    def __init__(self, image, switch, port):
+    """`nics` are as QEMU's -device takes them. Guest 2 is on the port tap0; 3 on tap1, tap11..."""
+
+    def __init__(self, image, switch, number=2, nics=("virtio-net-pci",), machine="-m 512",
+                 kernel=""):
         self._scratch = tempfile.TemporaryDirectory()
         self._ports = itertools.count(18600)
+        self._ipv6 = f"2001:db8::{number}"
         scratch = pathlib.Path(self._scratch.name)
         self._console = scratch / "console"
-        switch.run("ip tuntap add", port, "mode tap")
-        switch.run("ip link set", port, "mtu", MTU)
-        switch.join(port)
+        devices = []
+        for index, nic in enumerate(nics):
+            port = f"tap{number - 2}{index or ''}"
+            switch.run("ip tuntap add", port, "mode tap")
+            switch.run("ip link set", port, "mtu", MTU)
+            switch.join(port)
+            devices += [f"-netdev tap,id={port},ifname={port},script=no,downscript=no",
+                        f"-device {nic},netdev={port},mac=02:00:00:00:{index:02}:{number:02},romfile="]
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(scratch / "commands"))
             listener.listen()
             listener.settimeout(60)
             self._qemu = process.start(
-                switch.enter, "qemu-system-x86_64 -accel tcg -cpu max -m 512 -nodefaults",
+                switch.enter, "qemu-system-x86_64 -accel tcg -cpu max -nodefaults", machine,
                 "-display none -no-reboot -kernel", image / "vmlinuz", "-initrd", image / "initrd",
-                ["-append", "console=ttyS0 quiet panic=-1 mitigations=off"],
+                ["-append", f"console=ttyS0 quiet panic=-1 mitigations=off number={number} {kernel}"],
                 ["-serial", f"file:{self._console}", "-serial", f"unix:{scratch}/commands"],
-                f"-netdev tap,id=net,ifname={port},script=no,downscript=no",
-                f"-device virtio-net-pci,netdev=net,mac={MAC},romfile=", stdin=subprocess.DEVNULL)
+                *devices, stdin=subprocess.DEVNULL)
             self._channel, _ = listener.accept()
         self._channel.settimeout(180)
 
@@ -54,11 +62,15 @@ class Guest(contextlib.AbstractContextManager):
 
     def await_boot(self):
         self._answer()
-        wait_for(lambda: self.gid_index(IPV6) is not None, "the guest's GIDs")
+        wait_for(lambda: self.gid_index(self._ipv6) is not None, "the guest's GIDs")
+
+    def attempt(self, command):
+        """Its exit status and what it printed."""
+        self._channel.sendall(command.encode() + b"\n")
+        return self._answer()
 
     def run(self, command):
-        self._channel.sendall(command.encode() + b"\n")
-        status, text = self._answer()
+        status, text = self.attempt(command)
         assert status == 0, f"{command}: {text}"
         return text
 

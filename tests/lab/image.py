@@ -13,8 +13,9 @@ import sys
 import tempfile
 
 HERE = pathlib.Path(__file__).resolve().parent
-MODULES = ["virtio_pci", "virtio_net", "crc32_generic", "rdma_rxe", "rdma_ucm", "8021q"]
-TOOLS = ["ip", "rdma", "rping", "ib_write_bw", "ib_read_bw", "ib_send_bw"]
+MODULES = ["virtio_pci", "virtio_net", "crc32_generic", "rdma_rxe", "rdma_ucm", "8021q",
+           "9pnet_virtio", "9p", "vfio_iommu_type1", "vfio-pci", "bonding"]
+TOOLS = ["ip", "rdma", "rping", "ib_write_bw", "ib_read_bw", "ib_send_bw", "ibv_devinfo"]
 os.environ["PATH"] += ":/usr/sbin:/sbin"
 
 
@@ -58,7 +59,7 @@ def place_modules(root, tree, release):
 def build(directory, scratch):
     tree, release = unpack_kernel(scratch)
     root = scratch / "root"
-    for name in "proc", "sys", "dev", "tmp":
+    for name in "proc", "sys", "dev", "tmp", "host":
         (root / name).mkdir(parents=True)
     place(root, HERE / "init", "/init")
     place(root, shutil.which("busybox"), "/bin/busybox")

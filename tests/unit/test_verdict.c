@@ -90,7 +90,7 @@ TEST(silence_on_a_deaf_port_says_nothing_of_the_peer)
 
 	assert_int_equal(judge(&ev, 1), RP_CAUSE_QP_SILENT);
 	assert_int_equal(report.verdict.confidence, RP_LIKELY);
-	ev.port.deaf_to_roce = true;
+	ev.hearing.way = RP_DEAF;
 	assert_int_equal(judge(&ev, 1), RP_CAUSE_RX_BLIND);
 	ev.port.link_down = true;
 	assert_int_equal(judge(&ev, 1), RP_CAUSE_LINK_DOWN);

@@ -1,0 +1,39 @@
+#include "base/phrase.h"
+
+#include <bsd/string.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+struct rp_phrase rp_phrase(const char *format, ...)
+{
+	struct rp_phrase phrase;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(phrase.s, sizeof(phrase.s), format, args);
+	va_end(args);
+	return phrase;
+}
+
+void rp_phrase_add(struct rp_phrase *phrase, const char *format, ...)
+{
+	struct rp_phrase item;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(item.s, sizeof(item.s), format, args);
+	va_end(args);
+	strlcat(phrase->s, phrase->s[0] ? ", " : "", sizeof(phrase->s));
+	if (strlcat(phrase->s, item.s, sizeof(phrase->s)) >= sizeof(phrase->s))
+		memcpy(phrase->s + sizeof(phrase->s) - sizeof("..."), "...", sizeof("..."));
+}
+
+struct rp_phrase rp_phrase_bytes(uint64_t bytes)
+{
+	static const char *const units[] = { "bytes", "KiB", "MiB", "GiB", "TiB" };
+	size_t unit = 0;
+
+	while (unit + 1 < RP_COUNT(units) && bytes >> 10 * (unit + 1))
+		unit++;
+	return rp_phrase("%.4g %s", rp_ratio(bytes, UINT64_C(1) << 10 * unit), units[unit]);
+}

@@ -1,0 +1,18 @@
+/* A snapshot as a JSON file. docs/doctor.md describes the format. "-" is stdin or stdout. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "verdict/host.h"
+
+json_t *rp_snapshot_json(const struct rp_host *host);
+
+/* An earlier file at @path stays as it was unless the new one is complete. */
+int rp_snapshot_save(const struct rp_host *host, const char *path, struct rp_error *err);
+
+/* Also takes the output of 'doctor --json'. Free @host after a failure too. */
+int rp_snapshot_load(struct rp_host *host, const char *path, struct rp_error *err);
+
+/* Replaces what is not printable ASCII in any name, which may end up on a terminal or in JSON. */
+void rp_snapshot_tidy(struct rp_host *host);

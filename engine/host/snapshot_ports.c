@@ -1,0 +1,102 @@
+/* The RDMA ports of a snapshot. */
+#include <bsd/string.h>
+
+#include "host/function.h"
+#include "host/rdma.h"
+#include "host/snapshot.h"
+#include "host/sysfs.h"
+#include "host/verbs.h"
+#include "wire/path.h"
+
+/* What the drivers take off a netdev's MTU before they choose a RoCE MTU. */
+static uint32_t mtu_overhead(const struct rp_host_port *port)
+{
+	if (!strcmp(port->driver, "rxe"))
+		return 80;
+	return !strcmp(port->driver, "ice") || port->fabric == RP_IWARP ? 0 : 96;
+}
+
+static void derive_mtu(const struct rp_host *host, struct rp_host_port *port)
+{
+	uint32_t netdev_mtu = rp_host_netdev(host, port->netdev)->mtu;
+
+	port->mtu_derived = true;
+	for (uint32_t mtu = RP_PMTU_MIN; mtu <= RP_PMTU_MAX; mtu *= 2)
+		if (port->fabric != RP_INFINIBAND && mtu + mtu_overhead(port) <= netdev_mtu)
+			port->active_mtu = mtu;
+}
+
+/* The active MTU is not in sysfs. */
+static void ask_verbs(const struct rp_host *host, struct rp_host_port *port)
+{
+	struct ibv_context *context = port->access ? NULL : rp_verbs_open(port->device);
+	struct ibv_port_attr attributes = { 0 };
+
+	if (!context && !port->access)
+		port->access = errno == EPERM || errno == EACCES ? RP_ACCESS_DENIED
+								 : RP_ACCESS_NO_PROVIDER;
+	if (context && !ibv_query_port(context, (uint8_t)port->number, &attributes))
+		port->active_mtu = RP_PMTU_MIN / 2u << attributes.active_mtu;
+	else
+		derive_mtu(host, port);
+	if (context)
+		ibv_close_device(context);
+}
+
+static int read_gids(const struct rp_rdma_port *rdma, struct rp_host_port *port)
+{
+	for (;
+	     rp_sysfs_exists(RP_RDMA_PORT "/gids/%u", rdma->device, rdma->number, port->gid_slots);
+	     port->gid_slots++) {
+		struct rp_host_gid entry = { 0 }, *kept;
+
+		/* What the others keep in this table is not an address. */
+		if (port->fabric != RP_ROCE || !rp_rdma_gid(rdma, port->gid_slots, &entry))
+			continue;
+		kept = rp_list_add(&port->gids);
+		if (!kept)
+			return -ENOMEM;
+		*kept = entry;
+	}
+	return 0;
+}
+
+static void read_port(const struct rp_rdma_port *rdma, struct rp_host_port *port)
+{
+	struct rp_function function = rp_function_of_rdma(rdma->device);
+	const char *driver = function.driver;
+	char state[32];
+
+	strlcpy(port->device, rdma->device, sizeof(port->device));
+	port->number = rdma->number;
+	port->fabric = rp_rdma_fabric(rdma);
+	rp_rdma_netdev(rdma, port->netdev);
+	strlcpy(port->pci, function.pci, sizeof(port->pci));
+	port->sf_number = function.sf_number;
+	if (rp_sysfs_exists(RP_RDMA_DEVICES "/%s/parent", rdma->device))
+		driver = "rxe";
+	else if (!driver[0] && port->fabric == RP_IWARP)
+		driver = "siw";
+	strlcpy(port->driver, driver, sizeof(port->driver));
+	rp_sysfs_read(port->firmware, sizeof(port->firmware), RP_RDMA_DEVICES "/%s/fw_ver",
+		      rdma->device);
+	rp_sysfs_read(state, sizeof(state), RP_RDMA_PORT "/state", rdma->device, rdma->number);
+	strlcpy(port->state, strchr(state, ' ') ? strchr(state, ' ') + 1 : "UNKNOWN",
+		sizeof(port->state));
+	port->access = rp_rdma_access(rdma->device, port->device_file, sizeof(port->device_file));
+}
+
+int rp_snapshot_ports(struct rp_host *host)
+{
+	for (struct rp_rdma_port rdma = { 0 }; rp_rdma_next_port(&rdma);) {
+		struct rp_host_port *port = rp_list_add(&host->ports);
+
+		if (!port)
+			return -ENOMEM;
+		read_port(&rdma, port);
+		ask_verbs(host, port);
+		if (read_gids(&rdma, port))
+			return -ENOMEM;
+	}
+	return 0;
+}

@@ -1,0 +1,27 @@
+/* From the name that a user gives to the device that DPDK opens. Nothing here starts DPDK. */
+#pragma once
+
+#include "port/device.h"
+
+enum rp_driver {
+	RP_DRIVER_AUTO,
+	RP_DRIVER_NATIVE,
+	RP_DRIVER_AF_PACKET,
+	RP_DRIVER_AF_XDP,
+};
+
+struct rp_lookup {
+	const char *name; /* an RDMA device, a netdev or a PCI address */
+	unsigned int ib_port;
+	enum rp_driver driver;
+	bool for_latency;
+
+	/* Either may lead from an RDMA device to one of its VLANs, unless we add a tag ourselves.
+	 */
+	struct rp_maybe gid_index;
+	struct rp_gid peer;
+	bool tagged;
+};
+
+/* -EPROTONOSUPPORT: it is an InfiniBand port, and device->rdma says which. */
+int rp_device_find(const struct rp_lookup *lookup, struct rp_device *device, struct rp_error *err);

@@ -1,0 +1,176 @@
+#include "port/sniffer.h"
+
+#include <stdlib.h>
+
+#include "host/sysfs.h"
+#include "host/verbs.h"
+#include "wire/parse.h"
+
+#define BUFFERS	     2048
+#define BUFFER_BYTES 10240 /* a frame that does not fit would put the QP in error */
+#define POLL_MAX     64
+
+struct rp_sniffer {
+	struct rp_rdma_port port;
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_mr *mr;
+	struct ibv_cq *cq;
+	struct ibv_qp *qp;
+	struct ibv_flow *flow;
+
+	struct rp_roce_listener qps;
+	uint64_t own, incoming, failed;
+	uint64_t backlog; /* copies since the queue was last seen empty */
+	bool was_full;
+	struct rp_maybe no_buffer_before;
+	uint8_t buffers[BUFFERS][BUFFER_BYTES];
+};
+
+static int post(struct rp_sniffer *sniffer, uint64_t index)
+{
+	struct ibv_sge buffer = { (uintptr_t)sniffer->buffers[index], BUFFER_BYTES,
+				  sniffer->mr->lkey };
+	struct ibv_recv_wr request = { .wr_id = index, .sg_list = &buffer, .num_sge = 1 }, *bad;
+
+	return ibv_post_recv(sniffer->qp, &request, &bad);
+}
+
+static int make_ready(struct rp_sniffer *sniffer)
+{
+	struct ibv_qp_attr init = { .qp_state = IBV_QPS_INIT,
+				    .port_num = (uint8_t)sniffer->port.number };
+	struct ibv_qp_attr ready = { .qp_state = IBV_QPS_RTR };
+	int failure = ibv_modify_qp(sniffer->qp, &init, IBV_QP_STATE | IBV_QP_PORT);
+
+	for (uint64_t i = 0; i < BUFFERS && !failure; i++)
+		failure = post(sniffer, i);
+	return failure ? failure : ibv_modify_qp(sniffer->qp, &ready, IBV_QP_STATE);
+}
+
+/* Returns the step that failed, with errno set; or NULL. */
+static const char *set_up(struct rp_sniffer *sniffer)
+{
+	struct ibv_qp_init_attr raw = { .qp_type = IBV_QPT_RAW_PACKET,
+					.cap = { .max_recv_wr = BUFFERS, .max_recv_sge = 1 } };
+	struct ibv_flow_attr everything = { .type = IBV_FLOW_ATTR_SNIFFER,
+					    .size = sizeof(everything),
+					    .port = (uint8_t)sniffer->port.number };
+
+	sniffer->context = rp_verbs_open(sniffer->port.device);
+	sniffer->pd = sniffer->context ? ibv_alloc_pd(sniffer->context) : NULL;
+	if (!sniffer->pd)
+		return "opening the device";
+	sniffer->mr = ibv_reg_mr(sniffer->pd, sniffer->buffers, sizeof(sniffer->buffers),
+				 IBV_ACCESS_LOCAL_WRITE);
+	if (!sniffer->mr)
+		return "registering 20 MiB (see ulimit -l)";
+	raw.send_cq = raw.recv_cq = sniffer->cq =
+		ibv_create_cq(sniffer->context, BUFFERS, NULL, NULL, 0);
+	sniffer->qp = sniffer->cq ? ibv_create_qp(sniffer->pd, &raw) : NULL;
+	if (sniffer->qp)
+		errno = make_ready(sniffer);
+	if (!sniffer->qp || errno)
+		return "creating a raw packet QP";
+	sniffer->flow = ibv_create_flow(sniffer->qp, &everything);
+	return sniffer->flow ? NULL : "creating the flow";
+}
+
+struct rp_sniffer *rp_sniffer_open(const struct rp_rdma_port *port, struct rp_error *why)
+{
+	struct rp_sniffer *sniffer = calloc(1, sizeof(*sniffer));
+	const char *failed = "allocating buffers";
+
+	if (sniffer) {
+		sniffer->port = *port;
+		failed = set_up(sniffer);
+	}
+	if (!failed)
+		return sniffer;
+	rp_error_set(why, "%s failed (%s)", failed, strerror(errno));
+	rp_sniffer_close(sniffer);
+	return NULL;
+}
+
+void rp_sniffer_close(struct rp_sniffer *sniffer)
+{
+	if (!sniffer)
+		return;
+	if (sniffer->flow)
+		ibv_destroy_flow(sniffer->flow);
+	if (sniffer->qp)
+		ibv_destroy_qp(sniffer->qp);
+	if (sniffer->cq)
+		ibv_destroy_cq(sniffer->cq);
+	if (sniffer->mr)
+		ibv_dereg_mr(sniffer->mr);
+	if (sniffer->pd)
+		ibv_dealloc_pd(sniffer->pd);
+	if (sniffer->context)
+		ibv_close_device(sniffer->context);
+	free(sniffer);
+}
+
+/* The NIC counts a copy without a buffer here, along with every other QP's lack of one. */
+static struct rp_maybe no_buffer(const struct rp_sniffer *sniffer)
+{
+	return rp_sysfs_number(RP_RDMA_PORT "/hw_counters/out_of_buffer", sniffer->port.device,
+			       sniffer->port.number);
+}
+
+void rp_sniffer_follow(struct rp_sniffer *sniffer, const struct rp_roce_listener *qps)
+{
+	sniffer->qps = *qps;
+	sniffer->no_buffer_before = no_buffer(sniffer);
+	sniffer->was_full = false;
+}
+
+static bool sort(struct rp_sniffer *sniffer, const uint8_t *frame, uint32_t bytes)
+{
+	const struct rp_roce_listener *qps = &sniffer->qps;
+	struct rp_packet pkt;
+	bool roce = !rp_frame_parse(frame, bytes, &pkt) && rp_packet_has(&pkt, RP_BTH);
+
+	if (!rp_packet_has(&pkt, RP_MACS))
+		return false;
+	if (rp_mac_equal(&pkt.eth.src, &qps->path.src_mac)) {
+		sniffer->own += roce && pkt.bth.dqpn == qps->remote_qpn &&
+				rp_gid_equal(&pkt.ip.dst, &qps->path.dgid);
+		return false;
+	}
+	sniffer->incoming++;
+	return roce && pkt.bth.dqpn - qps->first_qpn < qps->count;
+}
+
+void rp_sniffer_poll(struct rp_sniffer *sniffer, unsigned int most,
+		     void (*keep)(void *context, const uint8_t *frame, uint32_t bytes),
+		     void *context)
+{
+	struct ibv_wc done[POLL_MAX];
+	int asked = (int)rp_min(most, POLL_MAX), count = ibv_poll_cq(sniffer->cq, asked, done);
+
+	for (int i = 0; i < count; i++) {
+		const uint8_t *frame = sniffer->buffers[done[i].wr_id];
+
+		if (!done[i].status && sort(sniffer, frame, done[i].byte_len))
+			keep(context, frame, done[i].byte_len);
+		sniffer->failed += done[i].status || post(sniffer, done[i].wr_id);
+		sniffer->was_full |= ++sniffer->backlog >= BUFFERS;
+	}
+	if (count < asked)
+		sniffer->backlog = 0;
+}
+
+struct rp_sniffer_record rp_sniffer_record(const struct rp_sniffer *sniffer)
+{
+	struct rp_sniffer_record record = { sniffer->own, sniffer->incoming, sniffer->failed };
+	struct rp_maybe now;
+
+	/* It can have dropped copies only if it has had as many in a row as it has buffers. */
+	if (!sniffer->was_full)
+		return record;
+	now = no_buffer(sniffer);
+	record.dropped +=
+		now.set ? now.value - rp_min(now.value, sniffer->no_buffer_before.value) : 1;
+	return record;
+}

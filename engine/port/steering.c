@@ -1,0 +1,69 @@
+#include "port/steering.h"
+
+#include "port/flow.h"
+#include "wire/stamp.h"
+
+/* Returns false if there was a rule already, or can be none. A refused one is not tried again. */
+static bool steer(struct rp_steering *steering, const struct rp_match *match)
+{
+	for (unsigned int i = 0; i < steering->rule_count; i++) {
+		const struct rp_match *rule = &steering->rules[i];
+
+		if (rp_mac_equal(&rule->src, &match->src) &&
+		    rp_mac_equal(&rule->dst, &match->dst) && rp_match_covers(rule, match))
+			return false;
+	}
+	if (steering->rule_count == RP_STEERING_RULES || rp_match_is_the_kernels(match) ||
+	    (steering->spares_roce && rp_match_is_roce(match)))
+		return false;
+	steering->rules[steering->rule_count++] = *match;
+	return rp_flow_steer(steering->port_id, match);
+}
+
+void rp_steering_want(struct rp_steering *steering, const struct rp_match *match)
+{
+	if (steering->wanted_count < RP_STEERING_WANTED)
+		steering->wanted[steering->wanted_count++] = *match;
+	if (!rp_mac_is_zero(&match->src))
+		steer(steering, match);
+}
+
+static const struct rp_match *find_wanted(const struct rp_steering *steering,
+					  const struct rp_match *frame)
+{
+	for (unsigned int i = 0; i < steering->wanted_count; i++)
+		if (rp_match_covers(&steering->wanted[i], frame))
+			return &steering->wanted[i];
+	return NULL;
+}
+
+/* Above 1500 bytes too, perftest puts the length where the type goes. */
+static bool is_long_stock_frame(const struct rp_steering *steering, const struct rp_packet *pkt)
+{
+	return pkt->eth.type == pkt->payload_bytes &&
+	       find_wanted(steering, &(struct rp_match){ 0 });
+}
+
+void rp_steering_learn(struct rp_steering *steering, const struct rp_packet *pkt)
+{
+	struct rp_match frame = rp_match_of(pkt);
+	const struct rp_match *wanted = find_wanted(steering, &frame);
+	struct rp_stamp stamp = { 0 };
+	bool stamped = rp_stamp_read(pkt, &stamp);
+	bool call = rp_mac_equal(&frame.dst, &RP_MAC_BROADCAST);
+	struct rp_tally tally;
+
+	/* A client's first call is a broadcast that names the server. */
+	if (call && stamp.kind == RP_STAMP_ASK && rp_tally_read(pkt, &tally))
+		frame.dst = tally.target;
+	if (rp_mac_equal(&frame.dst, &steering->mac)
+		    ? !(wanted || stamped || is_long_stock_frame(steering, pkt))
+		    : !wanted || call || !(stamped || rp_match_is_ip(&frame)))
+		return;
+	if (wanted) {
+		frame.port = wanted->port;
+		frame.ports = wanted->ports;
+	}
+	if (!steer(steering, &frame) && !call)
+		steering->unsteered++;
+}

@@ -1,0 +1,130 @@
+/* Whether our port could have heard an answer. If not, silence says nothing about anyone else. */
+#include "verdict/rules.h"
+
+struct rp_phrase rp_binding_advice(const struct rp_nic *nic)
+{
+	return rp_phrase(
+		"modprobe vfio-pci; dpdk-devbind.py --force -b vfio-pci %s; then use -d %s "
+		"--sgid FREE_ADDRESS. That takes %s%s%s from the kernel, and ends every "
+		"connection on %s, until: dpdk-devbind.py -b %s %s",
+		nic->pci, nic->pci, nic->netdev, nic->rdma_device[0] ? " and " : "",
+		nic->rdma_device, nic->rdma_device[0] ? "them" : "it", nic->driver, nic->pci);
+}
+
+static struct rp_phrase roce_off_advice(const struct rp_nic *nic)
+{
+	struct rp_phrase handle = nic->auxiliary[0] ? rp_phrase("auxiliary/%s", nic->auxiliary)
+						    : rp_phrase("pci/%s", nic->pci);
+
+	return rp_phrase(
+		"devlink dev param set %s name enable_roce value false cmode driverinit; "
+		"devlink dev reload %s. That interrupts the link of %s, and ends all RDMA on "
+		"%s until it is set back",
+		handle.s, handle.s, nic->netdev, nic->rdma_device);
+}
+
+static void advise(const struct rp_evidence *ev, struct rp_finding *finding)
+{
+	const struct rp_nic *nic = &ev->port.nic;
+	enum rp_hearing way = ev->hearing.way;
+
+	if (way == RP_DEAF_BUSY)
+		rp_finding_advise(finding, "Add --sniffer to accept that load, or wait until the "
+					   "port is quiet.");
+	else if (rp_nic_is_mlx5(nic))
+		rp_finding_advise(finding, "%sun from a function with RoCE switched off: %s.",
+				  way == RP_DEAF && !ev->raw.looks_like_roce
+					  ? "Leave --driver out, so that a sniffer is used. Or r"
+					  : "R",
+				  roce_off_advice(nic).s);
+	else if (nic->pci[0])
+		rp_finding_advise(finding, "Give this function, or better a spare VF, to DPDK: %s.",
+				  rp_binding_advice(nic).s);
+	else
+		rp_finding_advise(finding, "Run from a port without RoCE.");
+}
+
+/* What is wrong with the sniffer, or NULL if its silence counts. */
+static const char *sniffer_fault(const struct rp_hearing_evidence *hearing)
+{
+	if (!hearing->saw_own)
+		return "the sniffer saw none of our own requests leave: either it does not work, "
+		       "or "
+		       "the NIC does not send them";
+	if (hearing->missed_incoming)
+		return "the sniffer saw our requests leave, and none of the frames that came in "
+		       "for "
+		       "the kernel";
+	return NULL;
+}
+
+RP_RULE(rp_rule_rx_blind)
+{
+	const struct rp_hearing_evidence *hearing = &ev->hearing;
+	const char *fault = hearing->way == RP_HEARS_BY_SNIFFER ? sniffer_fault(hearing) : NULL;
+	bool deaf = hearing->way >= RP_DEAF;
+	bool in_vain = hearing->in_vain || (ev->raw.nobody && ev->raw.looks_like_roce);
+	struct rp_finding *finding;
+
+	if (!(rp_qp_never_answered(ev) && (deaf || fault)) && !(deaf && in_vain))
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_RX_BLIND, RP_LIKELY,
+				 "%s keeps incoming RoCE frames for its RDMA engine, so we cannot "
+				 "hear them on %s",
+				 ev->port.nic.rdma_device, ev->port.name);
+	if (fault)
+		rp_finding_cite(finding, "%s", fault);
+	else if (hearing->way == RP_DEAF_REFUSED)
+		rp_finding_cite(finding, "a sniffer would copy them, and was refused: %s",
+				hearing->refusal);
+	else if (hearing->way == RP_DEAF_BUSY)
+		rp_finding_cite(finding,
+				"a sniffer would copy them, along with all else on the port, which "
+				"carries %" PRIu64
+				" frames a second; the limit for doing that unasked "
+				"is %d",
+				hearing->frames_per_second, RP_BUSY_FRAMES_PER_SECOND);
+	if (ev->qp.asked)
+		rp_finding_cite(finding, "none of %u requests drew an answer that we could hear",
+				ev->qp.asked);
+	if (hearing->way != RP_DEAF_BUSY)
+		rp_finding_cite(finding,
+				"the peer may well have sent them; silence here shows nothing");
+	advise(ev, finding);
+	return true;
+}
+
+RP_RULE(rp_rule_sniffer_overrun)
+{
+	const struct rp_operation_evidence *op = &ev->operation;
+	struct rp_finding *finding;
+
+	/* Where the unanswered frames were counted, rp_rule_rx_overrun() weighs them. */
+	if (!ev->hearing.dropped || ev->stream.unanswered || op->outcome == RP_OPERATION_REFUSED ||
+	    op->outcome == RP_OPERATION_NOT_READY ||
+	    !(ev->qp.silent || op->resends > op->rnr_naks || op->outcome == RP_OPERATION_TIMED_OUT))
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_RX_OVERRUN, RP_LIKELY,
+				 "answers are missing, and the sniffer could not keep up");
+	rp_finding_cite(finding, "it dropped %" PRIu64 " frames, of all that the port carries",
+			ev->hearing.dropped);
+	rp_finding_cite(finding, "loss on the wire would look the same; a quiet port decides");
+	rp_finding_advise(finding, "Lower the rate, or repeat when the port is quieter.");
+	return true;
+}
+
+void rp_add_hearing_notes(const struct rp_evidence *ev, struct rp_report *report)
+{
+	if (ev->hearing.way == RP_HEARS_BY_SNIFFER)
+		rp_report_note(
+			report, "sniffer",
+			"answers were heard through a sniffer on %s, whose copying is in every "
+			"time and rate shown",
+			ev->port.nic.rdma_device);
+	if (ev->hearing.unsteered)
+		rp_report_note(report, "unsteered",
+			       "%" PRIu64
+			       " of our frames were not steered to DPDK and came through "
+			       "the kernel, which is slower",
+			       ev->hearing.unsteered);
+}

@@ -1,0 +1,87 @@
+"""doctor on a kernel with RDMA."""
+import re
+
+import guest
+import tester as inside
+from support.netns import wait_for
+from support.program import assert_verdict
+from support.sysfs import gid_text
+
+SECOND_NIC = ("ip link set eth1 up; ip address add 192.0.2.33/24 dev eth1; "
+              "ip route add 192.0.2.2 dev eth1")
+NO_SECOND_NIC = "ip address flush dev eth1; ip link set eth1 down"
+
+
+def test_a_healthy_host_as_ibv_devinfo_sees_it(tester):
+    run = tester.rdmapkt("doctor --json", guest.IPV4, prefix=inside.NOBODY)
+    assert_verdict(run, "ok")
+    (port,) = run.json["host"]["ports"]
+    theirs = tester.run("ibv_devinfo -v")
+    field = dict(re.findall(r"^\s*(\w+):\s+(\S+)", theirs, re.M))
+    assert (port["device"], f"PORT_{port['state']}", port["active_mtu_bytes"], port["gid_slots"]) == (
+        field["hca_id"], field["state"], int(field["active_mtu"]), int(field["gid_tbl_len"]))
+    assert not port["mtu_derived"]
+    assert [(entry["index"], gid_text(entry["gid"]), entry["roce_version"]) for entry in port["gids"]] == [
+        (int(index), gid_text(gid), int(version))
+        for index, gid, version in re.findall(r"GID\[\s*(\d+)\]:\s+(\S+), RoCE v(\d)", theirs)]
+    assert run.json["use"]["perftest"] == f"-d rxe0 -i 1 -x {tester.gid_index(inside.IPV4)}"
+
+
+def test_a_jobs_qps_and_counters_with_the_flags_that_doctor_gave(lab, tester):
+    flags = tester.rdmapkt("doctor --json", guest.IPV4).json["use"]["perftest"]
+    with lab.guest.server("write", "-s 64 -t 1 -D 60") as server:
+        pid = tester.run(f"ib_write_bw -F {flags} -s 64 -t 1 -D 60 -u 14 -p {server.port} "
+                         f"{guest.IPV4} >/tmp/job 2>&1 & echo $!").strip()
+        try:
+            line = wait_for(lambda: tester.run("rdma res show qp | grep 'RC state RTS' || true"), "a QP")
+            with lab.switch.rules("oifname tap0 udp dport 4791 numgen inc mod 20 == 7 drop"):
+                run = tester.rdmapkt("doctor --json --watch 3s --pid", pid, prefix=inside.NOBODY)
+        finally:
+            tester.attempt(f"kill -9 {pid}")
+    words = line.split()
+    theirs = dict(zip(words[::2], words[1::2]))
+    (qp,) = run.json["host"]["process"]["qps"]
+    assert (qp["qpn"], qp["peer_qpn"], qp["state"], qp["type"], qp["receive_psn"]) == (
+        int(theirs["lqpn"]), int(theirs["rqpn"]), "RTS", "RC", int(theirs["rq-psn"]))
+    assert "retry" in [counter["event"] for counter in run.json["counters"]]
+    assert_verdict(run, "ok")
+
+
+def test_field_case_1(tester):
+    line = "lat --json -d rxe0 --source_mac 02:00:00:00:00:03 --dest_mac", guest.MAC, "--server"
+    run = tester.rdmapkt(*line, prefix=inside.NOBODY)
+    assert (run.status, run.causes) == (2, ["host/no-capability"])
+    assert "CAP_NET_RAW" in run.out and "sudo" in run.out
+    assert tester.rdmapkt(*line, "--wait 0.1").json["setup"]["device"] == "eth0"
+
+
+def test_field_case_5_the_route_takes_a_nic_without_rdma(tester):
+    with tester.changed(SECOND_NIC, NO_SECOND_NIC):
+        run = tester.rdmapkt("doctor --json", guest.IPV4)
+        status, text = tester.attempt(f"timeout 20 rping -c -a {guest.IPV4} -C 1")
+    assert status and "ADDR_ERROR, error -19" in text
+    assert_verdict(run, "host/route-not-rdma")
+    assert "takes eth1" in run.json["verdict"]["summary"]
+    assert "ip route add 192.0.2.2 dev eth0" in run.json["verdict"]["next_step"]
+
+
+def test_field_case_5_two_rdma_devices_in_one_subnet(tester):
+    with tester.changed(f"{SECOND_NIC}; rdma link add rxe1 type rxe netdev eth1",
+                        f"rdma link delete rxe1; {NO_SECOND_NIC}"):
+        run = tester.rdmapkt("doctor --json", guest.IPV4)
+    assert_verdict(run, "host/shared-subnet", confidence="likely")
+    assert "takes eth1" in run.json["verdict"]["summary"]
+
+
+def test_a_vlan_on_a_bond(tester):
+    with tester.changed("ip link add b0 type bond; ip link set eth1 master b0; ip link set b0 up; "
+                        "rdma link add rxe1 type rxe netdev b0; "
+                        "ip link add b0.7 link b0 up type vlan id 7; "
+                        "ip address add 198.18.7.3/24 dev b0.7",
+                        "rdma link delete rxe1; ip link delete b0"):
+        wait_for(lambda: tester.run("grep -rs b0.7 /sys/class/infiniband/rxe1/ports/1/gid_attrs/ndevs/?"
+                                    " || true"), "a GID on the VLAN")
+        run = tester.rdmapkt("doctor 198.18.7.2")
+    assert run.status == 0
+    assert "bond of eth1 (up)" in run.out
+    assert re.search(r"> GID \d+ +v2 +198.18.7.3 +b0.7, VLAN 7", run.out)

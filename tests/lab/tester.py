@@ -1,0 +1,51 @@
+"""A second guest, in which rdmapkt itself runs: on a kernel with RDMA, VLANs, bonds and an IOMMU."""
+import contextlib
+import shlex
+
+from guest import Guest
+from support import process
+from support.program import PROGRAM, Outcome
+
+IPV4 = "192.0.2.3"
+E1000E, VIRTIO = "0000:00:12.0", "0000:00:13.0"
+NICS = ["virtio-net-pci,addr=10", "virtio-net-pci,addr=11", "e1000e,addr=12",
+        "virtio-net-pci,addr=13,disable-legacy=on,iommu_platform=on"]
+MACHINE = ("-M q35 -m 1024 -device intel-iommu,intremap=on -device virtio-9p-pci,fsdev=host,"
+           "mount_tag=host -fsdev local,id=host,path=/,security_model=none,readonly=on,multidevs=remap")
+NOBODY = "/usr/bin/setpriv --reuid=65534 --regid=65534 --clear-groups".split()
+
+
+class Tester(Guest):
+    """eth0 has 192.0.2.3 and rxe0. eth1 is a spare, and two more NICs are for vfio-pci."""
+    __test__ = False
+
+    def __init__(self, image, switch):
+        super().__init__(image, switch, 3, NICS, MACHINE, "intel_iommu=on hugepages=128")
+
+    def await_boot(self):
+        super().await_boot()
+        self.run(f"cp /host{PROGRAM} /host/run/rdmapkt")
+
+    def rdmapkt(self, *args, prefix=()):
+        line = shlex.join(process.words("chroot /host", list(prefix), "/run/rdmapkt", *args))
+        status, out = self.attempt(f"{line} 2>/tmp/err")
+        outcome = Outcome(status, out, self.run("cat /tmp/err"))
+        print(line, outcome.out[:6000], outcome.err, sep="\n")
+        return outcome
+
+    def bind_to_vfio(self, address):
+        self.run(f"cd /sys/bus/pci/devices/{address}; echo vfio-pci >driver_override; "
+                 f"[ ! -e driver ] || echo {address} >driver/unbind; "
+                 f"echo {address} >/sys/bus/pci/drivers_probe")
+
+    @contextlib.contextmanager
+    def changed(self, commands, undo):
+        """Runs those, with iproute2's ip, before and after."""
+        def shell(line):
+            self.run("set -e; ip() { /usr/bin/ip \"$@\"; }; " + line)
+
+        try:
+            shell(commands)
+            yield
+        finally:
+            shell(undo)

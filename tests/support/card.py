@@ -1,0 +1,58 @@
+"""A host with the pretended NIC of tests/card/.
+
+    cable --- wire [card] inner --- the kernel's netdev
+
+The card is a bridge. DPDK and the sniffer listen on `wire`. What they or the RDMA engine take, an
+nftables rule keeps from the kernel.
+"""
+from .netns import Namespace
+from .program import BUILD
+from .sysfs import Sysfs
+
+TABLE = """table bridge card {
+ chain engine { type filter hook forward priority 0; }
+ chain steered { }
+ chain incoming { type filter hook forward priority 1; iifname wire jump steered; }
+}
+"""
+
+
+class Host(Namespace):
+    """A namespace with a sysfs of its own."""
+
+    def __init__(self, directory):
+        super().__init__()
+        directory.mkdir(exist_ok=True)
+        self.sysfs, self.log = Sysfs(directory), directory / "card.log"
+
+    def add_netdev(self, name, *addresses, mtu=1500):
+        """One that leads nowhere."""
+        self.run("ip link add", name, "mtu", mtu, "type veth peer name", f"x{name}", "mtu", mtu)
+        self.run(f"sysctl -qw net.ipv4.conf.x{name}.arp_ignore=1")
+        self.set_up(f"x{name}")
+        self.set_up(name, *addresses)
+
+    def insert_card(self, netdev, mac, mtu, *addresses, roce=False):
+        """Joins the netdev to `wire`, which must exist."""
+        self.run("ip link add card up arp off type bridge mcast_snooping 0")
+        self.run("sysctl -qew net.bridge.bridge-nf-call-iptables=0",
+                 "net.bridge.bridge-nf-call-ip6tables=0")
+        self.veth("inner", self, netdev, mtu, other_mac=mac)
+        for port in "card", "wire", "inner":
+            self.run(f"sysctl -qw net.ipv6.conf.{port}.disable_ipv6=1")
+        for port in "wire", "inner":
+            self.run("ip link set", port, "master card")
+        self.set_up(netdev, *addresses)
+        self.run("nft -f -", stdin=TABLE)
+        for match in ("udp dport 4791", "ether type 0x8915") if roce else ():
+            self.run("nft add rule bridge card engine iifname wire", match, "drop")
+
+    def under(self, quirks="", rising="", preload=True, first=()):
+        """Arguments for rdmapkt() that run it on this host."""
+        card = ["env", f"LD_PRELOAD={BUILD}/tests/libcard.so", "CARD_WIRE=wire",
+                f"CARD_LOG={self.log}", f"CARD_QUIRKS={quirks}", f"CARD_RISING={rising}"]
+        return {"inside": self, "prefix": [*self.sysfs.prefix, *first, *(card if preload else [])]}
+
+    def events(self, kind):
+        lines = self.log.read_text().splitlines() if self.log.exists() else []
+        return [line.partition(" ")[2] for line in lines if line.split()[0] == kind]
