@@ -204,8 +204,8 @@ void doctor_print(const struct rp_evidence *evidence)
 
 	text_line(stdout, "Host", "%s, Linux %s, at %s", host->name, host->kernel, host->taken);
 	print_process(&host->process);
-	putchar('\n');
 	if (host->ports.count) {
+		putchar('\n');
 		print_ports(here);
 		putchar('\n');
 	}

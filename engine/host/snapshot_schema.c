@@ -1,4 +1,4 @@
-/* Users keep these files. Add keys and change none; a reader passes over keys that it lacks. */
+/* Users keep these files. Change no key, and let one that is added be absent from older files. */
 #include "host/snapshot_schema.h"
 
 /* clang-format off */

@@ -13,6 +13,7 @@
 #include <rte_launch.h>
 #include <rte_log.h>
 
+#include "host/sysfs.h"
 #include "port/clock.h"
 #include "port/port.h"
 
@@ -89,7 +90,7 @@ static void add_memory(struct arguments *args, const struct rp_eal_config *confi
 		BASE_MB + 2 * (config->ports * rp_port_memory_bytes(config->device) >> 21);
 
 	if ((config->extra_args && strstr(config->extra_args, "--no-huge")) ||
-	    !hugepages_available(megabytes)) {
+	    !rp_sysfs_exists("/sys/kernel/mm/hugepages") || !hugepages_available(megabytes)) {
 		add_words(args, "--no-huge --no-shconf -m");
 		add(args, "%zu", megabytes);
 	} else {

@@ -130,7 +130,7 @@ RP_END_RULE(rp_rule_route)
 		rp_report_find(report, RP_CAUSE_ROUTE_NOT_RDMA, RP_PROVEN,
 			       "the route to %s takes %s, which %s", peer_text(end).s,
 			       end->route->netdev, taken ? "cannot do RDMA" : "has no RDMA device");
-	rp_finding_cite(finding, "ping works that way, and rdma_cm fails with ADDR_ERROR, -19");
+	rp_finding_cite(finding, "ping can take that route, and rdma_cm cannot: ADDR_ERROR, -19");
 	if (taken)
 		advise_subfunction(end, taken, finding);
 	else

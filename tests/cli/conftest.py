@@ -55,6 +55,13 @@ def host(root, tmp_path):
 
 
 @pytest.fixture
+def other(root, tmp_path):
+    """A second one."""
+    with Host(tmp_path / "other") as made:
+        yield made
+
+
+@pytest.fixture
 def carded(host):
     """`host` with the cable of a card, and v1 at 192.0.2.2 behind a switch. No rule is broken."""
     with Namespace() as far, Switch() as switch:

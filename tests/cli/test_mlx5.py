@@ -7,7 +7,6 @@ import pytest
 
 from support import frames, process
 from support.program import Running, assert_refused, assert_verdict, rdmapkt, stock_name
-from support.sysfs import BLUEFIELD_NETDEVS
 
 NEAR, FAR = "02:00:00:00:00:01", "02:00:00:00:00:02"
 GIDS = ["fe80::ff:fe00:1", "192.0.2.1"]
@@ -262,10 +261,8 @@ def test_the_real_driver_is_given_the_function_and_finds_no_hardware(host):
 
 
 def test_field_case_2_in_a_live_command(host):
-    for name in BLUEFIELD_NETDEVS:
-        host.add_netdev(name)
     host.add_netdev("wire")
-    host.sysfs.bluefield(GIDS, ["fe80::5"])
+    host.add_bluefield("enp3s0f0s0", "192.0.2.1/24")
     assert_cannot_open(rdmapkt("diag --json", NOBODY, **host.under()), "host/representor",
                        "-d mlx5_2")
     assert host.events("violation") == []

@@ -60,10 +60,8 @@ def test_a_gid_on_a_vlan_is_sent_from_the_function_below_with_its_tag(lab, teste
     (port / "gid_attrs/ndevs/3").write_text("eth0.9\n")
     vlan = ("/usr/bin/ip link add eth0.9 link eth0 up type vlan id 9; "
             "/usr/bin/ip address add 198.18.0.{}/24 dev eth0.9")
-    # The root of a chroot is a mount point here, so unshare can make it private.
     prefix = ["/usr/bin/env", "PATH=/usr/bin", *host.sysfs.prefix, "env", "CARD_WIRE=eth0",
               "CARD_LOG=/run/card.log", f"LD_PRELOAD={BUILD}/tests/libcard.so"]
-    prefix = [" ".join(word.split()) for word in prefix]
     lab.guest.run(vlan.format(2))
     try:
         with tester.changed(vlan.format(3), "ip link delete eth0.9"), \

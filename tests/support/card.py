@@ -7,7 +7,7 @@ nftables rule keeps from the kernel.
 """
 from .netns import Namespace
 from .program import BUILD
-from .sysfs import Sysfs
+from .sysfs import BLUEFIELD_NETDEVS, Sysfs
 
 TABLE = """table bridge card {
  chain engine { type filter hook forward priority 0; }
@@ -31,6 +31,19 @@ class Host(Namespace):
         self.run(f"sysctl -qw net.ipv4.conf.x{name}.arp_ignore=1")
         self.set_up(f"x{name}")
         self.set_up(name, *addresses)
+
+    def add_connectx(self, *addresses, index=0, mtu=1500, **files):
+        """mlx5_<index> on eth<index>, whose GIDs are a link-local one and those addresses."""
+        self.add_netdev(f"eth{index}", *addresses, mtu=mtu)
+        gids = [f"fe80::{index + 1}", *(address.split("/")[0] for address in addresses)]
+        return self.sysfs.nic(f"0000:03:00.{index}", f"mlx5_{index}", f"eth{index}", gids, **files)
+
+    def add_bluefield(self, netdev, address):
+        """A BlueField-2 whose one address is on that netdev."""
+        for name in BLUEFIELD_NETDEVS:
+            self.add_netdev(name, *[address] * (name == netdev))
+        self.sysfs.bluefield(*([f"fe80::{i + 1}"] + [address.split("/")[0]] * (netdev == f"enp3s0f{i}s0")
+                               for i in (0, 1)))
 
     def insert_card(self, netdev, mac, mtu, *addresses, roce=False):
         """Joins the netdev to `wire`, which must exist."""

@@ -5,9 +5,10 @@ import os
 MELLANOX, BROADCOM = 0x15b3, 0x14e4
 DEVICE_IDS = {MELLANOX: 0x1017, BROADCOM: 0x16d7}
 GID_SLOTS = 16
-MOUNT = """cd "$0" && mount --rbind /sys/devices/system sys/devices/system &&
-mount --bind /dev/null dev/null && mount --bind /dev/urandom dev/urandom &&
-mount --rbind sys /sys && mount --rbind dev /dev && cd / && exec "$@" """
+MOUNT = " && ".join([
+    'cd "$0"', "mount --rbind /sys/devices/system sys/devices/system",
+    "mount --bind /dev/null dev/null", "mount --bind /dev/urandom dev/urandom",
+    "mount --rbind sys /sys", "mount --rbind dev /dev", "cd /", 'exec "$@"'])
 
 
 def write(directory, **files):
@@ -42,8 +43,8 @@ class Sysfs:
         return function
 
     def _node(self, name):
-        write(self.dev, **{name: ""})
-        (self.dev / name).chmod(0o666)
+        (self.dev / name).parent.mkdir(exist_ok=True)
+        (self.dev / name).symlink_to("../null")
 
     def pci(self, address, driver="mlx5_core", vendor=MELLANOX):
         function = self.sys / "devices/pci0000:00/0000:00:02.0" / address
