@@ -8,5 +8,5 @@ struct nlmsghdr;
 /* Sets pfc and trust of the netdev with that name, unless its driver has no DCB. */
 void rp_dcb_query(struct rp_host_netdev *netdev);
 
-/* The same from the kernel's answer. A callback for libmnl. */
-int rp_dcb_read(const struct nlmsghdr *message, void *netdev);
+/* The same from the kernel's answer: a callback for libmnl, whose @context is that netdev. */
+int rp_dcb_read(const struct nlmsghdr *message, void *context);

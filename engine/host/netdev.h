@@ -33,8 +33,8 @@ struct rp_route {
 /* These return 0 or a negative errno. */
 int rp_netdev_get(unsigned int index, struct rp_netdev *netdev);
 
-/* The same from a message about a link. A callback for libmnl. */
-int rp_netdev_read(const struct nlmsghdr *message, void *netdev);
+/* The same from a message about a link: a callback for libmnl, whose @context is the netdev. */
+int rp_netdev_read(const struct nlmsghdr *message, void *context);
 
 /* The next hop among a route's attributes; zero on the same link. */
 struct rp_gid rp_route_gateway(const struct rp_netlink_attrs *attrs);

@@ -113,7 +113,7 @@ struct rp_question {
 };
 
 struct rp_host {
-	char name[72], kernel[72], taken[24];
+	char name[72], kernel[72], taken[48];
 	struct rp_question question;
 	struct rp_host_process process;
 	RP_LIST(struct rp_host_port) ports;
@@ -153,5 +153,5 @@ bool rp_subnet_holds(const struct rp_host_address *subnet, const struct rp_gid *
 
 static inline bool rp_host_port_active(const struct rp_host_port *port)
 {
-	return !strcmp(port->state, "ACTIVE");
+	return !strcasecmp(port->state, "ACTIVE");
 }

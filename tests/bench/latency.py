@@ -5,22 +5,18 @@ import re
 import subprocess
 
 from support import process
-from support.netns import Namespace
+from support.netns import FAR_MAC, NEAR_MAC, two_hosts
 from support.program import BUILD, PROGRAM
 from support.stock import environment
 
 from .comparison import FAR, NEAR, Comparison, result_of
 
 COUNT = 100000
-NEAR_MAC, FAR_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
 
 
 def on_veth(measure):
     """A new one each time: a program that is killed leaves its XDP hook behind."""
-    with Namespace() as near, Namespace() as far:
-        near.veth("v0", far, "v1", 1500, NEAR_MAC, FAR_MAC)
-        near.set_up("v0", "192.0.2.1/24")
-        far.set_up("v1", "192.0.2.2/24")
+    with two_hosts(1500) as (near, far):
         return measure(near, far)
 
 

@@ -7,10 +7,8 @@ import tempfile
 import pytest
 
 from support.card import Host
-from support.netns import Namespace, Switch
+from support.netns import FAR_MAC, NEAR_MAC, Namespace, Switch, two_hosts
 from support.program import PROGRAM
-
-NEAR_MAC, FAR_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
 
 
 @dataclasses.dataclass
@@ -28,17 +26,13 @@ def root():
 
 @pytest.fixture
 def veth(root):
-    """Two hosts on one cable: v0 at 192.0.2.1 and v1 at 192.0.2.2."""
-    with Namespace() as near, Namespace() as far:
-        near.veth("v0", far, "v1", 9000, NEAR_MAC, FAR_MAC)
-        near.set_up("v0", "192.0.2.1/24")
-        far.set_up("v1", "192.0.2.2/24")
+    with two_hosts(9000) as (near, far):
         yield Hosts(near, far)
 
 
 @pytest.fixture
 def bridged(root):
-    """The same two hosts, on the ports s0 and s1 of a switch."""
+    """Two hosts, on the ports s0 and s1 of a switch."""
     with Namespace() as near, Namespace() as far, Switch() as switch:
         switch.plug("s0", near, "v0", 9000, NEAR_MAC)
         switch.plug("s1", far, "v1", 9000, FAR_MAC)

@@ -44,7 +44,7 @@ def test_a_healthy_host_gets_its_table_and_flags(host):
 def test_without_verbs_the_roce_mtu_is_worked_out(host, mtu, active):
     host.add_connectx("192.0.2.1/24", mtu=mtu)
     run = doctor(host, preload=False)
-    assert (run.json["use"]["roce_mtu"], run.json["host"]["ports"][0]["mtu_derived"]) == (active, True)
+    assert run.json["use"]["roce_mtu"] == active and run.json["host"]["ports"][0]["mtu_derived"]
     assert "no-provider" in run.topics
 
 
@@ -219,8 +219,10 @@ def test_a_watch_explains_what_rose(host):
 
 
 @pytest.mark.parametrize("theirs, how, cause", [
-    ("2001:db8::2/64", {}, "host/gid-mismatch"), ("192.0.2.2/24", {"mtu": 9000}, "mtu/pmtu-mismatch"),
-    ("192.0.2.2/24", {"state": "1: DOWN"}, "host/link-down"), ("192.0.2.2/24", {"mtu": 1600}, "ok")])
+    ("2001:db8::2/64", {}, "host/gid-mismatch"),
+    ("192.0.2.2/24", {"mtu": 9000}, "mtu/pmtu-mismatch"),
+    ("192.0.2.2/24", {"state": "1: DOWN"}, "host/link-down"),
+    ("192.0.2.2/24", {"mtu": 1600}, "ok")])
 def test_two_ends_are_compared(host, other, tmp_path, theirs, how, cause):
     host.add_connectx("192.0.2.1/24")
     other.add_connectx(theirs, **how)

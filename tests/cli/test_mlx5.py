@@ -93,7 +93,8 @@ def test_the_kernel_keeps_all_but_our_frames(carded, headers):
 
 def test_serve_learns_its_client(carded):
     connectx(carded)
-    with Running("serve --json -d mlx5_0 -D 100", **carded.near.under()).await_text("Serving") as near:
+    with Running("serve --json -d mlx5_0 -D 100", **carded.near.under()) as near:
+        near.await_text("Serving")
         assert carded.near.events("rule") == []
         far = rdmapkt("lat --json -d v1 -a -n 20 --timeout 5s -E", NEAR, inside=carded.far)
         assert "unsteered" not in near.interrupt().topics
@@ -163,8 +164,8 @@ def test_a_healthy_peer_that_we_cannot_hear_is_not_blamed(carded, quirk, flags, 
 
 def test_raw_frames_on_the_roce_port_are_not_blamed_on_the_wire(carded):
     connectx(carded)
-    run = rdmapkt("lat --client --json -d eth0 --wait 0.1 -j 192.0.2.1 -J 192.0.2.2 -k 4791 -K 4791",
-                  "-E", FAR, **carded.near.under())
+    run = rdmapkt("lat --client --json -d eth0 --wait 0.1 -j 192.0.2.1 -J 192.0.2.2",
+                  "-k 4791 -K 4791 -E", FAR, **carded.near.under())
     assert run.causes == ["host/rx-blind"]
 
 

@@ -28,7 +28,8 @@ def test_a_snapshot_is_judged_as_it_was_asked_unless_told_otherwise():
     assert rdmapkt("doctor --json --from", BLUEFIELD).causes == ["host/route-not-rdma"]
     assert rdmapkt("doctor --json -d mlx5_0 --from", BLUEFIELD).causes == ["host/representor"]
     run = rdmapkt("doctor --from", CONNECTX)
-    assert "3,5 dscp" in " ".join(run.out.split()) and "rx_prio3_pause of eth0 rose by 12" in run.out
+    assert "3,5 dscp" in " ".join(run.out.split())
+    assert "rx_prio3_pause of eth0 rose by 12" in run.out
 
 
 def test_what_is_saved_gives_the_same_answer(host, tmp_path):
@@ -70,12 +71,14 @@ def test_names_in_a_file_cannot_drive_the_terminal(tmp_path):
 
 
 @pytest.mark.parametrize("change, phrase", [
-    (lambda s: s.update(version=2), "use a newer one"), (lambda s: s.pop("format"), "no host snapshot"),
+    (lambda s: s.update(version=2), "use a newer one"),
+    (lambda s: s.pop("format"), "no host snapshot"),
     (lambda s: s["ports"][0].pop("state"), "ports[0].state is missing"),
     (lambda s: s["ports"][0]["gids"][1].update(gid="x"), 'ports[0].gids[1].gid is "x"'),
     (lambda s: s["ports"][0].update(port=-1), "ports[0].port is -1"),
     (lambda s: s["ports"][0].update(fabric="token ring"), "one of RoCE, iWARP, InfiniBand"),
-    (lambda s: s.update(name="n" * 500), "name is too long"), (lambda s: s.update(ports=7), "a list")])
+    (lambda s: s.update(name="n" * 500), "name is too long"),
+    (lambda s: s.update(ports=7), "a list")])
 def test_a_damaged_snapshot_is_refused_with_the_place(tmp_path, change, phrase):
     assert_refused(rdmapkt("doctor --from", edited(tmp_path, change)), "edited.json", phrase)
 
@@ -91,8 +94,8 @@ def test_nothing_is_lost_or_ignored(tmp_path):
     theirs = edited(tmp_path, lambda snapshot: None)
     before = theirs.read_text()
     assert_refused(rdmapkt("doctor --against", theirs, "--save", theirs), "overwrite")
-    assert_refused(rdmapkt("doctor --save", theirs, prefix=["sh", "-c", 'trap "" XFSZ; exec "$@"', "sh",
-                                                            "prlimit", "--fsize=500"]), "cannot write")
+    full_disk = ["sh", "-c", 'trap "" XFSZ; exec "$@"', "sh", "prlimit", "--fsize=500"]
+    assert_refused(rdmapkt("doctor --save", theirs, prefix=full_disk), "cannot write")
     assert (theirs.read_text(), list(tmp_path.iterdir())) == (before, [theirs])
     assert_refused(rdmapkt("doctor --save", tmp_path / "no/such"), "cannot write")
     assert_refused(rdmapkt("doctor --from", tmp_path), "cannot read")

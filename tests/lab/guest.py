@@ -9,10 +9,12 @@ import tempfile
 
 from support import process
 from support.netns import wait_for
+from support.sysfs import gid_text
 
 MAC = "02:00:00:00:00:02"
 IPV4, IPV6 = "192.0.2.2", "2001:db8::2"
 MTU = 4200
+KERNEL = "console=ttyS0 quiet panic=-1 mitigations=off"
 
 
 class Guest(contextlib.AbstractContextManager):
@@ -31,8 +33,9 @@ class Guest(contextlib.AbstractContextManager):
             switch.run("ip tuntap add", port, "mode tap")
             switch.run("ip link set", port, "mtu", MTU)
             switch.join(port)
+            mac = f"02:00:00:00:{index:02}:{number:02}"
             devices += [f"-netdev tap,id={port},ifname={port},script=no,downscript=no",
-                        f"-device {nic},netdev={port},mac=02:00:00:00:{index:02}:{number:02},romfile="]
+                        f"-device {nic},netdev={port},mac={mac},romfile="]
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(scratch / "commands"))
             listener.listen()
@@ -40,7 +43,7 @@ class Guest(contextlib.AbstractContextManager):
             self._qemu = process.start(
                 switch.enter, "qemu-system-x86_64 -accel tcg -cpu max -nodefaults", machine,
                 "-display none -no-reboot -kernel", image / "vmlinuz", "-initrd", image / "initrd",
-                ["-append", f"console=ttyS0 quiet panic=-1 mitigations=off number={number} {kernel}"],
+                ["-append", f"{KERNEL} number={number} {kernel}"],
                 ["-serial", f"file:{self._console}", "-serial", f"unix:{scratch}/commands"],
                 *devices, stdin=subprocess.DEVNULL)
             self._channel, _ = listener.accept()
@@ -75,8 +78,7 @@ class Guest(contextlib.AbstractContextManager):
         return text
 
     def gid_index(self, address):
-        packed = (socket.inet_pton(socket.AF_INET6, address if ":" in address else
-                                   f"::ffff:{address}")).hex(":", 2)
+        packed = gid_text(address)
         found = self.run(f"cd /sys/class/infiniband/rxe0/ports/1/gids; grep -l {packed} ? || true")
         return int(found) if found.strip() else None
 

@@ -18,10 +18,10 @@ def test_a_healthy_host_as_ibv_devinfo_sees_it(tester):
     (port,) = run.json["host"]["ports"]
     theirs = tester.run("ibv_devinfo -v")
     field = dict(re.findall(r"^\s*(\w+):\s+(\S+)", theirs, re.M))
-    assert (port["device"], f"PORT_{port['state']}", port["active_mtu_bytes"], port["gid_slots"]) == (
-        field["hca_id"], field["state"], int(field["active_mtu"]), int(field["gid_tbl_len"]))
-    assert not port["mtu_derived"]
-    assert [(entry["index"], gid_text(entry["gid"]), entry["roce_version"]) for entry in port["gids"]] == [
+    assert (port["device"], f"PORT_{port['state']}") == (field["hca_id"], field["state"])
+    assert (port["active_mtu_bytes"], port["mtu_derived"], port["gid_slots"]) == (
+        int(field["active_mtu"]), False, int(field["gid_tbl_len"]))
+    assert [(one["index"], gid_text(one["gid"]), one["roce_version"]) for one in port["gids"]] == [
         (int(index), gid_text(gid), int(version))
         for index, gid, version in re.findall(r"GID\[\s*(\d+)\]:\s+(\S+), RoCE v(\d)", theirs)]
     assert run.json["use"]["perftest"] == f"-d rxe0 -i 1 -x {tester.gid_index(inside.IPV4)}"
@@ -33,7 +33,8 @@ def test_a_jobs_qps_and_counters_with_the_flags_that_doctor_gave(lab, tester):
         pid = tester.run(f"ib_write_bw -F {flags} -s 64 -t 1 -D 60 -u 14 -p {server.port} "
                          f"{guest.IPV4} >/tmp/job 2>&1 & echo $!").strip()
         try:
-            line = wait_for(lambda: tester.run("rdma res show qp | grep 'RC state RTS' || true"), "a QP")
+            line = wait_for(lambda: tester.run("rdma res show qp | grep 'RC state RTS' || true"),
+                            "a QP")
             with lab.switch.rules("oifname tap0 udp dport 4791 numgen inc mod 20 == 7 drop"):
                 run = tester.rdmapkt("doctor --json --watch 3s --pid", pid, prefix=inside.NOBODY)
         finally:
@@ -45,6 +46,16 @@ def test_a_jobs_qps_and_counters_with_the_flags_that_doctor_gave(lab, tester):
         int(theirs["lqpn"]), int(theirs["rqpn"]), "RTS", "RC", int(theirs["rq-psn"]))
     assert "retry" in [counter["event"] for counter in run.json["counters"]]
     assert_verdict(run, "ok")
+
+
+def test_ethtools_counters_are_read_from_a_real_driver(tester):
+    def watched(device):
+        run = tester.rdmapkt("doctor --json --watch 10ms -d", device, prefix=inside.NOBODY)
+        return run.json["host"]["counters_watched"]
+
+    netdev = tester.run(f"cd /sys/bus/pci/devices/{inside.E1000E}/net; echo *").strip()
+    with tester.changed(f"rdma link add rxe1 type rxe netdev {netdev}", "rdma link delete rxe1"):
+        assert watched("rxe1") == watched("rxe0") + 1  # e1000e has rx_crc_errors, and virtio none
 
 
 def test_field_case_1(tester):
@@ -79,8 +90,8 @@ def test_a_vlan_on_a_bond(tester):
                         "ip link add b0.7 link b0 up type vlan id 7; "
                         "ip address add 198.18.7.3/24 dev b0.7",
                         "rdma link delete rxe1; ip link delete b0"):
-        wait_for(lambda: tester.run("grep -rs b0.7 /sys/class/infiniband/rxe1/ports/1/gid_attrs/ndevs/?"
-                                    " || true"), "a GID on the VLAN")
+        wait_for(lambda: tester.run("cd /sys/class/infiniband/rxe1/ports/1/gid_attrs; "
+                                    "grep -s b0.7 ndevs/? || true"), "a GID on the VLAN")
         run = tester.rdmapkt("doctor 198.18.7.2")
     assert run.status == 0
     assert "bond of eth1 (up)" in run.out

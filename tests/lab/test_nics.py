@@ -17,14 +17,14 @@ def test_a_function_of_the_kernels_is_not_taken(tester):
 @pytest.mark.parametrize("address, ours", [(inside.E1000E, "192.0.2.12"),
                                            (inside.VIRTIO, "192.0.2.13")])
 def test_a_pci_driver_on_vfio_with_hugepages(lab, tester, address, ours):
-    tester.bind_to_vfio(address)
-    with lab.guest.server("write", "-s 16384") as server:
+    with tester.on_vfio(address), lab.guest.server("write", "-s 16384") as server:
         run = tester.rdmapkt("diag --json -u 21 -s 16384 -d", address, "--sgid", ours,
                              f"--peer perftest:{server.port}", guest.IPV4)
         assert_verdict(run, "ok")
         assert server.finish()[0] == 0
     setup = run.json["setup"]
-    assert (setup["driver"], setup["hugepages"], setup["qp"]["pmtu_bytes"]) == ("native", True, 4096)
+    assert (setup["driver"], setup["hugepages"]) == ("native", True)
+    assert setup["qp"]["pmtu_bytes"] == 4096
 
 
 @pytest.fixture
@@ -50,7 +50,8 @@ def test_through_the_sniffer_with_qpns_that_the_nic_holds(lab, connectx):
 
 def test_an_mtu_hole_is_found_through_the_sniffer(lab, connectx):
     with lab.switch.mtu("tap0", 1500), lab.guest.server("write") as server:
-        run = rdmapkt("diag --json", f"--peer perftest:{server.port}", guest.IPV4, **connectx.under())
+        run = rdmapkt("diag --json", f"--peer perftest:{server.port}", guest.IPV4,
+                      **connectx.under())
     assert_verdict(run, "mtu/path-mtu", roce_mtu=1024)
 
 

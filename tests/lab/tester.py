@@ -1,4 +1,4 @@
-"""A second guest, in which rdmapkt itself runs: on a kernel with RDMA, VLANs, bonds and an IOMMU."""
+"""A second guest, in which rdmapkt runs: on a kernel with RDMA, VLANs, bonds and an IOMMU."""
 import contextlib
 import shlex
 
@@ -11,7 +11,8 @@ E1000E, VIRTIO = "0000:00:12.0", "0000:00:13.0"
 NICS = ["virtio-net-pci,addr=10", "virtio-net-pci,addr=11", "e1000e,addr=12",
         "virtio-net-pci,addr=13,disable-legacy=on,iommu_platform=on"]
 MACHINE = ("-M q35 -m 1024 -device intel-iommu,intremap=on -device virtio-9p-pci,fsdev=host,"
-           "mount_tag=host -fsdev local,id=host,path=/,security_model=none,readonly=on,multidevs=remap")
+           "mount_tag=host -fsdev local,id=host,path=/,security_model=none,readonly=on,"
+           "multidevs=remap")
 NOBODY = "/usr/bin/setpriv --reuid=65534 --regid=65534 --clear-groups".split()
 
 
@@ -33,10 +34,12 @@ class Tester(Guest):
         print(line, outcome.out[:6000], outcome.err, sep="\n")
         return outcome
 
-    def bind_to_vfio(self, address):
-        self.run(f"cd /sys/bus/pci/devices/{address}; echo vfio-pci >driver_override; "
-                 f"[ ! -e driver ] || echo {address} >driver/unbind; "
-                 f"echo {address} >/sys/bus/pci/drivers_probe")
+    def on_vfio(self, address):
+        def bind(driver):
+            return (f"cd /sys/bus/pci/devices/{address}; echo {driver} >driver_override; "
+                    f"echo {address} >driver/unbind; echo {address} >/sys/bus/pci/drivers_probe")
+
+        return self.changed(bind("vfio-pci"), bind(""))
 
     @contextlib.contextmanager
     def changed(self, commands, undo):

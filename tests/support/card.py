@@ -42,8 +42,9 @@ class Host(Namespace):
         """A BlueField-2 whose one address is on that netdev."""
         for name in BLUEFIELD_NETDEVS:
             self.add_netdev(name, *[address] * (name == netdev))
-        self.sysfs.bluefield(*([f"fe80::{i + 1}"] + [address.split("/")[0]] * (netdev == f"enp3s0f{i}s0")
-                               for i in (0, 1)))
+        gids = {f"enp3s0f{i}s0": [f"fe80::{i + 1}"] for i in (0, 1)}
+        gids.get(netdev, []).append(address.split("/")[0])
+        self.sysfs.bluefield(*gids.values())
 
     def insert_card(self, netdev, mac, mtu, *addresses, roce=False):
         """Joins the netdev to `wire`, which must exist."""

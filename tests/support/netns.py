@@ -54,6 +54,19 @@ class Namespace(contextlib.AbstractContextManager):
             wait_for(lambda: namespace.link(end)["operstate"] == "UP", f"a link on {end}")
 
 
+NEAR_MAC, FAR_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
+
+
+@contextlib.contextmanager
+def two_hosts(mtu):
+    """On one cable: v0 at 192.0.2.1 and v1 at 192.0.2.2."""
+    with Namespace() as near, Namespace() as far:
+        near.veth("v0", far, "v1", mtu, NEAR_MAC, FAR_MAC)
+        near.set_up("v0", "192.0.2.1/24")
+        far.set_up("v1", "192.0.2.2/24")
+        yield near, far
+
+
 class Switch(Namespace):
     """A bridge whose forwarding can be given faults."""
 

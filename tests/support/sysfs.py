@@ -25,7 +25,8 @@ def link(path, target):
 
 
 def gid_text(address):
-    return ipaddress.IPv6Address(address if ":" in address else f"::ffff:{address}").packed.hex(":", 2)
+    gid = ipaddress.IPv6Address(address if ":" in address else f"::ffff:{address}")
+    return gid.packed.hex(":", 2)
 
 
 class Sysfs:
