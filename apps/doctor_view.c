@@ -75,7 +75,7 @@ static void add_gids(struct table *table, const struct rp_end *end, const struct
 	int width = 0;
 
 	if (port->fabric != RP_ROCE)
-		table_aside(table, "  %s, not RoCE", rp_fabric_names[port->fabric]);
+		table_aside(table, "  not RoCE: %s", rp_fabric_names[port->fabric]);
 	else if (rp_host_is_switch_manager(end->host, port))
 		table_aside(table, "  no GIDs: it manages the NIC's embedded switch");
 	else if (!port->gids.count)
@@ -87,7 +87,7 @@ static void add_gids(struct table *table, const struct rp_end *end, const struct
 
 		table_aside(table, "%c GID %-3u v%u  %-*s  %s%s", entry == end->gid ? '>' : ' ',
 			    entry->index, entry->version, width, rp_gid_text(&entry->gid).s,
-			    entry->netdev,
+			    entry->netdev[0] ? entry->netdev : "(another namespace)",
 			    vlan.set ? rp_phrase(", VLAN %" PRIu64, vlan.value).s : "");
 	}
 }

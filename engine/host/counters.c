@@ -1,62 +1,14 @@
 #include "host/counters.h"
 
 #include <bsd/string.h>
-#include <linux/ethtool.h>
-#include <linux/sockios.h>
-#include <net/if.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/phrase.h"
+#include "host/ethtool.h"
 #include "host/sysfs.h"
 
-/* The kernel writes as many as it has by then, and that number moves with the channels. */
-#define SPARE_COUNTERS 8192
-
-static bool ask(int fd, const char *netdev, void *command)
+static void keep(void *counters, const char *netdev, const char *name, uint64_t value)
 {
-	struct ifreq request = { .ifr_data = command };
-
-	strlcpy(request.ifr_name, netdev, sizeof(request.ifr_name));
-	return !ioctl(fd, SIOCETHTOOL, &request);
-}
-
-static void read_statistics(struct rp_counters *counters, int fd, const char *netdev, size_t count)
-{
-	size_t room = count + SPARE_COUNTERS;
-	struct ethtool_gstrings *names = calloc(1, sizeof(*names) + room * ETH_GSTRING_LEN);
-	struct ethtool_stats *values = calloc(1, sizeof(*values) + room * sizeof(uint64_t));
-	char name[ETH_GSTRING_LEN + 1];
-
-	if (names && values) {
-		names->cmd = ETHTOOL_GSTRINGS;
-		names->string_set = ETH_SS_STATS;
-		values->cmd = ETHTOOL_GSTATS;
-	}
-	if (names && values && ask(fd, netdev, names) && ask(fd, netdev, values) &&
-	    names->len == values->n_stats) {
-		for (size_t i = 0; i < names->len; i++) {
-			snprintf(name, sizeof(name), "%.*s", ETH_GSTRING_LEN,
-				 (const char *)names->data + i * ETH_GSTRING_LEN);
-			rp_counters_add(counters, RP_ETHTOOL, netdev, name, values->data[i]);
-		}
-	}
-	free(values);
-	free(names);
-}
-
-static void read_ethtool(struct rp_counters *counters, const char *netdev)
-{
-	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
-	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0)
-		return;
-	if (ask(fd, netdev, &info) && info.n_stats)
-		read_statistics(counters, fd, netdev, info.n_stats);
-	close(fd);
+	rp_counters_add(counters, RP_ETHTOOL, netdev, name, value);
 }
 
 void rp_counters_read_netdev(struct rp_counters *counters, const char *netdev)
@@ -66,7 +18,7 @@ void rp_counters_read_netdev(struct rp_counters *counters, const char *netdev)
 	if (!rp_sysfs_read(members, sizeof(members), "/sys/class/net/%s/bonding/slaves", netdev))
 		strlcpy(members, netdev, sizeof(members));
 	while ((member = strsep(&rest, " ")))
-		read_ethtool(counters, member);
+		rp_ethtool_statistics(member, keep, counters);
 }
 
 void rp_counters_read_rdma(struct rp_counters *counters, const struct rp_rdma_port *port)

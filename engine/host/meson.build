@@ -2,6 +2,7 @@ core_sources += files(
   'cores.c',
   'counters.c',
   'dcb.c',
+  'ethtool.c',
   'function.c',
   'netdev.c',
   'netlink.c',

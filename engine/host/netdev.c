@@ -8,6 +8,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 
+#include "host/ethtool.h"
 #include "host/netlink.h"
 
 static void read_kind(const struct rp_netlink_attrs *attrs, struct rp_netdev *netdev)
@@ -37,6 +38,8 @@ int rp_netdev_read(const struct nlmsghdr *message, void *context)
 		.master = (unsigned int)rp_netlink_number(attrs.of[IFLA_MASTER]).value,
 		.ethernet = link->ifi_type == ARPHRD_ETHER,
 		.up = link->ifi_flags & IFF_UP,
+		.no_arp = link->ifi_flags & IFF_NOARP,
+		.promiscuous = rp_netlink_number(attrs.of[IFLA_PROMISCUITY]).value,
 		.carrier = rp_netlink_number(attrs.of[IFLA_CARRIER]).value,
 	};
 	rp_netlink_text(attrs.of[IFLA_IFNAME], netdev->name, sizeof(netdev->name));
@@ -178,6 +181,23 @@ unsigned int rp_host_address_owner(const struct rp_gid *address)
 			index = if_nametoindex(one->ifa_name);
 	freeifaddrs(all);
 	return index;
+}
+
+bool rp_netdev_filters_vlan(const struct rp_netdev *netdev, uint16_t vlan)
+{
+	bool filters =
+		vlan && !netdev->promiscuous && rp_ethtool_feature(netdev->name, "rx-vlan-filter");
+	struct if_nameindex *all = filters ? if_nameindex() : NULL;
+	struct rp_netdev upper;
+
+	for (const struct if_nameindex *one = all; one && one->if_index; one++)
+		if (!rp_netdev_get(one->if_index, &upper) && upper.vlan.value == vlan &&
+		    upper.parent &&
+		    (upper.parent == netdev->index || upper.parent == netdev->master))
+			filters = false;
+	if (all)
+		if_freenameindex(all);
+	return filters;
 }
 
 void rp_netdev_names(char *text, size_t size)

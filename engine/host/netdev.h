@@ -17,7 +17,7 @@ struct rp_netdev {
 	struct rp_maybe vlan; /* its 802.1Q tag ... */
 	unsigned int parent;  /* ... and the netdev below, if that is in this namespace */
 	unsigned int master;  /* the bond, bridge or VRF that it is part of */
-	bool ethernet;
+	bool ethernet, no_arp, promiscuous;
 	bool up;       /* as set by the administrator */
 	bool carrier;  /* and has a link */
 	bool software; /* a veth, tap or dummy, with no wire behind it */
@@ -52,6 +52,9 @@ bool rp_netdev_address_like(const struct rp_netdev *netdev, const struct rp_gid 
 
 /* The index of the interface that has this address, or 0. */
 unsigned int rp_host_address_owner(const struct rp_gid *address);
+
+/* True if the NIC drops frames of that VLAN, because the kernel has no interface for it. */
+bool rp_netdev_filters_vlan(const struct rp_netdev *netdev, uint16_t vlan);
 
 /* The names of the Ethernet interfaces, with commas between them, for a message. */
 void rp_netdev_names(char *text, size_t size);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "host/function.h"
+#include "host/netdev.h"
 #include "host/process.h"
 #include "host/rdma_netlink.h"
 #include "host/sysfs.h"
@@ -63,6 +64,36 @@ static bool is_soft_roce(const struct rp_rdma_port *port)
 	return rp_sysfs_exists(RP_RDMA_DEVICES "/%s/parent", port->device);
 }
 
+unsigned int rp_rdma_gid_holder(const struct rp_rdma_port *port, unsigned int index)
+{
+	struct rp_host_gid entry;
+	unsigned int holder =
+		rp_rdma_gid(port, index, &entry) ? rp_host_address_owner(&entry.gid) : 0;
+
+	return holder && holder == if_nametoindex(entry.netdev) ? holder : 0;
+}
+
+unsigned int rp_rdma_find_holder(const struct rp_rdma_port *port, unsigned int wanted)
+{
+	for (unsigned int i = 0;
+	     rp_sysfs_exists(RP_RDMA_PORT "/gids/%u", port->device, port->number, i); i++) {
+		unsigned int holder = rp_rdma_gid_holder(port, i);
+
+		if (holder && (!wanted || holder == wanted))
+			return holder;
+	}
+	return 0;
+}
+
+/* A macvlan or a bridge over a NIC gives it GIDs too. */
+static bool find_below(unsigned int netdev_index, struct rp_rdma_port *port)
+{
+	for (*port = (struct rp_rdma_port){ 0 }; netdev_index && rp_rdma_next_port(port);)
+		if (rp_rdma_find_holder(port, netdev_index))
+			return true;
+	return false;
+}
+
 static bool find_on(const char *netdev, bool soft, struct rp_rdma_port *port)
 {
 	char name[RP_NETDEV_NAME_BYTES];
@@ -76,7 +107,8 @@ static bool find_on(const char *netdev, bool soft, struct rp_rdma_port *port)
 
 bool rp_rdma_port_of(const char *netdev, struct rp_rdma_port *port)
 {
-	return find_on(netdev, false, port) || find_on(netdev, true, port);
+	return find_on(netdev, false, port) || find_on(netdev, true, port) ||
+	       find_below(if_nametoindex(netdev), port);
 }
 
 bool rp_rdma_has_soft_roce(const char *netdev)
@@ -93,7 +125,11 @@ enum rp_fabric rp_rdma_fabric(const struct rp_rdma_port *port)
 	rp_sysfs_read(text, sizeof(text), RP_RDMA_DEVICES "/%s/node_type", port->device);
 	if (strstr(text, "RNIC"))
 		return RP_IWARP;
+	if (text[0] && !strstr(text, ": CA"))
+		return RP_OTHER_FABRIC;
 	rp_sysfs_read(text, sizeof(text), RP_RDMA_PORT "/link_layer", port->device, port->number);
+	if (!strcmp(text, "Unknown"))
+		return RP_OTHER_FABRIC;
 	return strcmp(text, "InfiniBand") != 0 ? RP_ROCE : RP_INFINIBAND;
 }
 

@@ -22,6 +22,12 @@ bool rp_rdma_netdev(const struct rp_rdma_port *port, char netdev[RP_NETDEV_NAME_
 /* The RDMA port that @netdev carries: a NIC's, if Soft-RoCE runs on it as well. */
 bool rp_rdma_port_of(const char *netdev, struct rp_rdma_port *port);
 
+/* The netdev of this namespace that holds the address of GID @index; 0 if none does. */
+unsigned int rp_rdma_gid_holder(const struct rp_rdma_port *port, unsigned int index);
+
+/* The index of the netdev, @wanted or with 0 any, that gives @port a GID; or 0. */
+unsigned int rp_rdma_find_holder(const struct rp_rdma_port *port, unsigned int wanted);
+
 bool rp_rdma_has_soft_roce(const char *netdev);
 
 enum rp_fabric rp_rdma_fabric(const struct rp_rdma_port *port);

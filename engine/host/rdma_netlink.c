@@ -1,10 +1,11 @@
 #include "host/rdma_netlink.h"
 
 #include <bsd/string.h>
-#include <errno.h>
+#include <inttypes.h>
 #include <rdma/rdma_netlink.h>
 
 #include "host/netlink.h"
+#include "host/sysfs.h"
 
 struct device {
 	uint32_t index;
@@ -89,8 +90,9 @@ static int read_qp(const struct nlattr *entry, void *context)
 	const struct qp_search *search = context;
 	struct rp_host_qp *qp;
 
-	if (rp_netlink_number(attrs.of[RDMA_NLDEV_ATTR_RES_PID]).value !=
-	    search->process->pid.value)
+	/* What the kernel calls a PID here is the thread that made the QP. */
+	if (!rp_sysfs_exists("/proc/%" PRIu64 "/task/%" PRIu64, search->process->pid.value,
+			     rp_netlink_number(attrs.of[RDMA_NLDEV_ATTR_RES_PID]).value))
 		return MNL_CB_OK;
 	qp = rp_list_add(&search->process->qps);
 	if (!qp)

@@ -36,7 +36,8 @@ static void describe(const struct rp_netdev *link, struct rp_host_netdev *netdev
 		      "/sys/class/net/%s/phys_port_name", link->name);
 	rp_sysfs_read(netdev->switch_id, sizeof(netdev->switch_id),
 		      "/sys/class/net/%s/phys_switch_id", link->name);
-	netdev->answers_any_arp = link->ethernet && !ipv4_setting(link->name, "arp_ignore") &&
+	netdev->answers_any_arp = link->ethernet && !link->no_arp &&
+				  !ipv4_setting(link->name, "arp_ignore") &&
 				  !ipv4_setting(link->name, "arp_filter");
 	if (function.pci[0])
 		rp_dcb_query(netdev);
@@ -94,7 +95,8 @@ static int add_route(struct rp_host *host, struct rp_host_route route, unsigned 
 {
 	struct rp_host_route *kept;
 
-	if (!if_indextoname(netdev_index, route.netdev) || host->routes.count >= ROUTES_MAX)
+	if ((!if_indextoname(netdev_index, route.netdev) && route.table) ||
+	    host->routes.count >= ROUTES_MAX)
 		return MNL_CB_OK;
 	if (rp_gid_is_zero(&route.source))
 		route.source = source_on(rp_host_netdev(host, route.netdev), &route);
@@ -149,8 +151,9 @@ static void ask_route(struct rp_host *host)
 	const struct rp_gid *peer = &host->question.peer;
 	struct rp_route answer;
 
-	if (rp_gid_is_zero(peer) || rp_gid_is_link_local(peer) || rp_route_get(peer, 0, &answer))
+	if (rp_gid_is_zero(peer) || rp_gid_is_link_local(peer))
 		return;
+	rp_route_get(peer, 0, &answer); /* a refusal, as by a blackhole, is kept without a netdev */
 	add_route(host,
 		  (struct rp_host_route){ .to = { *peer, rp_gid_is_ipv4(peer) ? 32 : 128 },
 					  .gateway = answer.gateway,

@@ -22,7 +22,7 @@ static void derive_mtu(const struct rp_host *host, struct rp_host_port *port)
 
 	port->mtu_derived = true;
 	for (uint32_t mtu = RP_PMTU_MIN; mtu <= RP_PMTU_MAX; mtu *= 2)
-		if (port->fabric != RP_INFINIBAND && mtu + mtu_overhead(port) <= netdev_mtu)
+		if (port->fabric < RP_INFINIBAND && mtu + mtu_overhead(port) <= netdev_mtu)
 			port->active_mtu = mtu;
 }
 
@@ -72,6 +72,7 @@ static void read_port(const struct rp_rdma_port *rdma, struct rp_host_port *port
 	port->fabric = rp_rdma_fabric(rdma);
 	rp_rdma_netdev(rdma, port->netdev);
 	strlcpy(port->pci, function.pci, sizeof(port->pci));
+	strlcpy(port->auxiliary, function.auxiliary, sizeof(port->auxiliary));
 	port->sf_number = function.sf_number;
 	if (rp_sysfs_exists(RP_RDMA_DEVICES "/%s/parent", rdma->device))
 		driver = "rxe";
@@ -86,6 +87,26 @@ static void read_port(const struct rp_rdma_port *rdma, struct rp_host_port *port
 	port->access = rp_rdma_access(rdma->device, port->device_file, sizeof(port->device_file));
 }
 
+/* sysfs names the netdevs of every namespace, and one of ours may have the same name. */
+static void forget_other_namespaces(const struct rp_host *host, struct rp_host_port *port)
+{
+	const struct rp_host_netdev *own = rp_host_netdev(host, port->netdev);
+	bool bond = !strcmp(own->kind, "bond") || !strcmp(own->kind, "team");
+
+	if (!own->name[0] || (port->pci[0] && own->kind[0] && !own->pci[0] && !bond))
+		port->netdev[0] = '\0';
+	RP_EACH(entry, port->gids) {
+		bool held = false;
+
+		RP_EACH(address, rp_host_netdev(host, entry->netdev)->addresses)
+			held |= rp_gid_equal(&address->ip, &entry->gid);
+		/* The GID that comes from the port's MAC needs no address. */
+		if (!held &&
+		    !(rp_gid_is_link_local(&entry->gid) && !strcmp(entry->netdev, port->netdev)))
+			entry->netdev[0] = '\0';
+	}
+}
+
 int rp_snapshot_ports(struct rp_host *host)
 {
 	for (struct rp_rdma_port rdma = { 0 }; rp_rdma_next_port(&rdma);) {
@@ -94,9 +115,10 @@ int rp_snapshot_ports(struct rp_host *host)
 		if (!port)
 			return -ENOMEM;
 		read_port(&rdma, port);
-		ask_verbs(host, port);
 		if (read_gids(&rdma, port))
 			return -ENOMEM;
+		forget_other_namespaces(host, port);
+		ask_verbs(host, port);
 	}
 	return 0;
 }

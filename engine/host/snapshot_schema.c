@@ -27,6 +27,7 @@ static const struct rp_key port[] = {
 	PLAIN("port", number, U32),
 	TEXT("netdev", netdev),
 	TEXT("pci", pci),
+	TEXT("auxiliary", auxiliary),
 	PLAIN("sf_number", sf_number, MAYBE),
 	TEXT("driver", driver),
 	TEXT("firmware", firmware),

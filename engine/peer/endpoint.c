@@ -101,6 +101,9 @@ void rp_endpoint_testify(struct rp_endpoint *ep, struct rp_evidence *evidence)
 {
 	rp_port_testify(ep->port, evidence);
 	evidence->port.stalled |= ep->queue->stalled && !rp_stop_requested();
+	evidence->port.filters_our_vlan =
+		ep->port->device.link.index &&
+		rp_netdev_filters_vlan(&ep->port->device.link, ep->path.vlan);
 	evidence->path = ep->path;
 	evidence->heard = ep->heard;
 	evidence->interrupted = rp_stop_requested();

@@ -5,6 +5,7 @@
 /* Each is an item's value and its mask. */
 struct pattern {
 	struct rte_flow_item_eth eth[2];
+	struct rte_flow_item_vlan vlan[2];
 	struct rte_flow_item_ipv4 ipv4[2];
 	struct rte_flow_item_ipv6 ipv6[2];
 	struct rte_flow_item_udp udp[2];
@@ -26,6 +27,7 @@ static void set_exactly(void *value, void *mask, const void *wanted, size_t byte
 	set_exactly(&(pair)[0].hdr.member, &(pair)[1].hdr.member, wanted,                          \
 		    sizeof((pair)->hdr.member))
 
+/* This item matches with a tag or without. */
 static void add_ip(struct pattern *pattern, const struct rp_match *match)
 {
 	bool src = !rp_gid_is_zero(&match->ip_src), dst = !rp_gid_is_zero(&match->ip_dst);
@@ -58,11 +60,20 @@ static bool create(uint16_t port_id, const struct pattern *pattern)
 	return rte_flow_create(port_id, &attributes, pattern->items, actions, &error);
 }
 
-static bool create_for_types(uint16_t port_id, struct pattern *pattern, uint16_t first,
+/* With the whole EtherType, mlx5 matches untagged frames only. */
+static bool create_for_types(uint16_t port_id, struct pattern *pattern, bool tagged, uint16_t first,
 			     uint16_t count)
 {
-	pattern->eth[0].hdr.ether_type = rte_cpu_to_be_16(first);
-	pattern->eth[1].hdr.ether_type = rte_cpu_to_be_16((uint16_t)-count);
+	rte_be16_t type = rte_cpu_to_be_16(first), mask = rte_cpu_to_be_16((uint16_t)-count);
+
+	if (tagged) {
+		pattern->vlan[0].hdr.eth_proto = type;
+		pattern->vlan[1].hdr.eth_proto = mask;
+		pattern->items[1] = ITEM(VLAN, pattern->vlan);
+	} else {
+		pattern->eth[0].hdr.ether_type = type;
+		pattern->eth[1].hdr.ether_type = mask;
+	}
 	return create(port_id, pattern);
 }
 
@@ -81,7 +92,7 @@ static bool create_for_ports(uint16_t port_id, struct pattern *pattern,
 			rte_cpu_to_be_16((uint16_t)port);
 		pattern->udp[1].hdr.dst_port = pattern->tcp[1].hdr.dst_port =
 			rte_cpu_to_be_16((uint16_t)-count);
-		if (!create_for_types(port_id, pattern, match->type, 1))
+		if (!create(port_id, pattern))
 			return false;
 	}
 	return true;
@@ -91,7 +102,6 @@ bool rp_flow_steer(uint16_t port_id, const struct rp_match *match)
 {
 	struct pattern pattern = { 0 };
 
-	/* To mlx5, the type is the one after any VLAN tag. */
 	SET(pattern.eth, src_addr, &match->src);
 	SET(pattern.eth, dst_addr, &match->dst);
 	pattern.items[0] = ITEM(ETH, pattern.eth);
@@ -99,8 +109,10 @@ bool rp_flow_steer(uint16_t port_id, const struct rp_match *match)
 		add_ip(&pattern, match);
 	if (match->ports)
 		return create_for_ports(port_id, &pattern, match);
+	if (rp_match_is_ip(match))
+		return create(port_id, &pattern);
 	if (match->type)
-		return create_for_types(port_id, &pattern, match->type, 1);
-	return create_for_types(port_id, &pattern, 0, RP_LENGTH_TYPES) &&
-	       create_for_types(port_id, &pattern, RP_TYPE_EXPERIMENTAL, 1);
+		return create_for_types(port_id, &pattern, match->tagged, match->type, 1);
+	return create_for_types(port_id, &pattern, match->tagged, 0, RP_LENGTH_TYPES) &&
+	       create_for_types(port_id, &pattern, match->tagged, RP_TYPE_EXPERIMENTAL, 1);
 }

@@ -4,8 +4,6 @@
 
 #include <rte_pci.h>
 
-#include "host/sysfs.h"
-
 #define VENDOR_BROADCOM 0x14e4
 
 /*
@@ -17,13 +15,15 @@
 /* Copy a small frame into its descriptor, and ring the doorbell through write combining. */
 #define MLX5_LATENCY_ARGS ",txqs_min_inline=0,sq_db_nc=0"
 
-static bool is_representor(const struct rp_device *device)
+/* DPDK's driver takes the function's own netdev, or its bond. It is no use to one on top. */
+static bool is_the_functions_own(const struct rp_device *device)
 {
-	char port_name[32];
+	char own[IF_NAMESIZE];
+	unsigned int index = rp_rdma_netdev(&device->rdma, own) ? if_nametoindex(own) : 0;
 
-	rp_sysfs_read(port_name, sizeof(port_name), "/sys/class/net/%s/phys_port_name",
-		      device->link.name);
-	return rp_names_a_representor(port_name);
+	return index && (index == device->link.index || index == device->link.master) &&
+	       (rp_function_of_netdev(device->link.name).pci[0] ||
+		!strcmp(device->link.kind, "bond"));
 }
 
 static int use_mlx5(const struct rp_lookup *lookup, struct rp_device *device, struct rp_error *err)
@@ -47,10 +47,11 @@ static int refuse_native(const struct rp_device *device, struct rp_error *err)
 	struct rp_nic nic = rp_device_nic(device);
 
 	if (rp_nic_is_mlx5(&nic))
-		return rp_fail(err, ENODEV, "--driver native: %s %s", device->name,
-			       is_representor(device)
-				       ? "is a representor; name the function that it stands for"
-				       : "has no RDMA device, which DPDK needs; modprobe mlx5_ib");
+		return rp_fail(
+			err, ENODEV,
+			"--driver native: %s is no netdev of an mlx5 RDMA device; name one that is "
+			"no representor, macvlan or bridge, or modprobe mlx5_ib",
+			device->name);
 	if (!nic.pci[0])
 		return rp_fail(
 			err, ENODEV,
@@ -72,28 +73,27 @@ static int use_netdev(const struct rp_lookup *lookup, const char *name, struct r
 	if (rp_device_read_vdev(rp_phrase("net_%s0,iface=%.63s", driver, name).s, device, err))
 		return -ENODEV;
 	nic = rp_device_nic(device);
-	if ((any || native) && rp_nic_is_mlx5(&nic) && !is_representor(device) &&
+	if ((any || native) && rp_nic_is_mlx5(&nic) && is_the_functions_own(device) &&
 	    rp_function_of_rdma(device->rdma.device).pci[0])
 		return use_mlx5(lookup, device, err);
 	return native ? refuse_native(device, err) : 0;
 }
 
-/* The VLAN that the GID is on, or that leads to the peer; else the port's own netdev stays. */
-static void prefer_vlan(const struct rp_lookup *lookup, const struct rp_rdma_port *port,
-			char netdev[IF_NAMESIZE])
+/* The GID or the route may be on a VLAN or a macvlan, and in a container that is all there is. */
+static void prefer_upper(const struct rp_lookup *lookup, const struct rp_rdma_port *port,
+			 char netdev[IF_NAMESIZE])
 {
-	struct rp_host_gid entry;
 	struct rp_route route = { 0 };
-	struct rp_netdev vlan;
+	unsigned int upper = 0;
 
-	if (lookup->gid_index.set &&
-	    rp_rdma_gid(port, (unsigned int)lookup->gid_index.value, &entry))
-		route.netdev_index = if_nametoindex(entry.netdev);
-	else if (!rp_gid_is_zero(&lookup->peer))
-		rp_route_get(&lookup->peer, 0, &route);
-	if (!lookup->tagged && !rp_netdev_get(route.netdev_index, &vlan) && vlan.parent &&
-	    vlan.parent == if_nametoindex(netdev))
-		strlcpy(netdev, vlan.name, IF_NAMESIZE);
+	if (lookup->gid_index.set)
+		upper = rp_rdma_gid_holder(port, (unsigned int)lookup->gid_index.value);
+	else if (!rp_gid_is_zero(&lookup->peer) && !rp_route_get(&lookup->peer, 0, &route))
+		upper = rp_rdma_find_holder(port, route.netdev_index);
+	if (!upper && !if_nametoindex(netdev))
+		upper = rp_rdma_find_holder(port, 0);
+	if (upper && !lookup->tagged)
+		if_indextoname(upper, netdev);
 }
 
 static int use_rdma(const struct rp_lookup *lookup, struct rp_device *device, struct rp_error *err)
@@ -102,16 +102,22 @@ static int use_rdma(const struct rp_lookup *lookup, struct rp_device *device, st
 
 	strlcpy(device->rdma.device, lookup->name, sizeof(device->rdma.device));
 	device->rdma.number = lookup->ib_port;
-	if (rp_rdma_fabric(&device->rdma) == RP_INFINIBAND)
+	if (rp_rdma_fabric(&device->rdma) >= RP_INFINIBAND)
 		return rp_fail(err, EPROTONOSUPPORT,
-			       "%s is InfiniBand; name an Ethernet port with -d", lookup->name);
+			       "%s is not on Ethernet; name an Ethernet port with -d",
+			       lookup->name);
 	if (!rp_rdma_netdev(&device->rdma, netdev))
 		return rp_fail(
 			err, ENODEV,
 			"%s has no Ethernet port %u; choose the port with -i, or give -d the "
 			"netdev that 'rdma link' shows",
 			lookup->name, lookup->ib_port);
-	prefer_vlan(lookup, &device->rdma, netdev);
+	prefer_upper(lookup, &device->rdma, netdev);
+	if (!if_nametoindex(netdev))
+		return rp_fail(
+			err, ENODEV,
+			"%s runs on %s, which is not in this network namespace; run where it is",
+			lookup->name, netdev);
 	return use_netdev(lookup, netdev, device, err);
 }
 

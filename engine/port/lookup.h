@@ -23,5 +23,5 @@ struct rp_lookup {
 	bool tagged;
 };
 
-/* -EPROTONOSUPPORT: it is an InfiniBand port, and device->rdma says which. */
+/* -EPROTONOSUPPORT: it is not on Ethernet, and device->rdma says which. */
 int rp_device_find(const struct rp_lookup *lookup, struct rp_device *device, struct rp_error *err);

@@ -14,6 +14,7 @@ struct rp_match rp_match_of(const struct rp_packet *pkt)
 	struct rp_match match = { .src = pkt->eth.src, .dst = pkt->eth.dst, .type = pkt->eth.type };
 	bool udp = rp_packet_has(pkt, RP_UDP), tcp = rp_packet_has(pkt, RP_TCP);
 
+	match.tagged = rp_packet_has(pkt, RP_VLAN);
 	if (rp_packet_has(pkt, RP_GRH))
 		match.type = RP_TYPE_ROCEV1;
 	if (!rp_packet_has(pkt, RP_IPV4) && !rp_packet_has(pkt, RP_IPV6)) {

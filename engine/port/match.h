@@ -6,6 +6,7 @@
 /* A type of 0 stands for those that raw frames have by default: a length, or the experimental. */
 struct rp_match {
 	struct rp_mac src, dst; /* src is zero while the sender is unknown */
+	bool tagged;
 	uint16_t type;
 	struct rp_gid ip_src, ip_dst; /* zero: any */
 	uint8_t protocol;

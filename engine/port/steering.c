@@ -10,7 +10,8 @@ static bool steer(struct rp_steering *steering, const struct rp_match *match)
 		const struct rp_match *rule = &steering->rules[i];
 
 		if (rp_mac_equal(&rule->src, &match->src) &&
-		    rp_mac_equal(&rule->dst, &match->dst) && rp_match_covers(rule, match))
+		    rp_mac_equal(&rule->dst, &match->dst) && rule->tagged == match->tagged &&
+		    rp_match_covers(rule, match))
 			return false;
 	}
 	if (steering->rule_count == RP_STEERING_RULES || rp_match_is_the_kernels(match) ||

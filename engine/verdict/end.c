@@ -37,7 +37,7 @@ const struct rp_host_gid *rp_host_best_gid(const struct rp_host *host,
 		if (one->fabric != RP_ROCE || (port ? one != port : !rp_host_port_active(one)))
 			continue;
 		RP_EACH(entry, one->gids) {
-			if (best && merit(entry) <= merit(best))
+			if (!entry->netdev[0] || (best && merit(entry) <= merit(best)))
 				continue;
 			best = entry;
 			if (owner)
@@ -53,6 +53,8 @@ static unsigned int fitness(const struct rp_end *end, const struct rp_host_gid *
 	const struct rp_question *question = &end->question;
 	const struct rp_host_route *route = end->own_route;
 
+	if (!entry->netdev[0])
+		return 0;
 	if (question->gid_index.set)
 		return entry->index == question->gid_index.value;
 	if (rp_end_has_peer(end) && !rp_gid_same_scope(&entry->gid, &question->peer))
@@ -194,7 +196,8 @@ static void aim(struct rp_end *here, struct rp_end *there)
 						     ? nearness(here, entry)
 						     : rp_gid_equal(&given, &entry->gid);
 
-			if (score <= best || port->fabric != RP_ROCE || (only && port != only) ||
+			if (score <= best || !entry->netdev[0] || port->fabric != RP_ROCE ||
+			    (only && port != only) ||
 			    (there->question.gid_index.set && entry != there->gid))
 				continue;
 			best = score;
@@ -225,6 +228,11 @@ int rp_ends_choose(struct rp_end *here, struct rp_end *there, struct rp_error *e
 			       "%s is no address of %s, whose snapshot that is; leave PEER out",
 			       rp_gid_text(&here->question.peer).s, there->host->name);
 	aim(here, there);
+	/* If no route leads to any, the rules should say so of the obvious one. */
+	if (!rp_end_has_peer(here) && here->gid && there->gid &&
+	    !rp_gid_is_link_local(&there->gid->gid) &&
+	    rp_gid_same_scope(&here->gid->gid, &there->gid->gid))
+		here->question.peer = there->gid->gid;
 	rp_end_choose(here, err);
 	ours = address_of(here);
 	if (!rp_gid_is_zero(&ours) &&

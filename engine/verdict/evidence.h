@@ -44,6 +44,7 @@ struct rp_port_evidence {
 	uint64_t must_lock_bytes, may_lock_bytes;
 
 	bool link_down;
+	bool filters_our_vlan;
 	bool stalled; /* it stopped taking frames */
 	bool shared;  /* with the kernel, whose traffic can fill its ring too */
 	uint64_t tx_dropped;

@@ -1,6 +1,6 @@
 #include "verdict/host.h"
 
-const char *const rp_fabric_names[] = { "RoCE", "iWARP", "InfiniBand", NULL };
+const char *const rp_fabric_names[] = { "RoCE", "iWARP", "InfiniBand", "other", NULL };
 const char *const rp_access_names[] = {
 	"ok", "no-module", "no-file", "denied", "no-provider", NULL
 };
@@ -92,7 +92,7 @@ const struct rp_host_route *rp_host_route(const struct rp_host *host, const stru
 		    (through ? rp_host_carries(host, through, route->netdev)
 			     : !route->table || route->table == RP_MAIN_TABLE))
 			best = route;
-	return best;
+	return best && best->netdev[0] ? best : NULL;
 }
 
 bool rp_names_a_representor(const char *port_name)
@@ -108,6 +108,6 @@ bool rp_host_is_switch_manager(const struct rp_host *host, const struct rp_host_
 	RP_EACH(netdev, host->netdevs)
 		if (rp_names_a_representor(netdev->port_name) &&
 		    (same(netdev->pci, port->pci) || same(netdev->switch_id, own->switch_id)))
-			return !port->gid_slots;
+			return !port->gid_slots && !port->sf_number.set;
 	return false;
 }

@@ -13,6 +13,7 @@ enum rp_fabric {
 	RP_ROCE,
 	RP_IWARP,
 	RP_INFINIBAND,
+	RP_OTHER_FABRIC, /* such as EFA or usNIC */
 };
 
 /* Whether the process that took the snapshot could use the device through verbs. */
@@ -37,7 +38,7 @@ struct rp_host_gid {
 	uint32_t index;
 	struct rp_gid gid;
 	uint32_t version;
-	char netdev[RP_NETDEV_NAME_BYTES];
+	char netdev[RP_NETDEV_NAME_BYTES]; /* empty: it is in another network namespace */
 };
 
 struct rp_host_port {
@@ -45,6 +46,7 @@ struct rp_host_port {
 	uint32_t number;
 	char netdev[RP_NETDEV_NAME_BYTES];
 	char pci[RP_PCI_NAME_BYTES];
+	char auxiliary[32]; /* of a subfunction */
 	struct rp_maybe sf_number;
 	char driver[32], firmware[64];
 	enum rp_fabric fabric;

@@ -73,6 +73,7 @@ static const struct rule {
 	{ .apply = rp_rule_port_memlock, .final = true },
 	{ .apply = rp_rule_link_down, .final = true },
 	{ .apply = rp_rule_local_mtu, .final = true },
+	{ .apply = rp_rule_vlan_filter, .final = true },
 	{ .apply = rp_rule_no_neighbour, .final = true },
 	{ .apply = rp_rule_gid_mismatch, .final = true },
 	{ .apply = rp_rule_exchange, .final = true },

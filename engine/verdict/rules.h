@@ -32,6 +32,7 @@ RP_RULE(rp_rule_no_capability);
 RP_RULE(rp_rule_port_memlock);
 RP_RULE(rp_rule_link_down);
 RP_RULE(rp_rule_gid_mismatch);
+RP_RULE(rp_rule_vlan_filter);
 RP_RULE(rp_rule_rx_blind);
 RP_RULE(rp_rule_sniffer_overrun);
 RP_RULE(rp_rule_rx_overrun);
@@ -65,6 +66,8 @@ void rp_declare_end_ok(const struct rp_evidence *ev, struct rp_report *report);
 
 void rp_explain_access(enum rp_access access, const char *device, const char *file,
 		       struct rp_report *report);
+
+struct rp_phrase rp_roce_switch_commands(const char *pci, const char *auxiliary, bool on);
 
 /* A subfunction on the PCI function of an embedded switch's @manager, or NULL. */
 const struct rp_host_port *rp_subfunction_of(const struct rp_host *host,

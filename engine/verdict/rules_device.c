@@ -40,6 +40,7 @@ RP_END_RULE(rp_rule_no_device)
 {
 	const struct rp_host_netdev *netdev = likeliest_netdev(end);
 	const struct rp_host_port *other = NULL;
+	const struct rp_host_gid *entry = rp_host_best_gid(end->host, NULL, &other);
 	struct rp_finding *finding;
 
 	if (end->host->ports.count && (end->port || !end->named))
@@ -59,8 +60,8 @@ RP_END_RULE(rp_rule_no_device)
 			"Load its RDMA driver: modprobe %s. If no device appears, RDMA is "
 			"off in the NIC's firmware, or hidden from this container.",
 			module_for(netdev));
-	else if (rp_host_best_gid(end->host, NULL, &other))
-		rp_finding_advise(finding, "Use %s, whose RDMA device is %s.", other->netdev,
+	else if (entry)
+		rp_finding_advise(finding, "Use %s, whose RDMA device is %s.", entry->netdev,
 				  other->device);
 	else
 		rp_finding_advise(
@@ -72,6 +73,25 @@ RP_END_RULE(rp_rule_no_device)
 	return true;
 }
 
+static const struct fabric {
+	const char *name, *evidence, *next_step;
+} fabrics[] = {
+	[RP_IWARP] = {
+		"iWARP", "iWARP runs over TCP, and cannot talk to a RoCE peer",
+		"Between two iWARP ends, look for the fault with TCP's tools (ss, tcpdump). For RoCE, "
+		"use a device that has it.",
+	},
+	[RP_INFINIBAND] = {
+		"InfiniBand", "its link layer is InfiniBand, not Ethernet",
+		"Use InfiniBand's tools (ibstat, ibdiagnet), or set the port's link type to Ethernet "
+		"in the NIC's firmware.",
+	},
+	[RP_OTHER_FABRIC] = {
+		"a protocol of its own", "it is no channel adapter on Ethernet",
+		"Use its maker's tools. For RoCE, use a device that has it.",
+	},
+};
+
 RP_END_RULE(rp_rule_not_roce)
 {
 	const struct rp_host_port *port = end->port, *other = NULL;
@@ -82,22 +102,12 @@ RP_END_RULE(rp_rule_not_roce)
 	    (port->fabric == RP_IWARP && rp_report_has(report, RP_CAUSE_SHARED_SUBNET)))
 		return false;
 	finding = rp_report_find(report, RP_CAUSE_NOT_ROCE, RP_PROVEN, "%s does %s, not RoCE",
-				 rp_host_port_text(port).s, rp_fabric_names[port->fabric]);
-	rp_finding_cite(finding, "%s",
-			port->fabric == RP_IWARP
-				? "iWARP runs over TCP, and cannot talk to a RoCE peer"
-				: "its link layer is InfiniBand, not Ethernet");
+				 rp_host_port_text(port).s, fabrics[port->fabric].name);
+	rp_finding_cite(finding, "%s", fabrics[port->fabric].evidence);
 	if (rp_host_best_gid(end->host, NULL, &other))
-		rp_finding_advise(finding, "For RoCE, use %s on %s.", rp_host_port_text(other).s,
-				  other->netdev);
+		rp_finding_advise(finding, "For RoCE, use %s.", rp_host_port_text(other).s);
 	else
-		rp_finding_advise(
-			finding, "%s",
-			port->fabric == RP_IWARP
-				? "Between two iWARP ends, look for the fault with TCP's "
-				  "tools (ss, tcpdump). For RoCE, use a device that has it."
-				: "Use InfiniBand's tools (ibstat, ibdiagnet), or set the "
-				  "port's link type to Ethernet in the NIC's firmware.");
+		rp_finding_advise(finding, "%s", fabrics[port->fabric].next_step);
 	return true;
 }
 
@@ -151,12 +161,8 @@ RP_END_RULE(rp_rule_no_gid_table)
 				 port->device);
 	rp_finding_cite(finding, "RoCE is switched off on this function, or it manages an embedded "
 				 "switch (devlink dev eswitch show)");
-	rp_finding_advise(
-		finding,
-		"To switch it on: devlink dev param set pci/%s name enable_roce value true "
-		"cmode driverinit; devlink dev reload pci/%s. The reload interrupts the "
-		"link.",
-		port->pci, port->pci);
+	rp_finding_advise(finding, "To switch it on: %s. The reload interrupts the link.",
+			  rp_roce_switch_commands(port->pci, port->auxiliary, true).s);
 	return true;
 }
 

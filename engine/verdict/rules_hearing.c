@@ -11,16 +11,14 @@ struct rp_phrase rp_binding_advice(const struct rp_nic *nic)
 		nic->rdma_device, nic->rdma_device[0] ? "them" : "it", nic->driver, nic->pci);
 }
 
-static struct rp_phrase roce_off_advice(const struct rp_nic *nic)
+struct rp_phrase rp_roce_switch_commands(const char *pci, const char *auxiliary, bool on)
 {
-	struct rp_phrase handle = nic->auxiliary[0] ? rp_phrase("auxiliary/%s", nic->auxiliary)
-						    : rp_phrase("pci/%s", nic->pci);
+	struct rp_phrase handle =
+		auxiliary[0] ? rp_phrase("auxiliary/%s", auxiliary) : rp_phrase("pci/%s", pci);
 
-	return rp_phrase(
-		"devlink dev param set %s name enable_roce value false cmode driverinit; "
-		"devlink dev reload %s. That interrupts the link of %s, and ends all RDMA on "
-		"%s until it is set back",
-		handle.s, handle.s, nic->netdev, nic->rdma_device);
+	return rp_phrase("devlink dev param set %s name enable_roce value %s cmode driverinit; "
+			 "devlink dev reload %s",
+			 handle.s, on ? "true" : "false", handle.s);
 }
 
 static void advise(const struct rp_evidence *ev, struct rp_finding *finding)
@@ -32,11 +30,16 @@ static void advise(const struct rp_evidence *ev, struct rp_finding *finding)
 		rp_finding_advise(finding, "Add --sniffer to accept that load, or wait until the "
 					   "port is quiet.");
 	else if (rp_nic_is_mlx5(nic))
-		rp_finding_advise(finding, "%sun from a function with RoCE switched off: %s.",
-				  way == RP_DEAF && !ev->raw.looks_like_roce
-					  ? "Leave --driver out, so that a sniffer is used. Or r"
-					  : "R",
-				  roce_off_advice(nic).s);
+		rp_finding_advise(
+			finding,
+			"%s a function with RoCE switched off: %s. That interrupts its link, and "
+			"ends all RDMA on %s until it is set back.",
+			way == RP_DEAF && !ev->raw.looks_like_roce
+				? "For a sniffer, name the NIC's own netdev and leave --driver "
+				  "out. Or use"
+				: "Use",
+			rp_roce_switch_commands(nic->pci, nic->auxiliary, false).s,
+			nic->rdma_device);
 	else if (nic->pci[0])
 		rp_finding_advise(finding, "Give this function, or better a spare VF, to DPDK: %s.",
 				  rp_binding_advice(nic).s);
@@ -58,6 +61,25 @@ static const char *sniffer_fault(const struct rp_hearing_evidence *hearing)
 	return NULL;
 }
 
+RP_RULE(rp_rule_vlan_filter)
+{
+	const char *netdev = ev->port.nic.netdev;
+	struct rp_finding *finding;
+
+	if (!ev->port.filters_our_vlan || ev->neighbour.answered || ev->qp.answered ||
+	    ev->operation.completed || !(ev->neighbour.asked || ev->qp.silent || ev->raw.nobody))
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_RX_BLIND, RP_LIKELY,
+				 "%s drops frames of VLAN %u, so we cannot hear an answer", netdev,
+				 ev->path.vlan);
+	rp_finding_cite(finding, "its rx-vlan-filter is on, and the kernel has no such VLAN on it");
+	rp_finding_cite(finding, "the peer may well have answered; silence here shows nothing");
+	rp_finding_advise(finding,
+			  "Open the filter: ip link add vlan%u link %s up type vlan id %u.",
+			  ev->path.vlan, netdev, ev->path.vlan);
+	return true;
+}
+
 RP_RULE(rp_rule_rx_blind)
 {
 	const struct rp_hearing_evidence *hearing = &ev->hearing;
@@ -68,10 +90,10 @@ RP_RULE(rp_rule_rx_blind)
 
 	if (!(rp_qp_never_answered(ev) && (deaf || fault)) && !(deaf && in_vain))
 		return false;
-	finding = rp_report_find(report, RP_CAUSE_RX_BLIND, RP_LIKELY,
-				 "%s keeps incoming RoCE frames for its RDMA engine, so we cannot "
-				 "hear them on %s",
-				 ev->port.nic.rdma_device, ev->port.name);
+	finding = rp_report_find(
+		report, RP_CAUSE_RX_BLIND, RP_LIKELY,
+		"%s keeps RoCE frames for its RDMA engine, so we cannot hear them on %s",
+		ev->port.nic.rdma_device, ev->port.name);
 	if (fault)
 		rp_finding_cite(finding, "%s", fault);
 	else if (hearing->way == RP_DEAF_REFUSED)

@@ -48,7 +48,7 @@ RP_RULE(rp_rule_link_down)
 		rp_finding_advise(finding,
 				  "Bring it up (ip link set %s up), then check the cable and the "
 				  "other end.",
-				  ev->port.nic.netdev);
+				  ev->port.name);
 	else
 		rp_finding_advise(finding, "Check the cable and the other end.");
 	return true;
@@ -82,7 +82,8 @@ RP_RULE(rp_rule_rx_overrun)
 	bool came_here = ev->raw.no_client || stream->unanswered > stream->forward;
 	struct rp_finding *finding;
 
-	if (!stream->unanswered || !(in_rings || (came_here && rp_nic_discards(ev))))
+	if (!stream->unanswered ||
+	    !(in_rings || (came_here && 2 * rp_nic_discards(ev) >= stream->unanswered)))
 		return false;
 	finding = rp_report_find(report, RP_CAUSE_RX_OVERRUN, ours_alone ? RP_PROVEN : RP_LIKELY,
 				 "frames arrived, and found %s full",

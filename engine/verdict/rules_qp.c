@@ -196,8 +196,8 @@ RP_RULE(rp_rule_qp_silent)
 	if (never && ev->hearing.way == RP_HEARS_BY_SNIFFER)
 		rp_finding_cite(finding, "the sniffer saw our requests leave");
 	if (never && ev->hearing.way == RP_HEARS_PERHAPS)
-		rp_finding_cite(finding, "so is a NIC that keeps RoCE frames from DPDK, and nobody "
-					 "has confirmed that this one does not");
+		rp_finding_cite(finding, "this NIC may keep RoCE frames from DPDK; nobody has "
+					 "confirmed that it does not");
 	rp_finding_advise(finding,
 			  "On the peer, 'rdma res show qp' gives the QP's state and its remote "
 			  "QPN, and 'rdma statistic' shows whether our frames arrive.");

@@ -57,8 +57,7 @@ static const struct rp_host_port *detour(const struct rp_end *end,
 		const struct rp_host_route *own =
 			rp_host_route(end->host, &end->question.peer, port);
 
-		if (!own || !port->gid_slots || (end->question.device[0] && port != end->port) ||
-		    (found && own->to.prefix <= (*route)->to.prefix))
+		if (!own || !port->gid_slots || (found && own->to.prefix <= (*route)->to.prefix))
 			continue;
 		found = port;
 		*route = own;
@@ -92,16 +91,18 @@ static void advise_detour(const struct rp_end *end, struct rp_finding *finding)
 static bool explain_no_route(const struct rp_end *end, struct rp_report *report)
 {
 	struct rp_finding *finding = rp_report_find(
-		report, RP_CAUSE_ROUTE_NOT_RDMA, RP_PROVEN, "no route leads to %s%s%s",
-		peer_text(end).s, end->port ? " through " : "",
+		report, RP_CAUSE_ROUTE_NOT_RDMA, end->port ? RP_LIKELY : RP_PROVEN,
+		"no route leads to %s%s%s", peer_text(end).s, end->port ? " through " : "",
 		end->port ? rp_host_port_text(end->port).s : "");
 	const struct rp_host_port *other =
 		end->route ? rp_host_carrier(end->host, end->route->netdev) : NULL;
 
 	if (end->route)
 		rp_finding_cite(finding, "the kernel's route takes %s", end->route->netdev);
-	rp_finding_cite(finding, "RoCE needs one to find the next hop's MAC, and without it the "
-				 "move of a QP to RTR fails");
+	rp_finding_cite(finding, "RoCE needs one to find the next hop's MAC%s",
+			end->port ? "; without it, only an IPv4 peer that is on the same link "
+				    "after all can be reached"
+				  : "");
 	if (other && other->gid_slots)
 		rp_finding_advise(finding, "Use %s, or give %s an address and a route there.",
 				  rp_host_port_text(other).s, end->port->netdev);
@@ -120,8 +121,8 @@ RP_END_RULE(rp_rule_route)
 		return false;
 	if (!end->own_route && (!end->route || end->question.device[0]))
 		return explain_no_route(end, report);
-	/* A table of its own is how hosts with several rails are set up. */
-	if (end->question.device[0] && end->own_route->table != RP_MAIN_TABLE)
+	/* A QP's route is looked up through its GID's netdev, so any route that way will do. */
+	if (end->question.device[0])
 		return false;
 	taken = rp_host_carrier(end->host, end->route->netdev);
 	if (taken && !rp_host_is_switch_manager(end->host, taken))
@@ -130,7 +131,8 @@ RP_END_RULE(rp_rule_route)
 		rp_report_find(report, RP_CAUSE_ROUTE_NOT_RDMA, RP_PROVEN,
 			       "the route to %s takes %s, which %s", peer_text(end).s,
 			       end->route->netdev, taken ? "cannot do RDMA" : "has no RDMA device");
-	rp_finding_cite(finding, "ping can take that route, and rdma_cm cannot: ADDR_ERROR, -19");
+	rp_finding_cite(finding, "ping can take that route; rping and other rdma_cm programs fail "
+				 "with 'ADDR_ERROR, error -19'");
 	if (taken)
 		advise_subfunction(end, taken, finding);
 	else

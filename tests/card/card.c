@@ -115,7 +115,7 @@ static int answer_ethtool(void *command)
 		info->n_stats = count;
 	else if (info->cmd == ETHTOOL_GSTRINGS)
 		names->len = count;
-	else
+	else if (info->cmd == ETHTOOL_GSTATS)
 		values->n_stats = count;
 	return 0;
 }

@@ -13,7 +13,7 @@
 
 /* The fields that a rule may test, in network order. */
 struct key {
-	uint8_t dst_mac[6], src_mac[6], type[2], src[16], dst[16], protocol[1], port[2];
+	uint8_t dst_mac[6], src_mac[6], type[2], src[16], dst[16], protocol[1], port[2], tagged;
 };
 
 struct rte_flow {
@@ -67,6 +67,7 @@ bool card_steers(const struct rp_packet *pkt)
 	memcpy(key.dst_mac, &pkt->eth.dst, sizeof(key.dst_mac));
 	memcpy(key.src_mac, &pkt->eth.src, sizeof(key.src_mac));
 	memcpy(key.type, &type, sizeof(type));
+	key.tagged = rp_packet_has(pkt, RP_VLAN);
 	if (rp_packet_has(pkt, RP_IPV4) || rp_packet_has(pkt, RP_IPV6)) {
 		memcpy(key.src, &pkt->ip.src, sizeof(key.src));
 		memcpy(key.dst, &pkt->ip.dst, sizeof(key.dst));
@@ -93,6 +94,8 @@ static bool read_item(enum rte_flow_item_type type, const void *from, struct key
 		return true;
 	if (type == RTE_FLOW_ITEM_TYPE_ETH) {
 		memcpy(key, eth, sizeof(*eth));
+	} else if (type == RTE_FLOW_ITEM_TYPE_VLAN) {
+		COPY(key->type, ((const struct rte_vlan_hdr *)from)->eth_proto);
 	} else if (type == RTE_FLOW_ITEM_TYPE_IPV4) {
 		COPY(key->src + RP_GID_IPV4_AT, ipv4->src_addr);
 		COPY(key->dst + RP_GID_IPV4_AT, ipv4->dst_addr);
@@ -112,6 +115,21 @@ static bool read_item(enum rte_flow_item_type type, const void *from, struct key
 static unsigned int number(const uint8_t bytes[2])
 {
 	return bytes[0] * 256u + bytes[1];
+}
+
+/* What mlx5 makes of an item beyond its fields. */
+static void add_implied(enum rte_flow_item_type item, struct rte_flow *rule)
+{
+	uint16_t ip = htons(item == RTE_FLOW_ITEM_TYPE_IPV4 ? RP_TYPE_IPV4 : RP_TYPE_IPV6);
+
+	if (item == RTE_FLOW_ITEM_TYPE_ETH)
+		rule->mask.tagged = number(rule->mask.type) == UINT16_MAX;
+	if (item == RTE_FLOW_ITEM_TYPE_VLAN)
+		rule->mask.tagged = rule->value.tagged = 1;
+	if (item == RTE_FLOW_ITEM_TYPE_IPV4 || item == RTE_FLOW_ITEM_TYPE_IPV6) {
+		COPY(rule->value.type, ip);
+		memset(rule->mask.type, 0xff, sizeof(rule->mask.type));
+	}
 }
 
 static const char *fault_of(const struct rte_flow *rule)
@@ -142,6 +160,8 @@ static struct rp_phrase nft_match(const struct rte_flow *rule)
 			  rp_mac_text((const void *)value->src_mac).s, number(mask->type),
 			  number(value->type));
 
+	if (mask->tagged)
+		match = rp_phrase("%s @ll,96,16 %s 0x8100", match.s, value->tagged ? "==" : "!=");
 	if (mask->protocol[0])
 		match = rp_phrase("%s meta l4proto %u", match.s, value->protocol[0]);
 	if (number(mask->port))
@@ -157,10 +177,12 @@ static struct rte_flow *create(struct rte_eth_dev *dev, const struct rte_flow_at
 	struct rte_flow rule = { 0 };
 	const char *fault = NULL;
 
-	for (const struct rte_flow_item *item = items; item->type; item++)
+	for (const struct rte_flow_item *item = items; item->type; item++) {
 		if (!read_item(item->type, item->spec, &rule.value) ||
 		    !read_item(item->type, item->mask, &rule.mask) || item->last)
 			fault = "rule-with-an-item-that-group-0-lacks";
+		add_implied(item->type, &rule);
+	}
 	if (!dev->data->dev_started)
 		fault = "rule-before-start";
 	else if (attributes->group || !attributes->ingress ||

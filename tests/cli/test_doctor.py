@@ -247,3 +247,58 @@ def test_the_peer_is_named_by_its_management_address(host, other, tmp_path):
     run = doctor(host, "203.0.113.2 --against", saved(other, tmp_path))
     assert_verdict(run, "host/gid-mismatch")
     assert "Use 192.0.2.2" in said(run, "next_step")
+
+
+def test_rails_that_differ_by_metric_and_a_blackhole(host):
+    host.add_netdev("mgmt", "203.0.113.1/24")
+    host.add_connectx("192.0.2.1/24")
+    host.run("ip route add default via 203.0.113.254 metric 100")
+    host.run("ip route add default via 192.0.2.254 metric 200")
+    run = doctor(host, "198.18.0.2 -d mlx5_0")
+    assert (run.status, run.topics) == (0, ["route"])
+    host.run("ip route add blackhole", PEER)
+    assert_verdict(doctor(host, PEER), "host/route-not-rdma")
+
+
+def test_two_ends_without_a_route_between_them(host, other, tmp_path):
+    host.add_connectx("192.0.2.1/24")
+    other.add_connectx("198.51.100.2/24")
+    assert set(doctor(host, "--against", saved(other, tmp_path)).causes) == {"host/route-not-rdma"}
+
+
+def test_in_a_container_only_its_own_gids_count(host):
+    port = host.sysfs.rdma(host.sysfs.pci("0000:03:00.0"), "mlx5_0", "eth0",
+                           ["fe80::1", "192.0.2.1", "192.0.2.51", "192.0.2.52"], versions=(2,))
+    for index in 2, 3:  # of two pods, each of which calls its macvlan net1
+        (port / f"gid_attrs/ndevs/{index}").write_text("net1\n")
+    host.add_netdev("eth0", "172.17.0.2/16")
+    assert_verdict(doctor(host, "172.17.0.3"), "host/route-not-rdma")
+    assert_verdict(doctor(host), "host/no-gid")
+    host.add_netdev("net1", "192.0.2.52/24")
+    for args in "", "-d net1", "-d mlx5_0", PEER:
+        assert doctor(host, args).json["use"]["gid_index"] == 3
+
+
+def test_a_subfunction_with_roce_off_is_no_representor(host):
+    host.add_bluefield("enp3s0f0s0", "192.0.2.1/24")
+    host.add_netdev("enp3s0f0s9")
+    subfunction = host.sysfs.subfunction(host.sysfs.sys / "devices/pci0000:00/0000:00:02.0/"
+                                         "0000:03:00.0", 4, 9)
+    host.sysfs.netdev(subfunction, "enp3s0f0s9")
+    host.sysfs.rdma(subfunction, "mlx5_4")
+    run = doctor(host, "-d mlx5_4")
+    assert_verdict(run, "host/no-gid")
+    assert "devlink dev reload auxiliary/mlx5_core.sf.4." in said(run, "next_step")
+
+
+def test_a_device_of_another_fabric(host):
+    host.sysfs.rdma(host.sysfs.pci("0000:05:00.0", "efa", 0x1d0f), "efa_0", "none", ["fe80::1"],
+                    node_type="7: unspecified", link_layer="Unknown")
+    assert_verdict(doctor(host), "host/not-roce")
+
+
+def test_an_interface_without_arp_shares_no_subnet(host):
+    host.add_connectx("192.0.2.1/24")
+    host.add_netdev("ipvs0", "192.0.2.1/32")
+    host.run("ip link set ipvs0 arp off")
+    assert_verdict(doctor(host, PEER), "ok")

@@ -71,7 +71,8 @@ with socket.create_connection(("192.0.2.1", 22), 30) as server:
 
 
 @pytest.mark.parametrize("headers", [
-    "", "-s 4000", "--ethertype 0x88b6", "--vlan 7", "-j 192.0.2.7 -J 192.0.2.8",
+    "", "-s 4000", "--ethertype 0x88b6", "--vlan 7", "--vlan 7 --ethertype 0x88b6",
+    "-j 192.0.2.7 -J 192.0.2.8", "--vlan 7 -j 192.0.2.7 -J 192.0.2.8 -k 1 -K 2 -s 128",
     "-j 192.0.2.2 -J 192.0.2.1 -k 1001 -K 23 --flows 6 -s 128",
     "-j 192.0.2.7 -J 192.0.2.8 -k 1 -K 23 --tcp -s 128",
     "-j 2001:db8::2 -J 2001:db8::1 -k 1 -K 2 -s 128"])
@@ -152,7 +153,7 @@ def test_silence_counts_once_the_sniffer_has_seen_us_leave(carded):
 @pytest.mark.parametrize("quirk, flags, phrase", [
     ("sniffer-refused", "", "creating the flow failed (Operation not supported)"),
     ("sniffer-mute", "", "none of our own"), ("sniffer-tx-only", "", "that came in"),
-    ("", "--driver af_packet", "Leave --driver out")])
+    ("", "--driver af_packet", "leave --driver out")])
 def test_a_healthy_peer_that_we_cannot_hear_is_not_blamed(carded, quirk, flags, phrase):
     connectx(carded)
     with server(carded, "192.0.2.1", QP):
@@ -160,6 +161,21 @@ def test_a_healthy_peer_that_we_cannot_hear_is_not_blamed(carded, quirk, flags, 
     assert_verdict(run, "host/rx-blind")
     assert phrase in run.out
     assert "devlink dev param set pci/0000:03:00.0 name enable_roce value false" in run.out
+
+
+@pytest.mark.parametrize("device", ["", "-d mlx5_0", "-d mlx5_0 -x 3"])
+def test_an_address_on_a_bridge_over_the_nic_is_deaf_too(carded, device):
+    host = carded.near
+    host.insert_card("eth0", NEAR, 1500, roce=True)
+    port = host.sysfs.nic("0000:03:00.0", "mlx5_0", "eth0", GIDS)
+    host.run("ip link add up0 type bridge")
+    host.run("ip link set eth0 master up0")
+    host.set_up("up0", "192.0.2.1/24")
+    for index in 2, 3:
+        (port / f"gid_attrs/ndevs/{index}").write_text("up0\n")
+    with server(carded, "192.0.2.1", QP):
+        run = rdmapkt("lat --json -u 8 192.0.2.2", device, QP, **host.under())
+    assert (run.json["setup"]["device"], run.causes) == ("up0", ["host/rx-blind"])
 
 
 def test_raw_frames_on_the_roce_port_are_not_blamed_on_the_wire(carded):
@@ -206,7 +222,8 @@ def test_a_busy_port_is_sniffed_only_on_request(carded):
 
 
 @pytest.mark.parametrize("rising, cause, cited", [
-    ("rx_crc_errors_phy=90 rx_prio3_pause=7 rx_packets=5", "wire/loss", "rx_crc_errors_phy"),
+    ("rx_crc_errors_phy=90 rx_prio3_pause=7 rx_discards_phy=1 rx_packets=5", "wire/loss",
+     "rx_crc_errors_phy"),
     ("rx_prio3_pause=7 rx_discards_phy=5000", "host/rx-overrun", "rx_discards_phy")])
 def test_counters_are_evidence(carded, rising, cause, cited):
     connectx(carded)
@@ -216,7 +233,8 @@ def test_counters_are_evidence(carded, rising, cause, cited):
     assert run.causes == [cause]
     assert any(line.startswith(f"{cited} of eth0 rose by") for line in
                run.json["findings"][0]["evidence"])
-    assert {counter["name"] for counter in run.json["counters"]} == {cited, "rx_prio3_pause"}
+    assert {counter["name"] for counter in run.json["counters"]} == {
+        cited, "rx_prio3_pause", "rx_discards_phy"}
     assert "rx_prio3_pause of eth0 rose by 7" in str(run.json["notes"])
 
 
