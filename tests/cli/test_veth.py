@@ -216,7 +216,7 @@ def test_cap_net_raw_is_all_that_af_packet_needs(veth, ordinary):
     (f"lat {TO_FAR} -s 9019", ["9019", "9000", "9018"]),
     ("lat -d v0 --client", ["-E"]),
     ("lat -d v9 --server", ["'v9'", "v0"]),
-    ("lat -d v0 --server --driver native", ["vfio-pci"]),
+    ("lat -d v0 --server --driver native", ["PCI function"]),
     ("lat -d v0 --server --driver af_xdp", ["9000", "af_packet"]),
     ("lat -d v0 --peer perftest -x 1 192.0.2.2", ["-x 1", "--sgid"]),
     ("lat -d v0 --dqpn 5 --force 192.0.2.2", ["--rkey", "--addr"]),
