@@ -12,6 +12,7 @@ struct command {
 	enum status (*run)(const struct options *opt);
 };
 
-extern const struct command lat_command, bw_command, diag_command, serve_command, doctor_command;
+extern const struct command lat_command, bw_command, ping_command, diag_command, serve_command,
+	doctor_command;
 
 void help_print(const struct command *command);

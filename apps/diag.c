@@ -1,108 +1,110 @@
-#include <inttypes.h>
-
-#include "probe/diag.h"
+#include "diag_steps.h"
+#include "probe/verbs_diag.h"
 #include "session.h"
-#include "text.h"
 
 #define STOCK_SENDS 1000
 
 static FILE *progress;
 
-static const char *mark(bool passed)
+static void print_step(enum rp_step step, const struct rp_evidence *evidence)
 {
-	return passed ? "ok  " : "FAIL";
+	diag_print_step(progress, step, evidence);
 }
 
-static void print_qp(const struct rp_qp_evidence *qp)
+/* Two packets; but a stranger's QP has no memory for us. */
+static uint32_t message_bytes(const struct session *s)
 {
-	if (qp->silent)
-		text_line(progress, "QP", "FAIL  no answer to %u requests",
-			  qp->asked - qp->answered);
-	else if (qp->psn_mismatch)
-		text_line(progress, "QP", "FAIL  answers, and expects PSN 0x%06x", qp->peer_psn);
-	else if (qp->psn_doubtful)
-		text_line(progress, "QP", "?     answers, and does not execute our request");
-	else
-		text_line(progress, "QP", "ok    answers in %.1f us, and expects our PSN",
-			  rp_ratio(qp->rtt_ns, RP_US));
+	return (uint32_t)rp_or(s->opt->run.size, session_lacks_memory(s) ? 0 : 2 * s->qp->pmtu);
 }
 
-static void print_size(const struct rp_size_evidence *size)
+/* The most that it can be, before the path MTU is known. */
+static uint32_t most_bytes(const struct options *opt)
 {
-	if (size->vanished_frame)
-		text_line(progress, "Size", "FAIL  frames of %u bytes pass, frames of %u do not",
-			  size->fitting_frame, size->vanished_frame);
-	else if (size->tested)
-		text_line(progress, "Size", "ok    the largest frame, of %u bytes, passes",
-			  size->fitting_frame);
-	else
-		text_line(progress, "Size", "?     too much loss to tell");
+	return (uint32_t)rp_or(opt->run.size, 2 * RP_PMTU_MAX);
 }
 
-static void print_operation(const struct rp_operation_evidence *op)
+static uint64_t sends_awaited(const struct options *opt)
 {
-	static const char *const outcomes[] = {
-		[RP_OPERATION_DONE] = "completed",
-		[RP_OPERATION_TIMED_OUT] = "ran out of retries",
-		[RP_OPERATION_REFUSED] = "drew a fatal NAK",
-		[RP_OPERATION_NOT_READY] = "drew only RNR NAKs",
-		[RP_OPERATION_BAD_LENGTH] = "drew a response of the wrong length",
-	};
+	bool counted = opt->qp.source == QP_PERFTEST && options_verb(opt) == RP_VERB_SEND;
 
-	text_line(progress, "Operation", "%s  a %s of %u bytes %s",
-		  mark(op->outcome == RP_OPERATION_DONE), rp_verb_name(op->verb), op->bytes,
-		  outcomes[op->outcome]);
+	return counted ? rp_or(opt->run.iterations, STOCK_SENDS) : 0;
 }
 
-static void print_step(enum rp_step step, const struct rp_evidence *ev)
+static bool connect_by_cm(struct rp_diag *diag)
 {
-	const struct rp_stream_evidence *stream = &ev->stream;
+	struct session *s = diag->context;
 
-	/* A step that was cut short has no result of its own. */
-	if (ev->operation.outcome != RP_OPERATION_NOT_RUN)
-		print_operation(&ev->operation);
-	else if (step == RP_STEP_QP || ev->qp.silent)
-		print_qp(&ev->qp);
-	else if (step == RP_STEP_SIZE)
-		print_size(&ev->size);
-	else
-		text_line(progress, "Sustained",
-			  "%s  %" PRIu64 " of %" PRIu64 " requests were answered",
-			  mark(stream->unanswered < RP_LOSS_THRESHOLD),
-			  stream->sent - stream->unanswered, stream->sent);
+	if (session_ask_cm(s, most_bytes(s->opt)) || session_check_memory(s, message_bytes(s)))
+		return false;
+	diag->qp = *s->qp;
+	diag->work = session_work(s, message_bytes(s));
+	return true;
 }
 
-static void print_neighbour(const struct rp_neighbour_evidence *neighbour)
+static enum status climb(struct session *s)
 {
-	if (neighbour->answered)
-		text_line(progress, "Neighbour", "ok    %s is at %s", rp_gid_text(&neighbour->ip).s,
-			  rp_mac_text(&neighbour->mac).s);
-	else if (neighbour->asked)
-		text_line(progress, "Neighbour",
-			  "?     %s does not answer; going on with the known MAC",
-			  rp_gid_text(&neighbour->ip).s);
-}
-
-static void climb(struct session *s)
-{
-	static struct rp_transfer transfer;
-	const struct options *opt = s->opt;
-	bool peer_counts = opt->qp.source == QP_PERFTEST && options_verb(opt) == RP_VERB_SEND;
 	struct rp_diag diag = {
 		.ep = &s->ep,
-		.qp = *s->qp,
-		.work = session_work(s, (uint32_t)rp_or(opt->run.size, 2 * s->qp->pmtu)),
-		.sends = peer_counts ? rp_or(opt->run.iterations, STOCK_SENDS) : 0,
+		.sends = sends_awaited(s->opt),
+		.connect = s->opt->qp.source == QP_CM ? connect_by_cm : NULL,
+		.context = s,
 		.evidence = &s->evidence,
 		.step_done = print_step,
 	};
+	enum status status = session_open(s);
 
-	progress = s->progress;
+	if (!status) {
+		session_survey(s);
+		status =
+			diag.connect ? session_approach(s) : session_connect(s, most_bytes(s->opt));
+	}
+	if (status)
+		return status;
+	diag.on_link = rp_gid_equal(&s->origins.next_hop, &s->ep.path.dgid);
+	diag.qp = *s->qp;
+	diag.work = session_work(s, message_bytes(s));
 	session_describe(s);
-	print_neighbour(&s->evidence.neighbour);
-	rp_diag_run(&diag, &transfer);
-	s->perftest_report.bytes = s->evidence.operation.bytes;
-	s->perftest_report.iterations = s->evidence.operation.completed;
+	diag_print_host(progress, &s->evidence);
+	rp_endpoint_testify(&s->ep, &s->evidence);
+	if (s->evidence.neighbour.asked)
+		print_step(RP_STEP_NEIGHBOUR, &s->evidence);
+	rp_diag_run(&diag);
+	return STATUS_OK;
+}
+
+static bool connect_by_verbs(struct rp_verbs_diag *diag)
+{
+	struct session *s = diag->context;
+
+	s->ep.path = diag->qp.path;
+	if (session_connect_verbs(s) || session_check_memory(s, message_bytes(s)))
+		return false;
+	diag->qp = *s->qp;
+	diag->work = session_work(s, message_bytes(s));
+	return true;
+}
+
+static enum status climb_by_verbs(struct session *s)
+{
+	struct rp_verbs_diag diag = {
+		.cm = &s->verbs,
+		.timeout_code = session_timeout_code(s),
+		.sends = sends_awaited(s->opt),
+		.connect = connect_by_verbs,
+		.by_cm = s->opt->qp.source == QP_CM,
+		.context = s,
+		.evidence = &s->evidence,
+		.step_done = print_step,
+	};
+	enum status status = session_open_verbs(s, most_bytes(s->opt));
+
+	if (status)
+		return status;
+	diag.qp = *s->qp;
+	session_describe(s);
+	diag_print_host(progress, &s->evidence);
+	rp_verbs_diag_run(&diag);
+	return STATUS_OK;
 }
 
 static enum status run(const struct options *opt)
@@ -110,12 +112,12 @@ static enum status run(const struct options *opt)
 	static struct session s;
 	enum status status = session_begin(&s, &diag_command, opt);
 
+	progress = s.progress;
+	s.evidence.cm.optional = !opt->qp.cm_port.set;
 	if (!status)
-		status = session_open(&s);
-	if (!status)
-		status = session_connect(&s, (uint32_t)rp_or(opt->run.size, 2 * RP_PMTU_MAX));
-	if (!status)
-		climb(&s);
+		status = s.by_verbs ? climb_by_verbs(&s) : climb(&s);
+	s.perftest_report.bytes = s.evidence.operation.bytes;
+	s.perftest_report.iterations = s.evidence.operation.completed;
 	return session_end(&s, status);
 }
 
@@ -124,8 +126,11 @@ const struct command diag_command = {
 	.id = DIAG,
 	.summary =
 		"Vary one thing at a time, and say whether the wire, the MTU or the QP is at fault",
-	.examples =
-		"  rdmapkt diag --loopback --inject mtu=1500\n"
-		"  rdmapkt diag -d v0 --peer perftest 192.0.2.2      # ib_write_bw runs there\n",
+	.examples = "  rdmapkt diag --loopback --inject mtu=1500\n"
+		    "  rdmapkt diag 192.0.2.2                      # with or without 'rdmapkt "
+		    "serve' there\n"
+		    "  rdmapkt diag --peer perftest 192.0.2.2      # ib_write_bw runs there\n"
+		    "  rdmapkt diag --driver verbs 192.0.2.2       # through this host's RDMA "
+		    "stack; no root\n",
 	.run = run,
 };

@@ -133,6 +133,7 @@ static enum status examine(struct visit *v)
 		return refuse_with(&v->err);
 	if (doctor->watch_ns.set)
 		watch(v);
+	v->evidence.hosts_only = true;
 	v->evidence.counters = v->here.counters;
 	rp_judge(&v->evidence, &v->report);
 	unsaved = doctor->save && rp_snapshot_save(&v->here, doctor->save, &v->err);

@@ -10,7 +10,7 @@ static void print_option(const struct option_spec *spec)
 				 : printf("      --%s", spec->name);
 
 	if (spec->argument)
-		width += printf(" %s", spec->argument);
+		width += printf(spec->optional ? "[=%s]" : " %s", spec->argument);
 	if (width >= HELP_COLUMN - 1) {
 		putchar('\n');
 		width = 0;
@@ -23,8 +23,8 @@ void help_print(const struct command *command)
 {
 	const char *heading = NULL;
 
-	printf("Usage: rdmapkt %s [OPTION]... [PEER]\n%s.\n\nExamples\n%s", command->name,
-	       command->summary, command->examples);
+	printf("Usage: rdmapkt %s [OPTION]... %s\n%s.\n\nExamples\n%s", command->name,
+	       command->id == PING ? "PEER..." : "[PEER]", command->summary, command->examples);
 	for (const struct option_spec *spec = option_table; spec < option_table + option_count;
 	     spec++) {
 		if (spec->heading)

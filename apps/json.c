@@ -57,6 +57,23 @@ json_t *json_result(const struct rp_result *result)
 	return object;
 }
 
+void json_add_arrivals(json_t *document, const struct rp_cm_evidence *cm)
+{
+	const struct rp_arrivals *got = &cm->arrivals;
+
+	if (cm->reported)
+		json_object_set_new(
+			document, "peer_received",
+			json_pack("{so so so so so so so}", "packets", json_count(got->packets),
+				  "bad_icrc", json_count(got->bad_icrc), "ce_marks",
+				  json_count(got->ce_marks), "rx_dropped",
+				  json_count(got->rx_dropped), "dscp",
+				  json_maybe((struct rp_maybe){ got->packets, got->dscp }), "ecn",
+				  json_maybe((struct rp_maybe){ got->packets, got->ecn }),
+				  "hop_limit",
+				  json_maybe((struct rp_maybe){ got->packets, got->hop_limit })));
+}
+
 void json_add_counters(json_t *document, const struct rp_counters *counters)
 {
 	json_t *array = json_array();
@@ -91,6 +108,13 @@ static json_t *json_finding(const struct rp_finding *finding)
 	if (finding->direction)
 		json_object_set_new(object, "direction",
 				    json_string(rp_direction_name(finding->direction)));
+	if (finding->cnps.set)
+		json_object_set_new(object, "cnps", json_maybe(finding->cnps));
+	if (finding->port_count)
+		json_object_set_new(object, "source_ports", json_array());
+	for (unsigned int i = 0; i < finding->port_count; i++)
+		json_array_append_new(json_object_get(object, "source_ports"),
+				      json_count(finding->ports[i]));
 	if (finding->roce_mtu.set) {
 		json_object_set_new(object, "largest_frame_bytes",
 				    json_count(finding->largest_frame_bytes));

@@ -24,6 +24,9 @@ void json_add_answers(json_t *object, const uint64_t answers[RP_ANSWER_COUNT]);
 /* What lat and bw both say of a result. */
 json_t *json_result(const struct rp_result *result);
 
+/* Adds "peer_received", if an rdmapkt has said what that was. */
+void json_add_arrivals(json_t *document, const struct rp_cm_evidence *cm);
+
 /* Adds "counters": those that rose, and what that means. */
 void json_add_counters(json_t *document, const struct rp_counters *counters);
 

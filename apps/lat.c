@@ -1,38 +1,13 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "columns.h"
 #include "json.h"
 #include "measurement.h"
 #include "stock.h"
 
 #define HISTOGRAM_ROWS 12
 #define BAR_WIDTH      56
-
-struct column {
-	const char *title, *key;
-	double ns;
-	bool in_sweep; /* a table of many sizes has room for only some */
-};
-
-struct columns {
-	struct column of[10];
-};
-
-static struct columns columns_of(const struct rp_distribution *rtt)
-{
-	return (struct columns){ {
-		{ "min", "min", (double)rtt->min, true },
-		{ "p50", "p50", (double)rtt->p50, true },
-		{ "p90", "p90", (double)rtt->p90, false },
-		{ "p99", "p99", (double)rtt->p99, true },
-		{ "p99.9", "p999", (double)rtt->p999, true },
-		{ "p99.99", "p9999", (double)rtt->p9999, false },
-		{ "p99.999", "p99999", (double)rtt->p99999, false },
-		{ "max", "max", (double)rtt->max, true },
-		{ "mean", "mean", rtt->mean, true },
-		{ "stdev", "stdev", rtt->stdev, true },
-	} };
-}
 
 static const char *unit_name(const struct measurement *m)
 {
@@ -128,23 +103,6 @@ static void print_row(const struct measurement *m, const struct rp_result *resul
 	printf("   ");
 	print_time(m, (double)result->rtt_ns.p50 / 2, result->rtt_ns.samples);
 	putchar('\n');
-}
-
-static json_t *json_times(const struct rp_distribution *rtt, bool half)
-{
-	struct columns columns = columns_of(rtt);
-	const struct column *column;
-	json_t *times = json_object();
-
-	RP_FOR_EACH(column, columns.of) {
-		double ns = half ? column->ns / 2 : column->ns;
-
-		json_object_set_new(times, column->key,
-				    !rtt->samples     ? json_null()
-				    : ns == floor(ns) ? json_count((uint64_t)ns)
-						      : json_real(ns));
-	}
-	return times;
 }
 
 static void add_json(json_t *object, const struct rp_result *result)

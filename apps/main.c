@@ -5,7 +5,7 @@
 #include "commands.h"
 
 static const struct command *const commands[] = {
-	&lat_command, &bw_command, &diag_command, &serve_command, &doctor_command,
+	&lat_command, &bw_command, &ping_command, &diag_command, &serve_command, &doctor_command,
 };
 
 /* Started through a link with one of these names, we stand in for that tool of perftest's. */

@@ -29,20 +29,21 @@ static void keep_for_perftest(struct session *s, const struct rp_result *result)
 }
 
 /* "Retry counter exceeded" is where other tools stop. */
-static void explain(struct session *s, const struct rp_qp *qp, const struct rp_requester *failed)
+static void explain(struct session *s, const struct rp_qp *qp, const struct rp_requester *troubled,
+		    const char *trouble)
 {
 	struct rp_diag diag = {
-		.ep = &s->ep, .qp = *qp, .work = failed->work, .evidence = &s->evidence
+		.ep = &s->ep, .qp = *qp, .work = troubled->work, .evidence = &s->evidence
 	};
 
-	fprintf(s->progress, "The peer stopped acknowledging; finding out why.\n\n");
+	fprintf(s->progress, "%s; finding out why.\n\n", trouble);
 	s->ep.path.sport = qp->path.sport;
 	if (qp != s->qp) /* the key on record is the first QP's */
 		s->evidence.operation.announced_rkey.set =
 			s->evidence.operation.announced_addr.set = false;
 	if (!s->evidence.neighbour.asked && !s->opt->port.loopback)
 		rp_address_remote(&s->ep, &s->opt->address, true, &s->origins, &s->evidence);
-	rp_diag_explain(&diag, failed);
+	rp_diag_explain(&diag, troubled);
 }
 
 static bool has_failed(const struct session *s, const struct rp_requester *rq)
@@ -75,7 +76,7 @@ static bool finish_transfers(struct session *s, const struct rp_qp_set *qps)
 	s->evidence.qp.qpn = rq->qp.remote_qpn;
 	if ((rq->status == RP_RC_RETRY_EXCEEDED || rq->status == RP_RC_OK) &&
 	    !rp_stop_requested() && !s->ep.queue->stalled)
-		explain(s, &s->qp[failed], rq);
+		explain(s, &s->qp[failed], rq, "The peer stopped acknowledging");
 	return false;
 }
 
@@ -143,6 +144,25 @@ static void choose_sizes(struct measurement *m)
 		m->sizes[m->size_count++] = bytes;
 }
 
+/* A QP that is idle again can show whether the path loses frames, or only did under this load. */
+static void explain_resends(struct measurement *m)
+{
+	struct session *s = &m->session;
+	const struct rp_operation_evidence *operation = &s->evidence.operation;
+	const struct rp_transfer *worst = m->lanes->qps.transfers;
+
+	if (operation->outcome != RP_OPERATION_DONE ||
+	    operation->resends < operation->rnr_naks + RP_LOSS_THRESHOLD || s->evidence.qp.asked ||
+	    s->opt->run.both_ways || s->ep.queue->stalled || rp_stop_requested())
+		return;
+	for (unsigned int i = 1; i < m->lanes->qps.count; i++)
+		if (m->lanes->qps.transfers[i].requester.counters.resends >
+		    worst->requester.counters.resends)
+			worst = &m->lanes->qps.transfers[i];
+	explain(s, &s->qp[worst - m->lanes->qps.transfers], &worst->requester,
+		"Packets were resent");
+}
+
 enum status measure_roce(struct measurement *m)
 {
 	struct session *s = &m->session;
@@ -167,5 +187,6 @@ enum status measure_roce(struct measurement *m)
 		if ((i && opt->qp.source == QP_PERFTEST && !rp_perftest_next_size(&s->perftest)) ||
 		    !measurement_of_size(m, m->sizes[i], run_phase))
 			break;
+	explain_resends(m);
 	return STATUS_OK;
 }

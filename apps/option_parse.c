@@ -72,7 +72,7 @@ static int apply(struct reading *reading, const struct option_spec *spec, const 
 	if (text && !spec->argument)
 		return rp_fail(reading->err, EINVAL, "%s takes no value; leave out '=%s'", as,
 			       text);
-	if (!text && spec->argument) {
+	if (!text && spec->argument && !spec->optional) {
 		if (reading->next == reading->end)
 			return rp_fail(reading->err, EINVAL, "%s needs a value; write %s %s", as,
 				       as, spec->argument);
@@ -127,10 +127,15 @@ static int read_letters(struct reading *reading, const char *letters)
 
 static int read_operand(struct reading *reading, const char *word)
 {
-	if (reading->opt->peer)
+	struct options *opt = reading->opt;
+
+	if (opt->peer_count && opt->command != PING)
 		return rp_fail(reading->err, EINVAL, "'%s' and '%s' are two peers; give one",
-			       reading->opt->peer, word);
-	reading->opt->peer = word;
+			       opt->peers[0], word);
+	if (opt->peer_count == RP_PING_PEERS)
+		return rp_fail(reading->err, E2BIG, "'%.80s' is one peer too many; give up to %d",
+			       word, RP_PING_PEERS);
+	opt->peers[opt->peer_count++] = word;
 	return 0;
 }
 

@@ -4,7 +4,6 @@
 #include "host/process.h"
 #include "option_spec.h"
 
-#define TIMEOUT_CODE_MAX  24
 #define ENDLESS_PERIOD_NS (5 * RP_SECOND)
 
 /* Two options that set one field must agree. */
@@ -42,42 +41,6 @@ static int settle_aliases(struct options *opt, struct rp_error *err)
 	return merge(&opt->qp.tcp_port, "-p", opt->qp.peer_port, "--peer", err);
 }
 
-/* perftest's raw tools take a host name and do nothing with it. */
-static bool peer_is_unused(const struct options *opt)
-{
-	bool knows_mac = opt->address.serving || !rp_mac_is_zero(&opt->address.dst_mac);
-
-	return opt->persona != AS_RDMAPKT || (opt->run.role.set && knows_mac && opt->port.device);
-}
-
-static int settle_peer(struct options *opt, struct rp_error *err)
-{
-	struct rp_gid *dgid = &opt->address.dgid, peer;
-	struct rp_error why;
-
-	if (opt->peer && !peer_is_unused(opt)) {
-		if (read_host(NULL, opt->peer, &peer, &why))
-			return rp_fail(err, EINVAL, "PEER '%.80s': %.280s", opt->peer, why.text);
-		if (rp_gid_is_zero(dgid))
-			*dgid = peer;
-		/* As for perftest's own client, PEER may be only the way to the server. */
-		if (opt->qp.perftest && rp_gid_is_zero(&opt->qp.host))
-			opt->qp.host = peer;
-		else if (!rp_gid_equal(dgid, &peer))
-			return rp_fail(err, EINVAL, "PEER is %s and --dgid is %s; give only one",
-				       opt->peer, rp_gid_text(dgid).s);
-	}
-	if (!opt->qp.perftest && !rp_gid_is_zero(&opt->qp.host))
-		return rp_fail(err, EINVAL,
-			       "--peer-host names a perftest server; add --peer perftest");
-	if (rp_gid_is_zero(&opt->qp.host))
-		opt->qp.host = *dgid;
-	opt->address.peer_announces = opt->qp.perftest;
-	if (opt->qp.perftest && opt->address.ipv6 && rp_gid_is_ipv4(dgid))
-		*dgid = (struct rp_gid){ 0 };
-	return 0;
-}
-
 static int settle_port(const struct options *opt, struct rp_error *err)
 {
 	const struct port_options *port = &opt->port;
@@ -86,7 +49,8 @@ static int settle_port(const struct options *opt, struct rp_error *err)
 	if (ways > 1)
 		return rp_fail(err, EINVAL,
 			       "-d, --vdev and --loopback each name the port; give one");
-	if (!ways && rp_gid_is_zero(&opt->address.dgid) && !opt->run.role.set)
+	if (!ways && rp_gid_is_zero(&opt->address.dgid) && !opt->run.role.set &&
+	    port->driver.value != RP_DRIVER_VERBS)
 		return rp_fail(err, EINVAL, "no port is named; give -d DEV%s",
 			       opt->command == SERVE ? "" : " or a PEER, or try --loopback");
 	if (port->driver.value != RP_DRIVER_AUTO && (port->vdev || port->loopback))
@@ -95,11 +59,13 @@ static int settle_port(const struct options *opt, struct rp_error *err)
 		return rp_fail(err, EINVAL,
 			       "--inject acts on our own server; add --loopback, or give "
 			       "it to 'rdmapkt serve'");
-	if (port->faults.nak && options_raw(opt))
+	if (port->faults.nak &&
+	    (opt->command == PING || (options_raw(opt) && opt->command != SERVE)))
 		return rp_fail(err, EINVAL,
-			       "--inject nak acts on a QP, and raw frames go to none; %s",
-			       opt->command == SERVE ? "add PEER and --dqpn" : "add --op write");
-	if (port->loopback && (opt->address.serving || opt->qp.perftest || opt->qp.dqpn.set))
+			       "--inject nak acts on a QP, and these frames go to none; %s",
+			       opt->command == PING ? "try it with diag" : "add --op write");
+	if (port->loopback &&
+	    (opt->address.serving || opt->qp.perftest || opt->qp.cm_port.set || opt->qp.dqpn.set))
 		return rp_fail(err, EINVAL,
 			       "--loopback brings its own peer; leave out --server, "
 			       "--peer and --dqpn");
@@ -116,8 +82,9 @@ static int settle_port(const struct options *opt, struct rp_error *err)
 static int settle_op(struct options *opt, struct rp_error *err)
 {
 	struct run_options *run = &opt->run;
-	bool names_qp = opt->qp.perftest || opt->qp.dqpn.set;
-	bool roce = names_qp || opt->command == DIAG || run->open_loop ||
+	bool names_qp =
+		opt->qp.perftest || opt->qp.automatic || opt->qp.cm_port.set || opt->qp.dqpn.set;
+	bool roce = names_qp || opt->command & (DIAG | PING) || run->open_loop ||
 		    (opt->command != SERVE && !rp_gid_is_zero(&opt->address.dgid));
 
 	if (!run->op.set)
@@ -138,7 +105,7 @@ static int settle_op(struct options *opt, struct rp_error *err)
 	if (!options_raw(opt) && run->role.set)
 		return rp_fail(err, EINVAL,
 			       "--client and --server are for raw frames; for RoCE, use "
-			       "--peer perftest or --dqpn");
+			       "'rdmapkt serve' on the peer");
 	if (run->open_loop && run->op.value == OP_READ)
 		return rp_fail(err, EINVAL,
 			       "--open-loop cannot READ, which always waits; use --op "
@@ -147,75 +114,6 @@ static int settle_op(struct options *opt, struct rp_error *err)
 		return rp_fail(err, EINVAL,
 			       "-m %" PRIu64 " is not a RoCE MTU; use 256, 512, 1024, 2048 or 4096",
 			       run->mtu.value);
-	return 0;
-}
-
-static int check_qp_attributes(const struct options *opt, struct rp_error *err)
-{
-	const struct qp_options *qp = &opt->qp;
-
-	if (qp->connection && strcmp(qp->connection, "RC") != 0)
-		return rp_fail(err, ENOTSUP,
-			       "-c %.20s: only reliable connections are measured; use -c RC",
-			       qp->connection);
-	if (qp->pkey_index.value)
-		return rp_fail(err, ENOTSUP, "--pkey_index %" PRIu64 ": RoCE has one P_Key; use 0",
-			       qp->pkey_index.value);
-	if (qp->timeout_code.set &&
-	    (!qp->timeout_code.value || qp->timeout_code.value > TIMEOUT_CODE_MAX))
-		return rp_fail(err, EINVAL,
-			       "-u %" PRIu64 " would wait for ever, or nearly; use 1 to %d",
-			       qp->timeout_code.value, TIMEOUT_CODE_MAX);
-	if (qp->dqpn.set && (options_queues(opt) > 1 || opt->run.both_ways))
-		return rp_fail(err, EINVAL,
-			       "--dqpn names one QP for one direction; leave out -q and -b");
-	if (opt->run.both_ways && (opt->run.open_loop || (opt->run.all_sizes && qp->perftest)))
-		return rp_fail(
-			err, ENOTSUP,
-			"-b does not go with --open-loop, nor with -a and perftest; leave one out");
-	if (opt->command == LAT && (opt->run.burst.set || opt->run.reply_every.set))
-		return rp_fail(
-			err, EINVAL,
-			"--burst_size and --reply_every time raw frames; leave them out for RoCE");
-	return 0;
-}
-
-static int settle_qp(struct options *opt, struct rp_error *err)
-{
-	struct qp_options *qp = &opt->qp;
-
-	if (options_raw(opt) && opt->command != SERVE &&
-	    (opt->address.gid_index.set || qp->reads.set))
-		return rp_fail(err, EINVAL,
-			       "%s is for RoCE, and raw frames have no use for it; leave it out",
-			       qp->reads.set ? "-o (--outs)" : "-x (--gid-index)");
-	if (options_raw(opt) && opt->command != SERVE && opt->port.sniffer)
-		return rp_fail(
-			err, EINVAL,
-			"--sniffer is for hearing RoCE, and raw frames need none; leave it out");
-	if (options_raw(opt))
-		return 0;
-	if (check_qp_attributes(opt, err))
-		return -EINVAL;
-	qp->source = opt->port.loopback ? QP_LOOPBACK
-		     : qp->perftest	? QP_PERFTEST
-		     : qp->dqpn.set	? QP_BY_HAND
-					: QP_MADE_UP;
-	if (qp->dqpn.set && !opt->force)
-		return rp_fail(err, EPERM,
-			       "--dqpn 0x%" PRIx64
-			       " needs --force: if an application uses that QP, "
-			       "our packets take its PSNs, and its next ones are silently skipped",
-			       qp->dqpn.value);
-	if (qp->perftest && rp_gid_is_zero(&qp->host))
-		return rp_fail(err, EINVAL, "--peer perftest needs the server's address; add PEER");
-	if (qp->source == QP_MADE_UP && !(opt->run.open_loop && opt->port.vdev))
-		return rp_fail(err, EINVAL,
-			       "RoCE needs a QP on the peer; start ib_%s_bw there and add --peer "
-			       "perftest, or name one with --dqpn",
-			       opt->run.op.value == OP_WRITE  ? "write"
-			       : opt->run.op.value == OP_SEND ? "send"
-							      : "read");
 	return 0;
 }
 
@@ -298,14 +196,14 @@ static int settle_role(struct options *opt, struct rp_error *err)
 int options_settle(struct options *opt, struct rp_error *err)
 {
 	if (opt->command == DOCTOR)
-		return settle_peer(opt, err);
-	if (settle_role(opt, err) || options_settle_flow(opt, err) || settle_peer(opt, err) ||
-	    settle_op(opt, err) || settle_aliases(opt, err) || settle_port(opt, err) ||
-	    settle_run(opt, err))
+		return options_settle_peer(opt, err);
+	if (settle_role(opt, err) || options_settle_flow(opt, err) ||
+	    options_settle_peer(opt, err) || settle_op(opt, err) || settle_aliases(opt, err) ||
+	    settle_port(opt, err) || settle_run(opt, err))
 		return -EINVAL;
 	if (!options_raw(opt) && options_shape_frames(opt))
 		return rp_fail(err, EINVAL,
 			       "options such as -j, -k and --ethertype shape raw frames; for RoCE, "
 			       "use --sgid, PEER and --sport");
-	return settle_qp(opt, err);
+	return options_settle_qp(opt, err);
 }

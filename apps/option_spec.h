@@ -18,6 +18,7 @@ struct option_spec {
 	unsigned int commands;
 	unsigned int helps;   /* of those, the ones whose help lists it; 0: all */
 	const char *argument; /* its name in the help; NULL for a flag */
+	bool optional;	      /* the argument is, and follows a '=' */
 	OPTION_READER((*read));
 	size_t member;
 	uint64_t min, max;
@@ -46,5 +47,6 @@ OPTION_READER(read_mac);
 OPTION_READER(read_gid);
 OPTION_READER(read_host); /* struct rp_gid, from a name too */
 OPTION_READER(read_cores);
-OPTION_READER(read_fault); /* struct port_options */
-OPTION_READER(read_peer);  /* struct qp_options */
+OPTION_READER(read_fault);    /* struct port_options */
+OPTION_READER(read_tcp_port); /* struct rp_maybe: perftest's own if it is left out */
+OPTION_READER(read_peer);     /* struct qp_options */

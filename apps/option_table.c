@@ -4,7 +4,9 @@
 
 #define MEASURING (LAT | BW)
 #define ASKING	  (LAT | BW | DIAG)
-#define LIVE	  (LAT | BW | DIAG | SERVE)
+#define WITH_QPS  (LAT | BW | DIAG | SERVE)
+#define CALLING	  (ASKING | PING)
+#define LIVE	  (WITH_QPS | PING)
 #define ALL	  (LIVE | DOCTOR)
 
 #define MESSAGE_MAX (UINT64_C(1) << 31)
@@ -27,7 +29,7 @@ const struct option_spec option_table[] = {
 	{ .heading = "Port" },
 	{ PERFTEST("ib-dev", 'd', LIVE), VALUE(read_text, port.device, "DEV"),
 	  .help = "netdev, RDMA device or PCI address (default: the route to PEER)" },
-	{ OURS("loopback", 0, ASKING), FLAG(port.loopback),
+	{ OURS("loopback", 0, CALLING), FLAG(port.loopback),
 	  .help = "no port: run against a server in this process; needs no root" },
 	{ OURS("inject", 0, LIVE), VALUE(read_fault, port, "KEY=VALUE"),
 	  .help = "give that server a fault: mtu=1500, loss=5%, reverse-loss=5%, "
@@ -35,11 +37,14 @@ const struct option_spec option_table[] = {
 		  "nak=remote-access|invalid-request|remote-operation|rnr" },
 	{ OURS("cores", 0, LIVE), VALUE(read_cores, port.cores, "LIST"),
 	  .help = "cores to poll on, like 2,4-6 (default: free ones near the NIC)" },
-	{ OURS("driver", 0, LIVE), VALUE(read_choice, port.driver, "auto|native|af_packet|af_xdp"),
-	  .help = "auto is native for a ConnectX and for a function bound to vfio-pci, else af_packet" },
+	{ OURS("driver", 0, LIVE), VALUE(read_choice, port.driver, "auto|native|af_packet|af_xdp|verbs"),
+	  .help = "auto is native for a ConnectX and for a function bound to vfio-pci, else af_packet; "
+		  "ping, diag and serve can use verbs, and do where af_packet cannot hear RoCE" },
 	{ OURS("sniffer", 0, LIVE), FLAG(port.sniffer),
 	  .help = "hear RoCE on a ConnectX by copying the whole port, even if that is busy" },
-	{ PERFTEST("ib-port", 'i', LIVE), NUMBER(port.ib_port, 1, 255),
+	{ PERFTEST("ib-port", 'i', WITH_QPS), NUMBER(port.ib_port, 1, 255),
+	  .help = "port of the RDMA device (1)" },
+	{ PERFTEST("ib-port", 0, PING), NUMBER(port.ib_port, 1, 255),
 	  .help = "port of the RDMA device (1)" },
 	{ PERFTEST("rx-depth", 'r', MEASURING), NUMBER(port.rx_depth, 1, 16384),
 	  .help = "frames that the receive ring holds (up to 4096)" },
@@ -54,10 +59,10 @@ const struct option_spec option_table[] = {
 	{ PERFTEST("size", 's', ASKING), RANGE(read_size, run.size, "BYTES", 0, MESSAGE_MAX),
 	  .help = "the message; or the raw frame, with its FCS" },
 	{ PERFTEST("size", 's', SERVE), RANGE(read_size, run.size, "BYTES", 0, MESSAGE_MAX),
-	  .help = "the memory behind the QP (8M)" },
+	  .help = "the most memory behind one QP (8M)" },
 	{ PERFTEST("all", 'a', MEASURING), FLAG(run.all_sizes),
 	  .help = "every size, doubling: raw frames up to the MTU, messages up to 8M" },
-	{ PERFTEST("mtu", 'm', LIVE), RANGE(read_size, run.mtu, "BYTES", 64, RP_FRAME_MAX_BYTES),
+	{ PERFTEST("mtu", 'm', WITH_QPS), RANGE(read_size, run.mtu, "BYTES", 64, RP_FRAME_MAX_BYTES),
 	  .help = "the path MTU (the largest that fits the port); or a cap on raw frames" },
 	{ PERFTEST("client", 'P', MEASURING), INTO(read_constant, run.role), .min = ROLE_CLIENT,
 	  .help = "send raw frames" },
@@ -66,6 +71,12 @@ const struct option_spec option_table[] = {
 	{ PERFTEST("reversed", 0, MEASURING), FLAG(flow.reversed), .help = "take the other role" },
 
 	{ .heading = "Run" },
+	{ OURS("count", 'c', PING), NUMBER(ping.count, 0, UINT32_MAX),
+	  .help = "requests to each peer (5); 0 goes on until Ctrl-C" },
+	{ OURS("interval", 'i', PING), RANGE(read_seconds, ping.interval_ns, "SECONDS", RP_MS, TIME_MAX),
+	  .help = "from one to the next (1)" },
+	{ OURS("timeout", 'W', PING), RANGE(read_seconds, ping.timeout_ns, "SECONDS", RP_MS, TIME_MAX),
+	  .help = "to wait for an answer (2)" },
 	{ PERFTEST("iters", 'n', MEASURING), NUMBER(run.iterations, 1, UINT64_C(1) << 40),
 	  .help = "frames or messages (1000; 5000 for bw with WRITEs)" },
 	{ PERFTEST("iters", 'n', DIAG), NUMBER(run.iterations, 1, 1000000),
@@ -113,23 +124,26 @@ const struct option_spec option_table[] = {
 	  .help = "fail below this rate of RoCE messages", .helps = BW },
 
 	{ .heading = "The peer's QP" },
-	{ OURS("peer", 0, ASKING), VALUE(read_peer, qp, "perftest[:PORT]"),
-	  .help = "get it from a stock ib_write_bw, ib_read_bw or ib_send_bw, as --op says" },
+	{ OURS("peer", 0, ASKING), VALUE(read_peer, qp, "auto|cm:PORT|perftest[:PORT]"),
+	  .help = "get it from 'rdmapkt serve' (auto), from any rdma_cm listener, or from a stock "
+		  "ib_write_bw, ib_read_bw or ib_send_bw, as --op says" },
+	{ OURS("perftest", 0, SERVE), VALUE(read_tcp_port, qp.serves_perftest, "PORT"), .optional = true,
+	  .help = "also take stock ib_write_bw, ib_read_bw and ib_send_bw clients (18515)" },
 	{ OURS("peer-host", 0, ASKING), VALUE(read_host, qp.host, "HOST"),
 	  .help = "where that server listens, if not at PEER" },
 	{ PERFTEST("port", 'p', ASKING), NUMBER(qp.tcp_port, 0, UINT16_MAX),
 	  .help = "its TCP port (18515)" },
-	{ OURS("dqpn", 0, LIVE), NUMBER(qp.dqpn, 2, RP_QPN_MASK),
+	{ OURS("dqpn", 0, WITH_QPS), NUMBER(qp.dqpn, 2, RP_QPN_MASK),
 	  .help = "name it by hand; needs --force" },
-	{ OURS("sqpn", 0, LIVE), NUMBER(qp.sqpn, 2, RP_QPN_MASK),
+	{ OURS("sqpn", 0, WITH_QPS), NUMBER(qp.sqpn, 2, RP_QPN_MASK),
 	  .help = "our QPN, as that QP knows it (the same as --dqpn)" },
-	{ OURS("psn", 0, LIVE), NUMBER(qp.psn, 0, RP_PSN_MASK),
+	{ OURS("psn", 0, WITH_QPS), NUMBER(qp.psn, 0, RP_PSN_MASK),
 	  .help = "the first PSN (random; 0 by hand)" },
-	{ OURS("rkey", 0, LIVE), NUMBER(qp.rkey, 0, UINT32_MAX),
+	{ OURS("rkey", 0, WITH_QPS), NUMBER(qp.rkey, 0, UINT32_MAX),
 	  .help = "the key of the memory; overrides what a peer announces" },
-	{ OURS("addr", 0, LIVE), NUMBER(qp.addr, 0, UINT64_MAX),
+	{ OURS("addr", 0, WITH_QPS), NUMBER(qp.addr, 0, UINT64_MAX),
 	  .help = "its address, likewise" },
-	{ OURS("force", 0, LIVE), FLAG(force),
+	{ OURS("force", 0, WITH_QPS), FLAG(force),
 	  .help = "allow what can harm a peer's application or the fabric" },
 	{ PERFTEST("qp-timeout", 'u', ASKING), NUMBER(qp.timeout_code, 0, 31),
 	  .help = "resend after 4.096 us * 2^N (14, which is 67 ms)" },
@@ -145,7 +159,7 @@ const struct option_spec option_table[] = {
 	{ .heading = "Addresses (those left out come from the kernel, or from ARP and ND)" },
 	{ PERFTEST("source_mac", 'B', LIVE), VALUE(read_mac, address.src_mac, "MAC"),
 	  .help = "our MAC" },
-	{ PERFTEST("dest_mac", 'E', ASKING), VALUE(read_mac, address.dst_mac, "MAC"),
+	{ PERFTEST("dest_mac", 'E', CALLING), VALUE(read_mac, address.dst_mac, "MAC"),
 	  .help = "the peer's MAC, or the gateway's" },
 	{ OURS("sgid", 0, LIVE), VALUE(read_gid, address.sgid, "GID"),
 	  .help = "our IP address; if the kernel lacks it, we answer ARP and ND for it" },
@@ -153,7 +167,7 @@ const struct option_spec option_table[] = {
 	  .help = "take it, and the RoCE version, from the device's GID table" },
 	{ OURS("dgid", 0, LIVE), VALUE(read_host, address.dgid, "GID"),
 	  .help = "the peer's IP address, like PEER" },
-	{ OURS("gateway", 0, ASKING), VALUE(read_gid, address.gateway, "IP"),
+	{ OURS("gateway", 0, CALLING), VALUE(read_gid, address.gateway, "IP"),
 	  .help = "the router to the peer, where the kernel has no route" },
 	{ OURS("vlan", 0, LIVE), NUMBER(address.vlan, 0, 4094), .help = "add an 802.1Q tag" },
 	{ OURS("pcp", 0, LIVE), NUMBER(address.pcp, 0, 7), .help = "its priority (0)" },

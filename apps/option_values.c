@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "option_spec.h"
+#include "peer/perftest.h"
 
 /* Most readers need only some of the common arguments. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -188,25 +189,35 @@ OPTION_READER(read_fault)
 	return rp_faults_parse(text, &port->faults, err);
 }
 
+static bool parse_port(const char *text, struct rp_maybe *port)
+{
+	port->set = true;
+	return rp_parse_integer(text, &port->value) && port->value && port->value <= UINT16_MAX;
+}
+
+OPTION_READER(read_tcp_port)
+{
+	*(struct rp_maybe *)member = rp_some(RP_PERFTEST_PORT);
+	return !text || parse_port(text, member)
+		       ? 0
+		       : rp_fail(err, EINVAL, "use a port from 1 to 65535");
+}
+
 OPTION_READER(read_peer)
 {
-	static const char with_port[] = "perftest:";
 	struct qp_options *qp = member;
-	uint64_t port;
+	const char *colon = strchr(text, ':');
 
-	qp->perftest = true;
-	if (!strcmp(text, "perftest"))
+	qp->automatic = !strcmp(text, "auto");
+	qp->perftest =
+		!strcmp(text, "perftest") || !strncmp(text, "perftest:", strlen("perftest:"));
+	qp->cm_port = qp->peer_port = (struct rp_maybe){ 0 };
+	if (qp->automatic || (qp->perftest && (!colon || parse_port(colon + 1, &qp->peer_port))) ||
+	    (!strncmp(text, "cm:", strlen("cm:")) &&
+	     parse_port(text + strlen("cm:"), &qp->cm_port)))
 		return 0;
-	if (!strcmp(text, "auto") || !strncmp(text, "cm:", 3))
-		return rp_fail(err, ENOTSUP,
-			       "this version has no connection manager; use --peer "
-			       "perftest, or name the QP with --dqpn");
-	if (strncmp(text, with_port, strlen(with_port)) != 0 ||
-	    !rp_parse_integer(text + strlen(with_port), &port) || !port || port > UINT16_MAX)
-		return rp_fail(err, EINVAL,
-			       "use perftest, or perftest:PORT with a port up to 65535");
-	qp->peer_port = rp_some(port);
-	return 0;
+	return rp_fail(err, EINVAL,
+		       "use auto, cm:PORT, perftest or perftest:PORT, with a port up to 65535");
 }
 
 /* NOLINTEND(misc-unused-parameters) */

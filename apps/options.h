@@ -4,6 +4,7 @@
 #include "host/cores.h"
 #include "peer/address.h"
 #include "port/lookup.h"
+#include "probe/ping.h"
 #include "serve/faults.h"
 
 enum command_id {
@@ -12,6 +13,7 @@ enum command_id {
 	DIAG = 1 << 2,
 	SERVE = 1 << 3,
 	DOCTOR = 1 << 4,
+	PING = 1 << 5,
 };
 
 /* The name that we were started under. */
@@ -50,6 +52,7 @@ enum rate_unit {
 enum qp_source {
 	QP_NONE,
 	QP_LOOPBACK,
+	QP_CM,
 	QP_PERFTEST,
 	QP_BY_HAND,
 	QP_MADE_UP, /* an open loop into a port that leads nowhere */
@@ -65,7 +68,9 @@ struct port_options {
 };
 
 struct qp_options {
-	bool perftest;
+	bool perftest, automatic; /* from --peer, like the next */
+	struct rp_maybe cm_port;
+	struct rp_maybe serves_perftest;     /* on that TCP port */
 	struct rp_maybe tcp_port, peer_port; /* from -p, and from --peer */
 	struct rp_gid host;
 	struct rp_maybe dqpn, sqpn, psn, rkey, addr;
@@ -109,6 +114,11 @@ struct limit_options {
 	double bandwidth, message_rate; /* in the report's unit, and in Mpps; 0: none */
 };
 
+struct ping_options {
+	struct rp_maybe count, interval_ns, timeout_ns;
+	struct rp_gid peers[RP_PING_PEERS];
+};
+
 struct doctor_options {
 	struct rp_maybe pid, watch_ns;
 	const char *save, *from, *against;
@@ -127,7 +137,8 @@ struct output_options {
 struct options {
 	enum command_id command;
 	enum persona persona;
-	const char *peer; /* as typed */
+	const char *peers[RP_PING_PEERS]; /* as typed; only ping takes more than one */
+	unsigned int peer_count;
 	bool force;
 	struct port_options port;
 	struct rp_addressing address;
@@ -136,6 +147,7 @@ struct options {
 	struct qp_options qp;
 	struct run_options run;
 	struct limit_options limits;
+	struct ping_options ping;
 	struct doctor_options doctor;
 	struct output_options output;
 };
@@ -149,6 +161,11 @@ int options_settle(struct options *opt, struct rp_error *err);
 /* The part of that which concerns perftest's options for raw frames. */
 int options_settle_flow(struct options *opt, struct rp_error *err);
 bool options_shape_frames(const struct options *opt);
+
+/* The first option given that verbs cannot honour, or NULL. In option_peer.c, like the next two. */
+const char *options_needing_dpdk(const struct options *opt);
+int options_settle_peer(struct options *opt, struct rp_error *err);
+int options_settle_qp(struct options *opt, struct rp_error *err);
 
 /* The -n in force, for each queue or QP. */
 static inline uint64_t options_iterations(const struct options *opt)

@@ -36,7 +36,16 @@ enum status session_begin(struct session *s, const struct command *command,
 	if (!s->qp)
 		return session_fail(s, "no memory for -q %u; use fewer", s->connections.count);
 	s->connections.in = opt->run.both_ways ? s->qp + s->connections.count : NULL;
+	s->by_verbs = opt->port.driver.value == RP_DRIVER_VERBS;
+	if (s->by_verbs)
+		return STATUS_OK;
 	status = session_find_device(s);
+	s->by_verbs = !status && session_falls_back(s);
+	if (s->by_verbs)
+		rp_report_note(&s->report, "verbs",
+			       "%s keeps RoCE frames from DPDK, so this ran through verbs, "
+			       "which see less",
+			       s->device.rdma.device);
 	s->evidence.port.nic = rp_device_nic(&s->device);
 	strlcpy(s->evidence.port.name, s->device.name, sizeof(s->evidence.port.name));
 	return status;
@@ -148,6 +157,10 @@ static enum status close_all(struct session *s, enum status status)
 
 	if (s->evidence.exchange.connected)
 		rp_perftest_close(&s->perftest, &s->perftest_report);
+	rp_cm_client_close(&s->cm, &s->evidence);
+	session_close_verbs(s);
+	if (json_object_get(s->document, "setup"))
+		session_record_setup(s);
 	rp_loopback_close(&s->loopback);
 	if (s->ep.port) {
 		rp_endpoint_testify(&s->ep, &s->evidence);
@@ -169,12 +182,14 @@ static void print_report(struct session *s, bool with_verdict)
 	struct rp_report *report = &s->report;
 
 	if (opt->output.json) {
+		json_add_arrivals(s->document, &s->evidence.cm);
 		json_add_counters(s->document, &s->evidence.counters);
 		json_add_report(s->document, report, with_verdict);
 		json_emit(s->document);
 		return;
 	}
 	json_decref(s->document);
+	text_arrivals(s->progress, &s->evidence.cm);
 	/* A scraper that reads both streams should find a healthy run as perftest prints it. */
 	if (options_stock_output(opt) && !opt->output.verbose && !s->evidence.stream.unanswered)
 		report->note_count = 0;

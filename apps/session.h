@@ -4,7 +4,9 @@
 #include <jansson.h>
 
 #include "commands.h"
+#include "peer/cm_client.h"
 #include "peer/perftest.h"
+#include "peer/verbs_cm.h"
 #include "rc/requester.h"
 #include "serve/loopback.h"
 #include "verdict/finding.h"
@@ -26,10 +28,14 @@ struct session {
 
 	struct rp_connections connections;
 	struct rp_qp *qp; /* the first of them */
+	struct rp_cm_client cm;
 	struct rp_perftest perftest;
 	struct rp_perftest_report perftest_report;
 
-	struct rp_host host; /* looked at only to explain a failure */
+	bool by_verbs; /* then there is no port, and ep holds only the path */
+	struct rp_verbs_cm verbs;
+
+	struct rp_host host; /* if it was looked at */
 	struct rp_evidence evidence;
 	struct rp_report report;
 	struct rp_error err;
@@ -58,6 +64,27 @@ enum status session_open(struct session *s);
 /* Finds the peer's MAC and, for RoCE, completes s->qp for messages of up to @message_bytes. */
 enum status session_connect(struct session *s, uint32_t message_bytes);
 
+/* Its parts for the CM: our half of the QPs; the same after the peer's MAC; and the connection. */
+enum status session_offer(struct session *s);
+enum status session_approach(struct session *s);
+enum status session_ask_cm(struct session *s, uint32_t message_bytes);
+
+/* A listener other than rdmapkt tells of no memory, so only empty WRITEs and READs can go to it. */
+bool session_lacks_memory(const struct session *s);
+enum status session_check_memory(struct session *s, uint32_t message_bytes);
+
+/* Adds doctor's view of this host to the evidence, if an application would go our way. */
+void session_survey(struct session *s);
+
+/* Through verbs instead: is that the only way to hear; the device and GID; a QP there too; the
+ * peer's.
+ */
+bool session_falls_back(const struct session *s);
+enum status session_find_verbs(struct session *s);
+enum status session_open_verbs(struct session *s, uint32_t message_bytes);
+enum status session_connect_verbs(struct session *s);
+void session_close_verbs(struct session *s);
+
 /* Has the port pass on what comes for our QPs, as far as they are known. */
 void session_expect_roce(struct session *s);
 
@@ -67,12 +94,16 @@ void session_start_far_end(struct session *s);
 /* Prints who talks to whom, and where each address came from. */
 void session_describe(struct session *s);
 
+/* The same as JSON alone, with what has been learnt since. */
+void session_record_setup(struct session *s);
+
 /* Closes everything, judges the evidence, prints the report, and returns the exit status. */
 enum status session_end(struct session *s, enum status status);
 
 /* The path MTU that the options and the port allow, into s->qp. */
 enum status session_choose_pmtu(struct session *s);
 
+uint8_t session_timeout_code(const struct session *s);
 struct rp_work session_work(const struct session *s, uint32_t message_bytes);
 
 static inline bool session_sniffs(const struct session *s)

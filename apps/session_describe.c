@@ -6,6 +6,12 @@
 #include "session.h"
 #include "text.h"
 
+static bool has_peer_qp(const struct session *s)
+{
+	return s->opt->command == SERVE ? !options_raw(s->opt)
+					: s->opt->command != PING && s->evidence.qp.qpn;
+}
+
 static void describe_port(const struct session *s)
 {
 	struct rp_phrase line = { "" };
@@ -16,6 +22,10 @@ static void describe_port(const struct session *s)
 	if (session_sniffs(s))
 		rp_phrase_add(&line, "answers through a sniffer");
 	rp_phrase_add(&line, "MTU %u", s->port.mtu);
+	if (s->by_verbs) {
+		text_line(s->progress, "Port", "%s", line.s);
+		return;
+	}
 	for (unsigned int i = 0; i < s->cores.count; i++)
 		rp_phrase_add(&line, "%s%u",
 			      i			   ? ""
@@ -34,10 +44,11 @@ static void describe_local(const struct session *s)
 
 	if (s->origins.sgid)
 		rp_phrase_add(&line, "%s (%s)", rp_gid_text(&path->sgid).s, s->origins.sgid);
-	rp_phrase_add(&line, "%s", rp_mac_text(&path->src_mac).s);
+	if (!s->by_verbs)
+		rp_phrase_add(&line, "%s", rp_mac_text(&path->src_mac).s);
 	if (path->tagged)
 		rp_phrase_add(&line, "VLAN %u with priority %u", path->vlan, path->pcp);
-	if (!options_raw(s->opt))
+	if (!options_raw(s->opt) && s->opt->command != PING)
 		rp_phrase_add(&line, "QP 0x%06x", s->qp->local_qpn);
 	if (s->connections.count > 1)
 		rp_phrase_add(&line, "%u %s in all", s->connections.count,
@@ -48,10 +59,8 @@ static void describe_local(const struct session *s)
 static void describe_peer(const struct session *s)
 {
 	static const char *const sources[] = {
-		[QP_LOOPBACK] = "loopback",
-		[QP_PERFTEST] = "perftest",
-		[QP_BY_HAND] = "by hand",
-		[QP_MADE_UP] = "made up",
+		[QP_LOOPBACK] = "loopback", [QP_CM] = "CM",	      [QP_PERFTEST] = "perftest",
+		[QP_BY_HAND] = "by hand",   [QP_MADE_UP] = "made up",
 	};
 	const struct rp_path *path = &s->ep.path;
 	struct rp_phrase line = { "" };
@@ -62,7 +71,7 @@ static void describe_peer(const struct session *s)
 		rp_phrase_add(&line, "via %s", rp_gid_text(&s->origins.next_hop).s);
 	if (s->origins.dst_mac)
 		rp_phrase_add(&line, "%s (%s)", rp_mac_text(&path->dst_mac).s, s->origins.dst_mac);
-	if (!options_raw(s->opt))
+	if (has_peer_qp(s))
 		rp_phrase_add(&line, "QP 0x%06x (%s)", s->qp->remote_qpn,
 			      sources[s->opt->qp.source]);
 	if (line.s[0])
@@ -113,12 +122,12 @@ static json_t *json_setup(const struct session *s)
 		json_array_append_new(cores, json_count(s->cores.ids[i]));
 	return json_pack("{ss ss si so sb so so so so so si si so}", "device", s->device.name,
 			 "driver", s->device.profile->name, "mtu_bytes", s->port.mtu, "cores",
-			 cores, "hugepages", rp_eal_has_hugepages(), "source_mac",
+			 cores, "hugepages", !s->by_verbs && rp_eal_has_hugepages(), "source_mac",
 			 json_mac(&path->src_mac), "dest_mac", json_mac(&path->dst_mac), "sgid",
 			 json_gid(&path->sgid), "dgid", json_gid(&path->dgid), "vlan",
 			 json_maybe((struct rp_maybe){ path->tagged, path->vlan }), "dscp",
 			 path->dscp, "hop_limit", path->hop_limit, "qp",
-			 options_raw(s->opt) ? json_null() : json_qp(s->qp));
+			 has_peer_qp(s) ? json_qp(s->qp) : json_null());
 }
 
 void session_describe(struct session *s)
@@ -126,12 +135,17 @@ void session_describe(struct session *s)
 	describe_port(s);
 	describe_local(s);
 	describe_peer(s);
-	if (!options_raw(s->opt))
+	if (has_peer_qp(s))
 		describe_roce(s);
 	fputc('\n', s->progress);
-	json_object_set_new(s->document, "setup", json_setup(s));
-	json_object_set_new(json_object_get(s->document, "setup"), "memory_locked",
-			    json_boolean(s->memory_locked));
-	json_object_set_new(json_object_get(s->document, "setup"), "sniffer",
-			    json_boolean(session_sniffs(s)));
+	session_record_setup(s);
+}
+
+void session_record_setup(struct session *s)
+{
+	json_t *setup = json_setup(s);
+
+	json_object_set_new(setup, "memory_locked", json_boolean(s->memory_locked));
+	json_object_set_new(setup, "sniffer", json_boolean(session_sniffs(s)));
+	json_object_set_new(s->document, "setup", setup);
 }

@@ -1,7 +1,9 @@
 /* The peer's half of a session: its MAC and its QP. */
 #include <inttypes.h>
 
+#include "base/stop.h"
 #include "host/process.h"
+#include "probe/diag.h"
 #include "session.h"
 
 #define DEFAULT_TIMEOUT_CODE 14
@@ -10,13 +12,16 @@
 #define DEFAULT_WINDOW	     512
 #define WINDOW_MIN	     4
 #define DEFAULT_READS	     16
-#define TIMEOUT_UNIT_NS	     UINT64_C(4096)
 
-/* Devices number their QPs from the bottom, so the top quarter belongs to none of ours. */
-#define OUR_QPNS_FROM 0xc00000u
-#define OUR_QPNS      0x3e0000u
-#define OUR_ADDR      0x10000000
-#define MADE_UP_QPN   0x11
+#define OUR_ADDR    0x10000000
+#define MADE_UP_QPN 0x11
+
+#define NEEDS_MEMORY "a %s of %u bytes needs the peer's memory; add --rkey and --addr, or use -s 0"
+
+uint8_t session_timeout_code(const struct session *s)
+{
+	return (uint8_t)rp_or(s->opt->qp.timeout_code, DEFAULT_TIMEOUT_CODE);
+}
 
 struct rp_work session_work(const struct session *s, uint32_t message_bytes)
 {
@@ -28,7 +33,7 @@ struct rp_work session_work(const struct session *s, uint32_t message_bytes)
 		.depth = (uint32_t)rp_or(qp->depth, DEFAULT_DEPTH),
 		.window = (uint32_t)rp_or(
 			qp->window, rp_max(DEFAULT_WINDOW / s->connections.count, WINDOW_MIN)),
-		.timeout_ns = TIMEOUT_UNIT_NS << rp_or(qp->timeout_code, DEFAULT_TIMEOUT_CODE),
+		.timeout_ns = rp_timeout_ns(session_timeout_code(s)),
 		.retry_count = (uint32_t)rp_or(qp->retry_count, DEFAULT_RETRIES),
 	};
 }
@@ -71,18 +76,15 @@ static enum status check_qp_source(struct session *s, uint32_t message_bytes)
 
 	if (qp->source == QP_MADE_UP && !closed)
 		return session_fail(s,
-				    "%s leads to a network, so RoCE needs a QP there; add --peer "
-				    "perftest, or name one with --dqpn",
+				    "%s leads to a network, so RoCE needs a QP there; add PEER "
+				    "and --peer auto",
 				    s->device.name);
 	if (qp->source == QP_BY_HAND && rp_gid_is_zero(&s->ep.path.dgid))
 		return session_fail(s, "--dqpn needs the address of the QP's host; add PEER");
 	if (qp->source == QP_BY_HAND && !closed && message_bytes &&
 	    options_verb(opt) != RP_VERB_SEND && !(qp->rkey.set && qp->addr.set))
-		return session_fail(
-			s,
-			"a %s of %u bytes needs the peer's memory; add --rkey and --addr, "
-			"or use -s 0",
-			rp_verb_name(options_verb(opt)), message_bytes);
+		return session_fail(s, NEEDS_MEMORY, rp_verb_name(options_verb(opt)),
+				    message_bytes);
 	if (qp->source == QP_PERFTEST && s->device.profile->sharing == RP_SHARE_TAKES &&
 	    rp_gid_equal(&qp->host, &s->ep.path.dgid))
 		return session_fail(
@@ -104,7 +106,8 @@ static enum status ask_perftest(struct session *s)
 
 	exchange->host = s->opt->qp.host;
 	exchange->port = (uint16_t)rp_or(s->opt->qp.tcp_port, RP_PERFTEST_PORT);
-	if (!rp_perftest_open(&s->perftest, &s->ep, test, &s->connections, exchange))
+	if (!rp_perftest_open(&s->perftest, s->by_verbs ? NULL : &s->ep, test, &s->connections,
+			      exchange))
 		return STATUS_SEE_EVIDENCE;
 	s->evidence.pmtu = s->qp->pmtu;
 	if (s->qp->pmtu < rp_or(s->opt->run.mtu, 0))
@@ -116,12 +119,13 @@ static enum status ask_perftest(struct session *s)
 		rp_report_note(&s->report, "peer-gid", "the peer's QP is on %s, not on %s",
 			       rp_gid_text(&s->qp->path.dgid).s, rp_gid_text(dgid).s);
 	*dgid = s->qp->path.dgid;
-	return resolve(s);
+	return s->by_verbs ? STATUS_OK : resolve(s);
 }
 
 static bool is_negotiated(const struct qp_options *given)
 {
-	return given->source == QP_PERFTEST || given->source == QP_LOOPBACK;
+	return given->source == QP_PERFTEST || given->source == QP_LOOPBACK ||
+	       given->source == QP_CM;
 }
 
 void session_expect_roce(struct session *s)
@@ -141,7 +145,7 @@ static enum status offer_qps(struct session *s)
 {
 	const struct qp_options *given = &s->opt->qp;
 	uint32_t remote_qpn = (uint32_t)rp_or(given->dqpn, MADE_UP_QPN), pmtu = s->qp->pmtu;
-	uint32_t our_qpn = OUR_QPNS_FROM + (uint32_t)(rp_process_entropy() % OUR_QPNS);
+	uint32_t our_qpn = rp_unused_qpns(s->connections.count);
 	uint32_t local_qpn =
 		(uint32_t)rp_or(given->sqpn, is_negotiated(given) ? our_qpn : remote_qpn);
 
@@ -184,7 +188,10 @@ static void finish_qp(struct session *s, unsigned int i)
 	qp->rkey = (uint32_t)rp_or(given->rkey, qp->rkey);
 	qp->addr = rp_or(given->addr, qp->addr);
 	qp->path = s->ep.path;
-	if (!s->opt->address.sport.set)
+	if (given->source == QP_CM)
+		qp->psn = (uint32_t)rp_or(given->psn, qp->psn);
+	/* By CM, the first keeps the port that the connection was made from. */
+	if (!s->opt->address.sport.set && (i || given->source != QP_CM))
 		qp->path.sport =
 			rp_roce_source_port(qp->path.flow_label, qp->local_qpn, qp->remote_qpn);
 	if (!in)
@@ -192,6 +199,109 @@ static void finish_qp(struct session *s, unsigned int i)
 	in[i].path = qp->path;
 	in[i].remote_qpn = qp->remote_qpn;
 	in[i].pmtu = qp->pmtu;
+}
+
+static void finish_qps(struct session *s)
+{
+	const struct qp_options *given = &s->opt->qp;
+
+	if (is_negotiated(given) && (given->source != QP_CM || s->evidence.cm.by_rdmapkt)) {
+		s->evidence.operation.announced_rkey = rp_some(s->qp->rkey);
+		s->evidence.operation.announced_addr = rp_some(s->qp->addr);
+	}
+	for (unsigned int i = 0; i < s->connections.count; i++)
+		finish_qp(s, i);
+	s->ep.path.sport = s->qp->path.sport;
+	session_expect_roce(s);
+	s->evidence.pmtu = s->qp->pmtu;
+	s->evidence.qp.qpn = s->qp->remote_qpn;
+	s->evidence.qp.by_hand = given->source == QP_BY_HAND;
+}
+
+enum status session_offer(struct session *s)
+{
+	enum status status = session_choose_pmtu(s);
+
+	if (!s->opt->address.sport.set)
+		s->ep.path.sport =
+			rp_roce_source_port(s->ep.path.flow_label, rp_unused_qpns(1), RP_CM_QPN);
+	return status ? status : offer_qps(s);
+}
+
+enum status session_approach(struct session *s)
+{
+	enum status status = session_offer(s);
+
+	if (!status)
+		status = resolve(s);
+	session_expect_roce(s);
+	return status;
+}
+
+enum status session_ask_cm(struct session *s, uint32_t message_bytes)
+{
+	const struct rp_cm_wish wish = {
+		.port = (uint16_t)rp_or(s->opt->qp.cm_port, RP_SERVE_PORT),
+		.memory_bytes = message_bytes,
+		.pmtu_is_fixed = s->opt->run.mtu.set,
+	};
+
+	if (!rp_cm_client_open(&s->cm, &s->ep, wish, &s->connections, &s->evidence.cm))
+		return STATUS_SEE_EVIDENCE;
+	if (s->qp->pmtu < s->evidence.pmtu)
+		rp_report_note(&s->report, "pmtu",
+			       "the peer's port takes path MTU %u and ours %u, so both use the "
+			       "smaller; an application on rdma_cm would not",
+			       s->qp->pmtu, s->evidence.pmtu);
+	finish_qps(s);
+	return STATUS_OK;
+}
+
+enum status session_connect_verbs(struct session *s)
+{
+	const struct qp_options *given = &s->opt->qp;
+
+	s->qp->path = s->ep.path;
+	if (given->source == QP_PERFTEST
+		    ? ask_perftest(s)
+		    : !rp_verbs_cm_connect(&s->verbs,
+					   (uint16_t)rp_or(given->cm_port, RP_SERVE_PORT), s->qp,
+					   &s->evidence.cm))
+		return STATUS_SEE_EVIDENCE;
+	finish_qps(s);
+	return STATUS_OK;
+}
+
+bool session_lacks_memory(const struct session *s)
+{
+	const struct qp_options *given = &s->opt->qp;
+
+	return s->evidence.cm.connected && !s->evidence.cm.by_rdmapkt &&
+	       !(given->rkey.set && given->addr.set);
+}
+
+enum status session_check_memory(struct session *s, uint32_t message_bytes)
+{
+	if (!message_bytes || options_verb(s->opt) == RP_VERB_SEND || !session_lacks_memory(s))
+		return STATUS_OK;
+	return session_fail(s, NEEDS_MEMORY, rp_verb_name(options_verb(s->opt)), message_bytes);
+}
+
+static enum status connect_by_cm(struct session *s, uint32_t message_bytes)
+{
+	struct rp_diag diag = { .ep = &s->ep, .evidence = &s->evidence };
+	enum status status = session_approach(s);
+
+	if (!status)
+		status = session_ask_cm(s, message_bytes);
+	if (s->evidence.cm.outcome == RP_CONNECTION_UNANSWERED && !rp_stop_requested()) {
+		fprintf(s->progress, "The peer does not answer; finding out why.\n");
+		if (!s->evidence.neighbour.asked)
+			rp_address_remote(&s->ep, &s->opt->address, true, &s->origins,
+					  &s->evidence);
+		rp_diag_explain_silence(&diag);
+	}
+	return status ? status : session_check_memory(s, message_bytes);
 }
 
 static enum status obtain_qps(struct session *s, uint32_t message_bytes)
@@ -206,16 +316,7 @@ static enum status obtain_qps(struct session *s, uint32_t message_bytes)
 	if (given->source == QP_LOOPBACK &&
 	    rp_loopback_connect(&s->loopback, &s->connections, &work, &s->err))
 		return STATUS_CANNOT_RUN;
-	if (is_negotiated(given)) {
-		s->evidence.operation.announced_rkey = rp_some(s->qp->rkey);
-		s->evidence.operation.announced_addr = rp_some(s->qp->addr);
-	}
-	for (unsigned int i = 0; i < s->connections.count; i++)
-		finish_qp(s, i);
-	s->ep.path.sport = s->qp->path.sport;
-	session_expect_roce(s);
-	s->evidence.qp.qpn = s->qp->remote_qpn;
-	s->evidence.qp.by_hand = given->source == QP_BY_HAND;
+	finish_qps(s);
 	return STATUS_OK;
 }
 
@@ -225,6 +326,8 @@ enum status session_connect(struct session *s, uint32_t message_bytes)
 	bool roce = !options_raw(opt), unnamed = rp_gid_is_zero(&s->ep.path.dgid);
 	enum status status = roce ? check_qp_source(s, message_bytes) : STATUS_OK;
 
+	if (!status && opt->qp.source == QP_CM)
+		return connect_by_cm(s, message_bytes);
 	if (!status && roce)
 		status = session_choose_pmtu(s);
 	if (status)

@@ -87,3 +87,15 @@ void text_answers(FILE *out, const char *label, const uint64_t answers[RP_ANSWER
 	text_line(out, label, "%" PRIu64 " ACKs, %" PRIu64 " NAKs%s%s, %" PRIu64 " CNPs",
 		  answers[RP_ANSWER_ACK], naks, kinds, naks ? ")" : "", cnps);
 }
+
+void text_arrivals(FILE *out, const struct rp_cm_evidence *cm)
+{
+	const struct rp_arrivals *got = &cm->arrivals;
+
+	if (cm->reported && (got->packets || got->bad_icrc))
+		text_line(out, "Peer got",
+			  "%" PRIu64 " packets, the last with DSCP %u, ECN %u and TTL %u; %" PRIu64
+			  " bad ICRCs, %" PRIu64 " CE marks",
+			  got->packets, got->dscp, got->ecn, got->hop_limit, got->bad_icrc,
+			  got->ce_marks);
+}

@@ -17,3 +17,6 @@ void text_report(FILE *out, const struct rp_report *report, bool verdict);
 /* One line: so many ACKs, NAKs of each kind, and CNPs. */
 void text_answers(FILE *out, const char *label, const uint64_t answers[RP_ANSWER_COUNT],
 		  uint64_t cnps);
+
+/* One line, if an rdmapkt has said what it received. */
+void text_arrivals(FILE *out, const struct rp_cm_evidence *cm);

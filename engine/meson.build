@@ -21,7 +21,7 @@ subdir('peer')
 subdir('measure')
 subdir('serve')
 subdir('probe')
-live_needs = [core, dpdk, seccomp, threads]
+live_needs = [core, dpdk, rdmacm, seccomp, threads]
 engine = declare_dependency(
   link_with: static_library('live', live_sources, dependencies: live_needs),
   dependencies: live_needs,

@@ -22,3 +22,10 @@ endif
 
 executable('pingpong', 'bench/pingpong.c', dependencies: dpdk)
 executable('receive', 'bench/receive.c', dependencies: engine)
+
+# The engine once more, on a simulated clock. Without LTO, the linker can replace its entropy.
+executable('ladder', 'sim/ladder.c', 'sim/link.c', 'sim/scenario.c', live_sources,
+  c_args: ['-include', meson.current_source_dir() / 'sim/clock.h'],
+  link_args: '-Wl,--wrap=rp_process_entropy',
+  dependencies: live_needs,
+  override_options: ['optimization=1', 'b_lto=false'])

@@ -1,4 +1,5 @@
 core_sources += files(
+  'closed_port.c',
   'cores.c',
   'counters.c',
   'dcb.c',

@@ -134,7 +134,7 @@ bool rp_netdev_static_neighbour(const struct rp_netdev *netdev, const struct rp_
 	return !rp_netlink_ask(NETLINK_ROUTE, message, read_neighbour, mac) && !rp_mac_is_zero(mac);
 }
 
-static bool sockaddr_gid(const struct sockaddr *address, struct rp_gid *gid)
+bool rp_gid_from_sockaddr(const struct sockaddr *address, struct rp_gid *gid)
 {
 	if (address && address->sa_family == AF_INET)
 		*gid = rp_gid_from_ip(AF_INET, &((const struct sockaddr_in *)address)->sin_addr);
@@ -156,7 +156,7 @@ bool rp_netdev_address_like(const struct rp_netdev *netdev, const struct rp_gid 
 		return false;
 	for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
 		if (strcmp(one->ifa_name, netdev->name) != 0 ||
-		    !sockaddr_gid(one->ifa_addr, &gid) ||
+		    !rp_gid_from_sockaddr(one->ifa_addr, &gid) ||
 		    rp_gid_is_ipv4(&gid) != rp_gid_is_ipv4(like))
 			continue;
 		*address = gid;
@@ -168,6 +168,21 @@ bool rp_netdev_address_like(const struct rp_netdev *netdev, const struct rp_gid 
 	return found;
 }
 
+unsigned int rp_netdev_addresses(const struct rp_netdev *netdev, struct rp_gid *addresses,
+				 unsigned int most)
+{
+	unsigned int count = 0;
+	struct ifaddrs *all;
+
+	if (getifaddrs(&all))
+		return 0;
+	for (const struct ifaddrs *one = all; one && count < most; one = one->ifa_next)
+		count += !strcmp(one->ifa_name, netdev->name) &&
+			 rp_gid_from_sockaddr(one->ifa_addr, &addresses[count]);
+	freeifaddrs(all);
+	return count;
+}
+
 unsigned int rp_host_address_owner(const struct rp_gid *address)
 {
 	unsigned int index = 0;
@@ -177,7 +192,7 @@ unsigned int rp_host_address_owner(const struct rp_gid *address)
 	if (getifaddrs(&all))
 		return 0;
 	for (const struct ifaddrs *one = all; one && !index; one = one->ifa_next)
-		if (sockaddr_gid(one->ifa_addr, &gid) && rp_gid_equal(&gid, address))
+		if (rp_gid_from_sockaddr(one->ifa_addr, &gid) && rp_gid_equal(&gid, address))
 			index = if_nametoindex(one->ifa_name);
 	freeifaddrs(all);
 	return index;
@@ -247,7 +262,7 @@ bool rp_host_resolve(const char *name, struct rp_gid *gid)
 	if (strchr(name, ':') || !name[strspn(name, "0123456789.")] ||
 	    getaddrinfo(name, NULL, &hints, &found))
 		return false;
-	resolved = sockaddr_gid(found->ai_addr, gid);
+	resolved = rp_gid_from_sockaddr(found->ai_addr, gid);
 	freeaddrinfo(found);
 	return resolved;
 }

@@ -50,6 +50,10 @@ bool rp_netdev_static_neighbour(const struct rp_netdev *netdev, const struct rp_
 bool rp_netdev_address_like(const struct rp_netdev *netdev, const struct rp_gid *like,
 			    struct rp_gid *address);
 
+/* Returns how many of its addresses it has stored; those of IPv4 come first. */
+unsigned int rp_netdev_addresses(const struct rp_netdev *netdev, struct rp_gid *addresses,
+				 unsigned int most);
+
 /* The index of the interface that has this address, or 0. */
 unsigned int rp_host_address_owner(const struct rp_gid *address);
 
@@ -62,6 +66,8 @@ void rp_netdev_names(char *text, size_t size);
 /* @netdev_index is the scope of a link-local address. Returns the length of @storage in use. */
 socklen_t rp_gid_to_sockaddr(const struct rp_gid *gid, uint16_t port, unsigned int netdev_index,
 			     struct sockaddr_storage *storage);
+
+bool rp_gid_from_sockaddr(const struct sockaddr *address, struct rp_gid *gid);
 
 /* An address in any notation, or else a host name. */
 bool rp_host_resolve(const char *name, struct rp_gid *gid);

@@ -20,6 +20,7 @@ void rp_lanes_follow(struct rp_lane *lanes)
 	for (unsigned int i = 1; i < rp_lane_count(lanes); i++) {
 		*lanes[i].ep = *lanes->ep;
 		lanes[i].ep->queue = &lanes->ep->port->queues[i];
+		lanes[i].ep->on_cm = NULL;
 		lanes[i].ep->heard = (struct rp_heard){ 0 };
 	}
 }

@@ -5,9 +5,8 @@
 
 #include "wire/neighbour.h"
 
-#define DEFAULT_HOP_LIMIT 64
-#define RESOLVE_TRIES	  20
-#define VERIFY_TRIES	  5
+#define RESOLVE_TRIES 20
+#define VERIFY_TRIES  5
 
 /* For ports that lead nowhere: locally administered MACs, and addresses meant for examples. */
 static struct rp_mac made_up_mac(bool far)
@@ -122,12 +121,13 @@ static int claim_address(struct rp_endpoint *ep, bool given, struct rp_error *er
 	if (!kernels && !device->profile->closed && rp_endpoint_ask(ep, sgid, 1))
 		return rp_fail(err, EADDRINUSE, "%s is in use by %s; give --sgid a free address",
 			       rp_gid_text(sgid).s, rp_mac_text(&ep->neighbour.mac).s);
+	ep->answers_echoes = !kernels;
 	ep->answers_neighbours = !kernels || (ep->path.tagged && !device->tag.set) ||
 				 device->profile->sharing == RP_SHARE_TAKES;
 	return 0;
 }
 
-static struct rp_path given_path(const struct rp_addressing *given, struct rp_maybe tag)
+struct rp_path rp_address_given(const struct rp_addressing *given, struct rp_maybe tag)
 {
 	return (struct rp_path){
 		.src_mac = given->src_mac,
@@ -142,7 +142,7 @@ static struct rp_path given_path(const struct rp_addressing *given, struct rp_ma
 		.ecn = (uint8_t)rp_or(given->ecn, RP_ECN_ECT0),
 		.sport = (uint16_t)given->sport.value,
 		.flow_label = (uint32_t)given->flow_label.value,
-		.hop_limit = (uint8_t)rp_or(given->hop_limit, DEFAULT_HOP_LIMIT),
+		.hop_limit = (uint8_t)rp_or(given->hop_limit, RP_HOP_LIMIT),
 	};
 }
 
@@ -157,7 +157,7 @@ int rp_address_local(struct rp_endpoint *ep, struct rp_port *port,
 
 	*ep = (struct rp_endpoint){ .port = port,
 				    .queue = port->queues,
-				    .path = given_path(given, port->device.tag) };
+				    .path = rp_address_given(given, port->device.tag) };
 	*origins = (struct rp_origins){ 0 };
 	if (rp_mac_is_zero(&path->src_mac))
 		path->src_mac = closed ? made_up_mac(given->serving) : port->mac;
@@ -181,6 +181,26 @@ int rp_address_local(struct rp_endpoint *ep, struct rp_port *port,
 			       rp_gid_text(&path->sgid).s, rp_gid_family_name(&path->sgid),
 			       rp_gid_text(&path->dgid).s);
 	return claim_address(ep, !rp_gid_is_zero(&given->sgid), err);
+}
+
+void rp_address_take_all(struct rp_endpoint *ep, struct rp_origins *origins)
+{
+	const struct rp_device *device = &ep->port->device;
+
+	if (device->profile->closed && !origins->sgid) {
+		origins->sgid = "made up";
+		ep->path.sgid = made_up_gid(true, false);
+		ep->answers_neighbours = ep->answers_echoes = true;
+	}
+	if (!device->netdev.index || ep->answers_echoes || ep->path.vlan != device->tag.value)
+		return;
+	ep->alias_count = rp_netdev_addresses(&device->netdev, ep->aliases, RP_ENDPOINT_ALIASES);
+	if (origins->sgid || !ep->alias_count)
+		return;
+	origins->sgid = "kernel";
+	ep->path.sgid = ep->aliases[0];
+	ep->address_mac = ep->port->mac;
+	ep->answers_neighbours = device->profile->sharing == RP_SHARE_TAKES;
 }
 
 static struct rp_gid next_hop(const struct rp_endpoint *ep, const struct rp_addressing *given)

@@ -21,6 +21,9 @@ struct rp_origins {
 	struct rp_gid next_hop;
 };
 
+/* The path as far as the user gave it, with the @tag of a VLAN that the port is on. */
+struct rp_path rp_address_given(const struct rp_addressing *given, struct rp_maybe tag);
+
 /*
  * Sets @ep up on the port's first queue, with all but the peer's MAC. Without @needs_ip it gets an
  * IP address only if the user gave one. -ENOENT: there is no such GID; -EADDRNOTAVAIL: no address.
@@ -35,6 +38,9 @@ int rp_address_local(struct rp_endpoint *ep, struct rp_port *port,
  */
 bool rp_address_remote(struct rp_endpoint *ep, const struct rp_addressing *given, bool verify,
 		       struct rp_origins *origins, struct rp_evidence *evidence);
+
+/* For a server: lets @ep be reached at the kernel's addresses, unless it has one of its own. */
+void rp_address_take_all(struct rp_endpoint *ep, struct rp_origins *origins);
 
 /* For a port that leads nowhere: makes up the peer's MAC, unless the user gave one. */
 void rp_address_assume_remote(struct rp_endpoint *ep, struct rp_origins *origins);

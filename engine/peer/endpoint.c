@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/stop.h"
+#include "wire/build.h"
 #include "wire/icrc.h"
 #include "wire/neighbour.h"
 
@@ -39,9 +40,22 @@ static void do_chores(struct rp_endpoint *ep, const struct rp_packet *pkt)
 			ep->neighbour.answered = true;
 			ep->neighbour.mac = neighbour.mac;
 		}
+	} else if (ep->answers_echoes && rp_icmp_echo_answer(pkt, &reply)) {
+		if (rp_endpoint_is_for_us(ep, pkt) && rp_gid_equal(&pkt->ip.dst, &ep->path.sgid) &&
+		    rp_frame_bytes(&reply) <= ep->port->mtu + rp_path_ethernet_bytes(&ep->path))
+			rp_queue_send_packet(ep->queue, &reply);
 	} else {
-		rp_icmp_error_read(&ep->path, pkt, &ep->heard.icmp);
+		rp_icmp_error_read(&ep->path, RP_ROCE_UDP_PORT, pkt, &ep->heard.icmp);
 	}
+}
+
+bool rp_endpoint_has_address(const struct rp_endpoint *ep, const struct rp_gid *ip)
+{
+	bool found = rp_gid_equal(ip, &ep->path.sgid);
+
+	for (unsigned int i = 0; !found && i < ep->alias_count; i++)
+		found = rp_gid_equal(ip, &ep->aliases[i]);
+	return found;
 }
 
 bool rp_endpoint_sort(struct rp_endpoint *ep, const uint8_t *frame, const struct rp_packet *pkt)
@@ -51,7 +65,7 @@ bool rp_endpoint_sort(struct rp_endpoint *ep, const uint8_t *frame, const struct
 			do_chores(ep, pkt);
 		return false;
 	}
-	if (!rp_endpoint_is_for_us(ep, pkt) || !rp_gid_equal(&pkt->ip.dst, &ep->path.sgid) ||
+	if (!rp_endpoint_is_for_us(ep, pkt) || !rp_endpoint_has_address(ep, &pkt->ip.dst) ||
 	    !on_our_vlan(ep, pkt))
 		return false;
 	if (rp_unlikely(!rp_icrc_valid(frame, pkt))) {
@@ -60,6 +74,8 @@ bool rp_endpoint_sort(struct rp_endpoint *ep, const uint8_t *frame, const struct
 	}
 	ep->heard.ce_marks += pkt->ip.ecn == RP_ECN_CE;
 	ep->heard.cnps += pkt->bth.opcode == RP_CNP;
+	if (rp_unlikely(pkt->bth.dqpn == RP_CM_QPN) && ep->on_cm)
+		ep->on_cm(ep->on_cm_context, pkt);
 	return true;
 }
 
@@ -95,6 +111,30 @@ bool rp_endpoint_ask(struct rp_endpoint *ep, const struct rp_gid *ip, unsigned i
 		}
 	}
 	return ep->neighbour.answered;
+}
+
+void rp_endpoint_send_cm(struct rp_endpoint *ep, const struct rp_path *path,
+			 const struct rp_cm_message *message)
+{
+	uint8_t mad[RP_MAD_BYTES];
+	struct rp_packet pkt;
+
+	rp_cm_packet(path, message, mad, &pkt);
+	rp_queue_send_packet(ep->queue, &pkt);
+}
+
+struct rp_stream_mark rp_endpoint_mark(struct rp_endpoint *ep)
+{
+	return (struct rp_stream_mark){ rp_port_drops(ep->port).rx, ep->heard };
+}
+
+void rp_endpoint_since(struct rp_endpoint *ep, struct rp_stream_mark mark,
+		       struct rp_stream_evidence *stream)
+{
+	stream->rx_dropped = rp_port_drops(ep->port).rx - mark.rx_dropped;
+	stream->cnps = ep->heard.cnps - mark.heard.cnps;
+	stream->ce_marks = ep->heard.ce_marks - mark.heard.ce_marks;
+	stream->pauses = ep->heard.pauses - mark.heard.pauses;
 }
 
 void rp_endpoint_testify(struct rp_endpoint *ep, struct rp_evidence *evidence)

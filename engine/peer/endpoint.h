@@ -9,6 +9,8 @@
 #include "verdict/evidence.h"
 #include "wire/parse.h"
 
+#define RP_ENDPOINT_ALIASES 16
+
 struct rp_endpoint {
 	struct rp_port *port;
 	struct rp_queue *queue;
@@ -16,7 +18,15 @@ struct rp_endpoint {
 
 	/* What our IP address resolves to: the kernel's MAC, if that address is the kernel's. */
 	struct rp_mac address_mac;
-	bool answers_neighbours; /* the kernel will not do it for us */
+	bool answers_neighbours, answers_echoes; /* the kernel will not do it for us */
+
+	/* The kernel's other addresses on the port, at which a server can be reached too. */
+	struct rp_gid aliases[RP_ENDPOINT_ALIASES];
+	unsigned int alias_count;
+
+	/* If set, it also gets what comes for QP1. */
+	void (*on_cm)(void *context, const struct rp_packet *pkt);
+	void *on_cm_context;
 
 	struct rp_neighbour_evidence neighbour; /* the one we are asking for */
 	struct rp_heard heard;
@@ -26,6 +36,14 @@ static inline bool rp_endpoint_is_for_us(const struct rp_endpoint *ep, const str
 {
 	return rp_mac_equal(&pkt->eth.dst, &ep->path.src_mac) ||
 	       rp_mac_equal(&pkt->eth.dst, &ep->address_mac);
+}
+
+bool rp_endpoint_has_address(const struct rp_endpoint *ep, const struct rp_gid *ip);
+
+/* An ICMP error has said that our RoCE frames go nowhere, whatever their size. */
+static inline bool rp_endpoint_is_refused(const struct rp_endpoint *ep)
+{
+	return ep->heard.icmp.reason && ep->heard.icmp.reason != RP_ICMP_TOO_BIG;
 }
 
 /*
@@ -59,6 +77,19 @@ void rp_endpoint_idle(struct rp_endpoint *ep);
 
 /* Asks who has @ip, up to @tries times at 100 ms. The outcome is in ep->neighbour. */
 bool rp_endpoint_ask(struct rp_endpoint *ep, const struct rp_gid *ip, unsigned int tries);
+
+void rp_endpoint_send_cm(struct rp_endpoint *ep, const struct rp_path *path,
+			 const struct rp_cm_message *message);
+
+/* What our port dropped and what else came in, from a mark until now. */
+struct rp_stream_mark {
+	uint64_t rx_dropped;
+	struct rp_heard heard;
+};
+
+struct rp_stream_mark rp_endpoint_mark(struct rp_endpoint *ep);
+void rp_endpoint_since(struct rp_endpoint *ep, struct rp_stream_mark mark,
+		       struct rp_stream_evidence *stream);
 
 /* Adds what the port and the endpoint have seen. */
 void rp_endpoint_testify(struct rp_endpoint *ep, struct rp_evidence *evidence);

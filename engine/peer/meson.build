@@ -1,5 +1,6 @@
 live_sources += files(
   'address.c',
+  'cm_client.c',
   'endpoint.c',
   'perftest.c',
   'perftest_key.c',
@@ -7,4 +8,6 @@ live_sources += files(
   'raw_client.c',
   'stream.c',
   'transfer.c',
+  'verbs_cm.c',
+  'verbs_qp.c',
 )

@@ -8,10 +8,7 @@
 
 #include "wire/bytes.h"
 
-/* With a client this old, newer servers leave out a negotiation that needs all their options. */
-#define OUR_VERSION	    "6.06"
 #define ALWAYS_NEGOTIATES   "6.28"
-#define VERSION_BYTES	    16
 #define OPENING_PATIENCE_NS (10 * RP_SECOND)
 #define CLOSING_PATIENCE_NS (2 * RP_SECOND)
 
@@ -42,10 +39,10 @@ static bool step(struct rp_perftest *session, const char *name, void *message, s
 
 static bool greet(struct rp_perftest *session)
 {
-	char version[VERSION_BYTES + 1] = OUR_VERSION;
+	char version[RP_PERFTEST_VERSION_BYTES + 1] = RP_PERFTEST_VERSION;
 	uint8_t page[4], cache_line[4];
 
-	if (!step(session, "our version", version, VERSION_BYTES))
+	if (!step(session, "our version", version, RP_PERFTEST_VERSION_BYTES))
 		return false;
 	if (!version[0] || version[strspn(version, "0123456789.")])
 		return broken(session, "it is not perftest:", "its first message is no version");

@@ -7,6 +7,10 @@
 
 #define RP_PERFTEST_PORT 18515
 
+/* With a peer this old, newer ones leave out a negotiation that needs all their options. */
+#define RP_PERFTEST_VERSION	  "6.06"
+#define RP_PERFTEST_VERSION_BYTES 16
+
 /* The server must have been started alike: it is not told, and the steps depend on them. */
 struct rp_perftest_test {
 	enum rp_verb verb;

@@ -29,9 +29,9 @@ static int await(struct rp_stream *stream, short events, uint64_t deadline_ns)
 			deadline_ns = rp_min(deadline_ns, now + AFTER_STOP_NS);
 		if (now >= deadline_ns)
 			return -ETIMEDOUT;
-		if (!stream->qps)
+		if (!stream->qps && stream->ep)
 			rp_endpoint_idle(stream->ep);
-		else if (rp_qp_set_poll(stream->qps) && !rp_stop_requested())
+		else if (stream->qps && rp_qp_set_poll(stream->qps) && !rp_stop_requested())
 			deadline_ns = rp_min(limit_ns, rp_max(deadline_ns, now + BUSY_PEER_NS));
 	}
 	return 0;
@@ -62,7 +62,8 @@ int rp_stream_connect(struct rp_stream *stream, struct rp_endpoint *ep, const st
 		      uint16_t port)
 {
 	struct sockaddr_storage name;
-	socklen_t bytes = rp_gid_to_sockaddr(host, port, ep->port->device.netdev.index, &name);
+	socklen_t bytes =
+		rp_gid_to_sockaddr(host, port, ep ? ep->port->device.netdev.index : 0, &name);
 	uint64_t deadline = rp_now() + REFUSED_RETRY_NS;
 	int result;
 

@@ -7,9 +7,9 @@
 #include "peer/qp_set.h"
 
 struct rp_stream {
-	int fd; /* -1 when closed */
-	struct rp_endpoint *ep;
-	struct rp_qp_set *qps; /* that the peer may still be sending to; NULL: none */
+	int fd;			/* -1 when closed */
+	struct rp_endpoint *ep; /* NULL if the kernel does the chores */
+	struct rp_qp_set *qps;	/* that the peer may still be sending to; NULL: none */
 };
 
 /* These return 0 or a negative errno: -ETIMEDOUT, or -ECONNRESET once the peer has closed. */

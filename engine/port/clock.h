@@ -1,4 +1,5 @@
-/* A monotonic clock that costs no system call. It runs once rp_eal_start() has succeeded. */
+/* A monotonic clock that costs no system call. It runs once it is calibrated, as by rp_eal_start().
+ */
 #pragma once
 
 #include <rte_cycles.h>

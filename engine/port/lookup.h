@@ -8,6 +8,7 @@ enum rp_driver {
 	RP_DRIVER_NATIVE,
 	RP_DRIVER_AF_PACKET,
 	RP_DRIVER_AF_XDP,
+	RP_DRIVER_VERBS, /* not DPDK, so there is nothing to look up */
 };
 
 struct rp_lookup {

@@ -40,10 +40,10 @@ struct rp_port {
 	struct rp_queue queues[RP_CORES_MAX]; /* device.queues of them */
 
 	struct rp_hearing_evidence hearing;
+	struct rp_counters marks; /* as they were at the start */
 
 	/* Private. */
 	struct rp_shared *shared; /* NULL unless it steers */
-	struct rp_counters marks;
 	uint16_t id;
 	bool attached;
 };

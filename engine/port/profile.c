@@ -62,6 +62,9 @@ const struct rp_profile rp_profile_memif = {
 	NO_RINGS,
 };
 
+/* No driver of DPDK's: the host's own RDMA stack. */
+const struct rp_profile rp_profile_verbs = { .name = "verbs" };
+
 static const struct rp_profile null = {
 	.name = "null",
 	.has_queues = true,

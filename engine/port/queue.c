@@ -110,10 +110,17 @@ void rp_queue_append(struct rp_queue *queue, struct rp_burst *burst, struct rp_p
 	rp_burst_build(burst, burst->count++, pkt);
 }
 
-void rp_queue_send_packet(struct rp_queue *queue, struct rp_packet *pkt)
+void rp_queue_send_padded(struct rp_queue *queue, struct rp_packet *pkt, uint32_t frame_bytes)
 {
 	struct rp_burst burst = { .count = 0 };
 
 	rp_queue_append(queue, &burst, pkt);
+	if (burst.count && rp_burst_bytes(&burst, 0) < frame_bytes) {
+		uint16_t missing = (uint16_t)(frame_bytes - rp_burst_bytes(&burst, 0));
+		char *trailer = rte_pktmbuf_append(burst.buffers[0], missing);
+
+		if (trailer)
+			memset(trailer, 0, missing);
+	}
 	rp_queue_send(queue, &burst);
 }

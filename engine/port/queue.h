@@ -143,5 +143,10 @@ void rp_burst_build(struct rp_burst *burst, unsigned int i, struct rp_packet *pk
 /* Builds @pkt at the end of @burst, which is sent first if it is full. */
 void rp_queue_append(struct rp_queue *queue, struct rp_burst *burst, struct rp_packet *pkt);
 
-/* Builds and sends one frame. */
-void rp_queue_send_packet(struct rp_queue *queue, struct rp_packet *pkt);
+/* Builds and sends one frame, with an Ethernet trailer if it is shorter than @frame_bytes. */
+void rp_queue_send_padded(struct rp_queue *queue, struct rp_packet *pkt, uint32_t frame_bytes);
+
+static inline void rp_queue_send_packet(struct rp_queue *queue, struct rp_packet *pkt)
+{
+	rp_queue_send_padded(queue, pkt, 0);
+}

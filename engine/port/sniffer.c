@@ -4,6 +4,7 @@
 
 #include "host/sysfs.h"
 #include "host/verbs.h"
+#include "wire/cm.h"
 #include "wire/parse.h"
 
 #define BUFFERS	     2048
@@ -134,12 +135,13 @@ static bool sort(struct rp_sniffer *sniffer, const uint8_t *frame, uint32_t byte
 	if (!rp_packet_has(&pkt, RP_MACS))
 		return false;
 	if (rp_mac_equal(&pkt.eth.src, &qps->path.src_mac)) {
-		sniffer->own += roce && pkt.bth.dqpn == qps->remote_qpn &&
+		sniffer->own += roce &&
+				(pkt.bth.dqpn == qps->remote_qpn || pkt.bth.dqpn == RP_CM_QPN) &&
 				rp_gid_equal(&pkt.ip.dst, &qps->path.dgid);
 		return false;
 	}
 	sniffer->incoming++;
-	return roce && pkt.bth.dqpn - qps->first_qpn < qps->count;
+	return roce && (pkt.bth.dqpn == RP_CM_QPN || pkt.bth.dqpn - qps->first_qpn < qps->count);
 }
 
 void rp_sniffer_poll(struct rp_sniffer *sniffer, unsigned int most,

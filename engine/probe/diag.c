@@ -1,144 +1,159 @@
-#include "probe/diag.h"
-
+/* The ladder as far as it needs no QP. */
 #include "base/stop.h"
-#include "peer/qp_set.h"
-#include "probe/steps.h"
+#include "probe/climb.h"
 
-#define STREAM_REQUESTS 2000u
+#define LADDER_NS	 (21 * RP_SECOND)
+#define QP1_NS		 (1500 * RP_MS) /* a Linux peer may take a second to find our MAC */
+#define QP1_BESIDE_QP_NS (300 * RP_MS)	/* there will be another chance */
+#define CLASS_NS	 (3 * RP_SECOND)
+#define PATHS_NS	 (5 * RP_SECOND)
+#define SIZE_NS		 (8 * RP_SECOND)
+#define STEP_MIN_NS	 (500 * RP_MS)
+#define QP1_STREAM	 1000
 
-static bool report(const struct rp_diag *diag, enum rp_step step, bool go_on)
+uint64_t rp_climb_deadline(const struct rp_climb *climb, uint64_t budget_ns)
 {
-	rp_endpoint_testify(diag->ep, diag->evidence);
-	if (diag->step_done && !rp_stop_requested())
-		diag->step_done(step, diag->evidence);
-	return go_on;
+	return rp_max(rp_min(rp_now() + budget_ns, climb->end_ns), rp_now() + STEP_MIN_NS);
 }
 
-/* The steps before the operation use the key that the peer announced, so that the QP survives. */
-static struct rp_qp harmless_qp(const struct rp_diag *diag)
+bool rp_climb_report(struct rp_climb *climb, enum rp_step step, bool go_on)
 {
-	const struct rp_operation_evidence *operation = &diag->evidence->operation;
-	struct rp_qp qp = diag->qp;
-
-	qp.rkey = (uint32_t)rp_or(operation->announced_rkey, qp.rkey);
-	qp.addr = rp_or(operation->announced_addr, qp.addr);
-	return qp;
+	rp_endpoint_testify(climb->diag->ep, climb->evidence);
+	if (climb->diag->step_done && !rp_stop_requested())
+		climb->diag->step_done(step, climb->evidence);
+	return go_on && !rp_stop_requested();
 }
 
-static uint32_t largest_payload(const struct rp_diag *diag)
+static void follow_endpoint(struct rp_climb *climb)
 {
-	return (uint32_t)rp_min(diag->qp.pmtu, diag->work.message_bytes);
+	climb->qp.path = climb->diag->qp.path = climb->diag->ep->path;
 }
 
-static void run_operation(struct rp_diag *diag, struct rp_transfer *transfer, uint64_t messages)
+bool rp_climb_class_and_paths(struct rp_climb *climb, const struct rp_trial *trial)
 {
-	const struct rp_size_evidence *size = &diag->evidence->size;
-	struct rp_work work = diag->work;
-	struct rp_qp_set alone;
+	struct rp_class_evidence *class = &climb->evidence->class;
+	struct rp_paths_evidence *paths = &climb->evidence->paths;
+	struct rp_path *path = &climb->diag->ep->path;
+	const struct rp_path *asked = &climb->asked;
 
-	/* What does not fit the path would only fail for that reason again. */
-	if (size->fitting_payload < largest_payload(diag))
-		work.message_bytes = size->fitting_payload;
-	rp_transfer_init(transfer, diag->ep, &diag->qp, &work);
-	alone = rp_qp_set_of_one(transfer);
-	rp_requester_post(&transfer->requester, messages);
-	while (rp_transfer_busy(transfer)) {
-		rp_transfer_send(transfer, rp_now(), RP_BURST);
-		rp_qp_set_poll(&alone);
+	if ((asked->dscp || asked->pcp) && !class->tested &&
+	    !rp_climb_report(
+		    climb, RP_STEP_CLASS,
+		    rp_step_class(trial, asked, rp_climb_deadline(climb, CLASS_NS), class)))
+		return false;
+	if (class->tested) {
+		path->dscp = class->marked.answered ? asked->dscp : 0;
+		path->pcp = class->marked.answered ? asked->pcp : 0;
 	}
-	rp_transfer_finish(transfer, &diag->qp, &diag->evidence->operation);
+	follow_endpoint(climb);
+	if (!asked->rocev1 && !paths->tries &&
+	    !rp_climb_report(
+		    climb, RP_STEP_PATHS,
+		    rp_step_paths(trial, asked->sport, rp_climb_deadline(climb, PATHS_NS), paths)))
+		return false;
+	if (!paths->silent_count || paths->silent[0] != asked->sport)
+		path->sport = asked->sport;
+	follow_endpoint(climb);
+	return true;
 }
 
-/* Each SEND uses up one of the peer's receives; an empty WRITE needs nothing. */
-static enum rp_verb cheap_verb(const struct rp_diag *diag)
+bool rp_climb_size(struct rp_climb *climb, const struct rp_trial *trial,
+		   const struct rp_trial *back, uint32_t max_bytes)
 {
-	return diag->work.verb == RP_VERB_SEND ? RP_VERB_WRITE : diag->work.verb;
+	struct rp_evidence *evidence = climb->evidence;
+	struct rp_trial echoes = rp_caller_trial(&climb->caller, RP_CALL_ECHO);
+	bool go_on =
+		rp_step_size(trial, max_bytes, rp_climb_deadline(climb, SIZE_NS), &evidence->size);
+
+	/* An echo goes both ways, and up to this size one of them is known to be open. */
+	echoes.verb = trial->verb;
+	echoes.direction = trial->direction == RP_FORWARD ? RP_REVERSE : RP_FORWARD;
+	if (!back && evidence->control.echo.answered && trial->kind != RP_BY_ECHO)
+		back = &echoes;
+	if (go_on && back && evidence->size.tested && evidence->size.fitting_payload)
+		go_on = rp_step_size(back, evidence->size.fitting_payload,
+				     rp_climb_deadline(climb, SIZE_NS), &evidence->size_back);
+	return rp_climb_report(climb, RP_STEP_SIZE, go_on);
 }
 
-/* How many more SENDs the peer takes, after those that have moved the PSN on from @first_psn. */
-static uint64_t sends_left(const struct rp_diag *diag, uint32_t first_psn, uint32_t psn)
+/* A router strips a trailer, so beyond one only echoes can be large. */
+static void climb_with_qp1_alone(struct rp_climb *climb)
 {
-	return diag->sends ? diag->sends - rp_min(diag->sends, rp_psn_distance(first_psn, psn))
-			   : RP_NEVER;
-}
+	struct rp_evidence *evidence = climb->evidence;
+	struct rp_trial qp1 = rp_caller_trial(&climb->caller, RP_CALL_QP1);
+	struct rp_trial echoes = rp_caller_trial(&climb->caller, RP_CALL_ECHO);
+	bool on_link = climb->diag->on_link;
 
-static void climb_to_operation(struct rp_diag *diag, struct rp_prober *prober,
-			       struct rp_transfer *transfer, uint64_t messages)
-{
-	struct rp_evidence *evidence = diag->evidence;
-
-	diag->qp.psn = prober->qp->psn;
-	run_operation(diag, transfer, messages);
-	prober->qp->psn = diag->qp.psn;
-	if (evidence->operation.outcome == RP_OPERATION_TIMED_OUT)
-		rp_prober_knock(prober);
-	evidence->complete = evidence->size.tested && evidence->operation.completed &&
-			     evidence->operation.outcome == RP_OPERATION_DONE &&
-			     !rp_stop_requested();
-	report(diag, RP_STEP_OPERATION, true);
-}
-
-void rp_diag_run(struct rp_diag *diag, struct rp_transfer *transfer)
-{
-	struct rp_evidence *evidence = diag->evidence;
-	struct rp_qp qp = harmless_qp(diag);
-	enum rp_verb verb = diag->work.verb;
-	/* A peer that announces its memory has a page of it; of any other we know only -s. */
-	bool has_room = verb != RP_VERB_SEND && evidence->operation.announced_rkey.set;
-	struct rp_prober prober;
-	uint32_t first_psn;
-	uint64_t left;
-
-	rp_prober_init(&prober, diag->ep, &qp, evidence);
-	if (!report(diag, RP_STEP_QP,
-		    rp_step_qp(&prober) && rp_step_psn(&prober, cheap_verb(diag))))
+	evidence->qp1.alone = true;
+	if (!rp_climb_class_and_paths(climb, &qp1) ||
+	    ((on_link || evidence->control.echo.answered) &&
+	     !rp_climb_size(climb, on_link ? &qp1 : &echoes, NULL, evidence->pmtu)))
 		return;
-	first_psn = qp.psn;
-	if (!report(diag, RP_STEP_SIZE,
-		    rp_step_size(&prober, verb, has_room ? qp.pmtu : largest_payload(diag))))
-		return;
-	left = sends_left(diag, first_psn, qp.psn);
-	evidence->out_of_sends = left < 2;
-	if (evidence->out_of_sends ||
-	    !report(diag, RP_STEP_STREAM,
-		    rp_step_stream(&prober, verb, evidence->size.fitting_payload,
-				   (uint32_t)rp_min(left - 1, STREAM_REQUESTS))))
-		return;
-	climb_to_operation(diag, &prober, transfer,
-			   diag->sends ? sends_left(diag, first_psn, qp.psn) : 1);
+	rp_step_qp1_stream(&climb->caller, QP1_STREAM,
+			   rp_climb_deadline(climb, RP_STREAM_BUDGET_NS), &evidence->stream);
+	if (evidence->control.echo.answered)
+		rp_step_order(&climb->caller, &evidence->order);
+	evidence->complete = rp_climb_report(climb, RP_STEP_STREAM, evidence->size.tested);
 }
 
-/* Moves the PSN past what the peer has executed. False if that leaves it within a message. */
-static bool catch_up(struct rp_prober *prober, const struct rp_requester *failed)
+/* Control and QP1. If QP1 answers only on a detour, it goes on to find out why. */
+static bool reach(struct rp_climb *climb, bool has_qp)
 {
-	uint64_t in_flight = failed->high - failed->acked, executed;
+	struct rp_qp1_evidence *qp1 = &climb->evidence->qp1;
+	struct rp_trial trial = rp_caller_trial(&climb->caller, RP_CALL_QP1);
+	bool direct, detour;
 
-	if (failed->work.verb == RP_VERB_READ) {
-		/* If the request after the last is early, its NAK tells how far the peer has got.
-		 */
-		uint32_t next = rp_psn_add(prober->qp->psn, in_flight);
-
-		if (rp_prober_ask(prober, RP_VERB_READ, next) && prober->latest.has_data)
-			in_flight++;
+	if (!climb->asked.rocev1) {
+		rp_step_control(&climb->caller, &climb->evidence->control);
+		if (!rp_climb_report(climb, RP_STEP_CONTROL, true))
+			return false;
 	}
-	executed = rp_psn_distance(prober->qp->psn, rp_prober_expected(prober));
-	if (executed > in_flight)
-		executed = 0;
-	prober->qp->psn = rp_psn_add(prober->qp->psn, executed);
-	return failed->work.verb == RP_VERB_READ ||
-	       (failed->acked + executed) % failed->message_packets == 0;
+	direct = rp_step_qp1(&climb->caller, has_qp ? QP1_BESIDE_QP_NS : QP1_NS, qp1);
+	detour = !direct && !has_qp && !rp_stop_requested() &&
+		 rp_step_qp1_detour(&climb->caller, qp1);
+	qp1->by_detour = detour;
+	return rp_climb_report(climb, RP_STEP_QP1, direct || detour) &&
+	       (direct || rp_climb_class_and_paths(climb, &trial));
 }
 
-void rp_diag_explain(struct rp_diag *diag, const struct rp_requester *failed)
+/* It is too large for a stack, and only one runs at a time. */
+static struct rp_climb *begin(struct rp_diag *diag)
 {
-	struct rp_qp qp = harmless_qp(diag);
-	struct rp_prober prober;
+	static struct rp_climb climb;
 
-	rp_prober_init(&prober, diag->ep, &qp, diag->evidence);
-	/* In the middle of a message, any other request would put the QP in error. */
-	if (rp_step_qp(&prober) && catch_up(&prober, failed) &&
-	    rp_step_psn(&prober, cheap_verb(diag)) &&
-	    rp_step_size(&prober, diag->work.verb, largest_payload(diag)) &&
-	    !diag->evidence->size.vanished_frame)
-		rp_step_stream(&prober, cheap_verb(diag), 0, STREAM_REQUESTS);
+	climb.diag = diag;
+	climb.evidence = diag->evidence;
+	climb.asked = diag->ep->path;
+	climb.end_ns = rp_now() + LADDER_NS;
+	rp_caller_init(&climb.caller, diag->ep);
+	return &climb;
+}
+
+void rp_diag_run(struct rp_diag *diag)
+{
+	struct rp_climb *climb = begin(diag);
+	const struct rp_cm_evidence *cm = &diag->evidence->cm;
+	bool reached = reach(climb, !diag->connect);
+
+	if (rp_stop_requested() || (diag->connect && !reached))
+		return;
+	if (!diag->connect || rp_climb_report(climb, RP_STEP_CONNECT, diag->connect(diag)))
+		rp_climb_with_qp(climb);
+	else if (cm->outcome && cm->outcome != RP_CONNECTION_MADE && !rp_stop_requested())
+		climb_with_qp1_alone(climb);
+}
+
+void rp_diag_explain_silence(struct rp_diag *diag)
+{
+	diag->evidence->qp1.alone = true;
+	reach(begin(diag), false);
+}
+
+void rp_diag_explain(struct rp_diag *diag, const struct rp_requester *troubled)
+{
+	struct rp_climb *climb = begin(diag);
+
+	if (troubled->status != RP_RC_OK || troubled->acked < troubled->high)
+		reach(climb, true);
+	rp_climb_after_trouble(climb, troubled);
 }

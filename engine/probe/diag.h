@@ -4,23 +4,38 @@
 #include "peer/transfer.h"
 
 enum rp_step {
+	RP_STEP_NEIGHBOUR,
+	RP_STEP_CONTROL,
+	RP_STEP_QP1,
+	RP_STEP_CONNECT,
 	RP_STEP_QP,
+	RP_STEP_CLASS,
+	RP_STEP_PATHS,
 	RP_STEP_SIZE,
 	RP_STEP_STREAM,
 	RP_STEP_OPERATION,
 };
 
 struct rp_diag {
-	struct rp_endpoint *ep;
-	struct rp_qp qp;     /* as the user wants it, with any --rkey and --addr */
-	struct rp_work work; /* the operation under test */
-	uint64_t sends;	     /* how many SENDs the peer waits for in all; 0 if it does not count */
+	struct rp_endpoint *ep; /* its path changes if only another class or source port works */
+	bool on_link;		/* no router lies between */
+	struct rp_qp qp;	/* as the user wants it, with any --rkey and --addr */
+	struct rp_work work;	/* the operation under test */
+	uint64_t sends; /* how many SENDs the peer waits for in all; 0 if it does not count */
+
+	/* If set, there is no QP yet. Once QP1 answers, this fills in @qp and @work, or fails. */
+	bool (*connect)(struct rp_diag *diag);
+	void *context;
+
 	struct rp_evidence *evidence;
 	void (*step_done)(enum rp_step step, const struct rp_evidence *evidence);
 };
 
-/* @transfer is only room to work in. */
-void rp_diag_run(struct rp_diag *diag, struct rp_transfer *transfer);
+/* It takes at most about 25 s. */
+void rp_diag_run(struct rp_diag *diag);
 
-/* Finds out why @failed, a transfer on diag->qp, ran out of retries or drew no answer. */
-void rp_diag_explain(struct rp_diag *diag, const struct rp_requester *failed);
+/* Finds out why the peer's QP1 is silent. It needs no QP. */
+void rp_diag_explain_silence(struct rp_diag *diag);
+
+/* Finds out why @troubled, a transfer on diag->qp, needed resends or ran out of them. */
+void rp_diag_explain(struct rp_diag *diag, const struct rp_requester *troubled);

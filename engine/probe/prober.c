@@ -1,8 +1,8 @@
 #include "probe/prober.h"
 
 #include "base/stop.h"
+#include "probe/trial.h"
 
-#define FIRST_PATIENCE_NS (100 * RP_MS)
 #define SILENCE_NS	  (2 * RP_SECOND)
 #define SILENCE_TRIES_MIN 8
 
@@ -16,18 +16,20 @@ void rp_prober_init(struct rp_prober *prober, struct rp_endpoint *ep, struct rp_
 		.ep = ep,
 		.qp = qp,
 		.evidence = evidence,
-		.patience_ns = FIRST_PATIENCE_NS,
+		.patience_ns = RP_FIRST_PATIENCE_NS,
 	};
 }
 
 /* Returns when its answer is overdue. */
-static uint64_t send_request(struct rp_prober *prober, enum rp_verb verb, uint32_t psn,
-			     uint32_t bytes)
+static uint64_t send_on(struct rp_prober *prober, const struct rp_path *path, enum rp_verb verb,
+			uint32_t psn, uint32_t bytes)
 {
 	struct rp_operation_evidence *operation = &prober->evidence->operation;
+	struct rp_qp qp = *prober->qp;
 	struct rp_packet pkt;
 
-	rp_qp_packet(prober->qp, rp_opcode_for(verb, RP_ONLY), psn, &pkt);
+	qp.path = *path;
+	rp_qp_packet(&qp, rp_opcode_for(verb, RP_ONLY), psn, &pkt);
 	pkt.bth.ackreq = 1;
 	pkt.reth.rkey = prober->qp->rkey;
 	pkt.reth.addr = prober->qp->addr;
@@ -42,6 +44,12 @@ static uint64_t send_request(struct rp_prober *prober, enum rp_verb verb, uint32
 	return rp_now() + prober->patience_ns;
 }
 
+static uint64_t send_request(struct rp_prober *prober, enum rp_verb verb, uint32_t psn,
+			     uint32_t bytes)
+{
+	return send_on(prober, &prober->qp->path, verb, psn, bytes);
+}
+
 static void take_answer(struct rp_prober *prober, const struct rp_packet *pkt)
 {
 	struct rp_operation_evidence *operation = &prober->evidence->operation;
@@ -54,6 +62,10 @@ static void take_answer(struct rp_prober *prober, const struct rp_packet *pkt)
 		.data_bytes = pkt->payload_bytes,
 	};
 	prober->answered++;
+	if (pkt->bth.opcode != RP_READ_RESPONSE_ONLY && prober->latest.has_data &&
+	    rp_psn_distance(prober->qp->psn, pkt->bth.psn) < RP_PMTU_MAX / RP_PMTU_MIN)
+		prober->piece_bytes = pkt->payload_bytes;
+	prober->rnr_naks += prober->latest.kind == RP_NAK_RNR;
 	if (!rp_prober_refused(prober))
 		return;
 	operation->outcome = RP_OPERATION_REFUSED;
@@ -126,9 +138,16 @@ static bool insist(struct rp_prober *prober, bool (*attempt)(struct rp_prober *)
 	return false;
 }
 
+bool rp_prober_duplicate(struct rp_prober *prober, uint32_t bytes)
+{
+	uint32_t psn = rp_psn_add(prober->qp->psn, -DUPLICATE_AGE);
+
+	return await_answer(prober, send_request(prober, RP_VERB_WRITE, psn, bytes));
+}
+
 static bool ask_with_duplicate(struct rp_prober *prober)
 {
-	return rp_prober_ask(prober, RP_VERB_WRITE, rp_psn_add(prober->qp->psn, -DUPLICATE_AGE));
+	return rp_prober_duplicate(prober, 0);
 }
 
 bool rp_prober_knock(struct rp_prober *prober)
@@ -136,18 +155,19 @@ bool rp_prober_knock(struct rp_prober *prober)
 	return insist(prober, ask_with_duplicate);
 }
 
-static enum rp_fate try_write(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
+static enum rp_fate try_write(struct rp_prober *prober, const struct rp_path *path,
+			      enum rp_verb verb, uint32_t bytes)
 {
 	struct rp_qp *qp = prober->qp;
-	bool answered = await_psn(prober, qp->psn, send_request(prober, verb, qp->psn, bytes));
+	bool answered = await_psn(prober, qp->psn, send_on(prober, path, verb, qp->psn, bytes));
 
 	if (ended(prober) || (!answered && !rp_prober_knock(prober)))
 		return RP_FATE_ENDED;
 	/* An RNR NAK proves that the request arrived, and leaves its PSN unused. */
 	if (prober->latest.kind == RP_NAK_RNR)
 		return RP_FATE_ANSWERED;
-	if (rp_prober_expected(prober) != rp_psn_add(qp->psn, 1))
-		return RP_FATE_REQUEST_LOST;
+	if (rp_prober_expected(prober) != rp_psn_add(qp->psn, 1)) /* unless an RNR NAK was lost */
+		return prober->rnr_naks && bytes ? RP_FATE_UNKNOWN : RP_FATE_REQUEST_LOST;
 	qp->psn = rp_psn_add(qp->psn, 1);
 	return answered ? RP_FATE_ANSWERED : RP_FATE_ANSWER_LOST;
 }
@@ -167,23 +187,35 @@ static bool fill_gap(struct rp_prober *prober)
 }
 
 /* The peer has cut its response at another path MTU, and so used up more PSNs than we think. */
-static enum rp_fate note_bad_length(struct rp_prober *prober)
+static enum rp_fate note_bad_length(struct rp_prober *prober, uint32_t bytes)
 {
 	prober->evidence->operation.outcome = RP_OPERATION_BAD_LENGTH;
-	prober->evidence->operation.response_bytes = prober->latest.data_bytes;
+	prober->evidence->operation.response_bytes = bytes;
 	return RP_FATE_ENDED;
 }
 
-static enum rp_fate try_read(struct rp_prober *prober, uint32_t bytes)
+static enum rp_fate try_read(struct rp_prober *prober, const struct rp_path *path, uint32_t bytes)
 {
 	struct rp_qp *qp = prober->qp;
 	uint32_t next = rp_psn_add(qp->psn, 1);
 	enum rp_fate fate = RP_FATE_UNKNOWN;
+	bool answered;
 
-	if (await_data(prober, qp->psn, send_request(prober, RP_VERB_READ, qp->psn, bytes))) {
+	prober->piece_bytes = 0;
+	answered = await_data(prober, qp->psn, send_on(prober, path, RP_VERB_READ, qp->psn, bytes));
+	if (prober->piece_bytes || (answered && prober->latest.data_bytes != bytes))
+		return note_bad_length(prober, prober->piece_bytes ? prober->piece_bytes
+								   : prober->latest.data_bytes);
+	if (answered) {
 		qp->psn = next;
-		return prober->latest.data_bytes == bytes ? RP_FATE_ANSWERED
-							  : note_bad_length(prober);
+		return RP_FATE_ANSWERED;
+	}
+	if (prober->latest.kind == RP_NAK_RNR && prober->latest.psn == qp->psn) {
+		prober->evidence->operation.outcome = RP_OPERATION_NOT_READY;
+		prober->evidence->operation.syndrome = prober->latest.syndrome;
+		prober->evidence->operation.psn = qp->psn;
+		prober->evidence->operation.rnr_naks = prober->rnr_naks;
+		return RP_FATE_ENDED;
 	}
 	if (ended(prober))
 		return RP_FATE_ENDED;
@@ -195,9 +227,11 @@ static enum rp_fate try_read(struct rp_prober *prober, uint32_t bytes)
 	return fate;
 }
 
-enum rp_fate rp_prober_try(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
+enum rp_fate rp_prober_try(struct rp_prober *prober, const struct rp_path *path, enum rp_verb verb,
+			   uint32_t bytes)
 {
-	return verb == RP_VERB_READ ? try_read(prober, bytes) : try_write(prober, verb, bytes);
+	return verb == RP_VERB_READ ? try_read(prober, path, bytes)
+				    : try_write(prober, path, verb, bytes);
 }
 
 void rp_prober_settle(struct rp_prober *prober, uint64_t wait_ns)

@@ -26,7 +26,9 @@ struct rp_prober {
 	struct rp_evidence *evidence;
 	uint64_t patience_ns;
 	uint64_t sent, answered; /* frames, controls included; each should draw one answer */
-	uint64_t unanswered;	 /* of those, the ones given up by rp_prober_settle() */
+	uint64_t rnr_naks;
+	uint32_t piece_bytes; /* of a response in several packets, where we expected one */
+	uint64_t unanswered;  /* of those, the ones given up by rp_prober_settle() */
 
 	struct rp_probe_answer {
 		uint32_t psn;
@@ -46,8 +48,12 @@ bool rp_prober_knock(struct rp_prober *prober);
 /* One empty request with any PSN, and no control. False if nothing comes back. */
 bool rp_prober_ask(struct rp_prober *prober, enum rp_verb verb, uint32_t psn);
 
-/* One single-packet request of @bytes, with a fresh PSN. */
-enum rp_fate rp_prober_try(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes);
+/* One duplicate with a payload of @bytes, likewise. */
+bool rp_prober_duplicate(struct rp_prober *prober, uint32_t bytes);
+
+/* One single-packet request of @bytes on @path, with a fresh PSN. Its control takes the QP's. */
+enum rp_fate rp_prober_try(struct rp_prober *prober, const struct rp_path *path, enum rp_verb verb,
+			   uint32_t bytes);
 
 /* Collects late answers for up to @wait_ns, and gives up the rest. */
 void rp_prober_settle(struct rp_prober *prober, uint64_t wait_ns);

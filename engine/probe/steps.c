@@ -1,31 +1,12 @@
 #include "probe/steps.h"
 
-#include "base/random.h"
 #include "base/stop.h"
+#include "probe/calls.h"
 
-#define RTT_SAMPLES	3
-#define PSN_TRIES	20
-#define PATIENCE_MIN_NS (20 * RP_MS)
-#define PATIENCE_RTTS	4
-
-#define SEARCH_TRIES   3
-#define SIZE_BUDGET_NS (15 * RP_SECOND)
-
-/* With as many arrivals of one size and none of the other, chance explains 1 case in 2.7 million.
- */
-#define CONTROL_ARRIVALS 12
-#define CONTROL_TRIES	 60
-
-#define STREAM_LOSSES	 40 /* enough to give the rate and the direction */
-#define STREAM_BUDGET_NS (4 * RP_SECOND)
-#define SETTLE_NS	 (300 * RP_MS)
-
-uint32_t rp_probe_frame_bytes(const struct rp_qp *qp, enum rp_verb verb, uint32_t bytes)
-{
-	enum rp_verb carrier = verb == RP_VERB_READ ? RP_VERB_READ_RESPONSE : verb;
-
-	return rp_path_frame_bytes(&qp->path, rp_opcode_for(carrier, RP_ONLY), bytes);
-}
+#define RTT_SAMPLES   3
+#define PSN_TRIES     20
+#define STREAM_LOSSES 40 /* enough to give the rate and the direction */
+#define SETTLE_NS     (300 * RP_MS)
 
 bool rp_step_qp(struct rp_prober *prober)
 {
@@ -41,8 +22,24 @@ bool rp_step_qp(struct rp_prober *prober)
 		evidence->rtt_ns = rp_min(evidence->rtt_ns, rp_now() - start);
 		rp_prober_settle(prober, SETTLE_NS);
 	}
-	prober->patience_ns = rp_max(PATIENCE_MIN_NS, PATIENCE_RTTS * evidence->rtt_ns);
+	prober->patience_ns = rp_patience_for(evidence->rtt_ns);
 	return true;
+}
+
+bool rp_step_qp_detour(struct rp_prober *prober)
+{
+	struct rp_path asked = prober->qp->path, detours[RP_DETOURS];
+	unsigned int count = rp_detours(&asked, detours);
+
+	for (unsigned int i = 0; i < count && !rp_stop_requested(); i++) {
+		prober->qp->path = detours[i];
+		if (rp_prober_duplicate(prober, 0)) {
+			prober->ep->path = detours[i];
+			return true;
+		}
+	}
+	prober->qp->path = asked;
+	return false;
 }
 
 /* True if the latest answer is a NAK that names another PSN than ours. */
@@ -81,123 +78,79 @@ bool rp_step_psn(struct rp_prober *prober, enum rp_verb verb)
 	return false;
 }
 
-enum passage {
-	PASSED,
-	VANISHED,
-	ENDED,
-};
-
 /* Did the frame with the payload get through? It is the request, or for a READ the response. */
-static enum passage try_size(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes)
+static enum rp_passage try_request(const struct rp_trial *trial, const struct rp_path *path,
+				   uint32_t bytes)
 {
-	switch (rp_prober_try(prober, verb, bytes)) {
+	switch (rp_prober_try(trial->context, path, trial->verb, bytes)) {
 	case RP_FATE_ANSWERED:
-		return PASSED;
+		return RP_PASSED;
 	case RP_FATE_ANSWER_LOST:
-		return verb == RP_VERB_READ ? VANISHED : PASSED;
+		return trial->verb == RP_VERB_READ && bytes ? RP_VANISHED : RP_PASSED;
 	case RP_FATE_REQUEST_LOST:
 	case RP_FATE_UNKNOWN:
-		return VANISHED;
+		return RP_VANISHED;
 	default:
-		return ENDED;
+		return RP_ENDED;
 	}
 }
 
-/*
- * Narrows *fits, which passes, towards @max_bytes, in the steps of four bytes that padding allows.
- * Loss can make it stop short, never go too far.
+struct rp_trial rp_prober_trial(struct rp_prober *prober, enum rp_verb verb)
+{
+	return (struct rp_trial){
+		.run = try_request,
+		.context = prober,
+		.path = &prober->ep->path,
+		.verb = verb,
+		.kind = RP_BY_QP,
+		.direction = verb == RP_VERB_READ ? RP_REVERSE : RP_FORWARD,
+	};
+}
+
+/* The ACK of a duplicate names the latest PSN. After a fresh one, no stray ACK can name that too.
  */
-static bool search(struct rp_prober *prober, enum rp_verb verb, uint32_t *fits, uint32_t max_bytes)
+static enum rp_passage try_duplicate(const struct rp_trial *trial, const struct rp_path *path,
+				     uint32_t bytes)
 {
-	uint32_t bytes = max_bytes, fails = max_bytes;
+	struct rp_prober *prober = trial->context;
+	enum rp_fate fate = RP_FATE_UNKNOWN;
 
-	while (bytes > *fits) {
-		enum passage passage = VANISHED;
-
-		for (int i = 0; i < SEARCH_TRIES && passage == VANISHED; i++)
-			passage = try_size(prober, verb, bytes);
-		if (passage == ENDED)
-			return false;
-		if (passage == PASSED)
-			*fits = bytes;
-		else
-			fails = bytes;
-		bytes = (*fits + fails) / 2 & ~3u;
-	}
-	return true;
+	for (int i = 0; i < PSN_TRIES && fate != RP_FATE_ANSWERED && fate != RP_FATE_ENDED; i++)
+		fate = rp_prober_try(prober, path, RP_VERB_WRITE, 0);
+	if (fate == RP_FATE_ENDED)
+		return RP_ENDED;
+	return fate == RP_FATE_ANSWERED && rp_prober_duplicate(prober, bytes) &&
+			       rp_prober_expected(prober) == prober->qp->psn
+		       ? RP_PASSED
+		       : RP_VANISHED;
 }
 
-/* Sends the size that fits and the next one up, in random order, so that no loss favours either. */
-static enum passage confirm(struct rp_prober *prober, enum rp_verb verb, uint32_t larger)
+struct rp_trial rp_prober_duplicate_trial(struct rp_prober *prober)
 {
-	struct rp_size_evidence *size = &prober->evidence->size;
-	uint64_t random = larger;
+	struct rp_trial trial = rp_prober_trial(prober, RP_VERB_WRITE);
 
-	size->vanished_tries = size->fitting_tries = size->fitting_arrivals = 0;
-	while (size->fitting_arrivals < CONTROL_ARRIVALS && size->fitting_tries < CONTROL_TRIES) {
-		bool larger_first = rp_random(&random) & 1;
-
-		for (int i = 0; i < 2; i++) {
-			bool is_larger = (i == 0) == larger_first;
-			enum passage passage =
-				try_size(prober, verb, is_larger ? larger : size->fitting_payload);
-
-			if (passage == ENDED || (is_larger && passage == PASSED))
-				return passage;
-			size->fitting_arrivals += passage == PASSED;
-		}
-		size->vanished_tries++;
-		size->fitting_tries++;
-	}
-	return VANISHED;
-}
-
-bool rp_step_size(struct rp_prober *prober, enum rp_verb verb, uint32_t max_bytes)
-{
-	struct rp_size_evidence *size = &prober->evidence->size;
-	uint64_t deadline = rp_now() + SIZE_BUDGET_NS;
-	uint32_t *fits = &size->fitting_payload;
-
-	size->direction = verb == RP_VERB_READ ? RP_REVERSE : RP_FORWARD;
-	while (!size->tested && rp_now() < deadline) {
-		enum passage passage = PASSED;
-		uint32_t larger;
-
-		if (!search(prober, verb, fits, max_bytes))
-			return false;
-		larger = (uint32_t)rp_min(*fits + 4, max_bytes);
-		if (*fits < max_bytes)
-			passage = confirm(prober, verb, larger);
-		if (passage == ENDED)
-			return false;
-		if (passage == VANISHED && size->fitting_arrivals < CONTROL_ARRIVALS)
-			break; /* too much loss to tell; the next step will show that */
-		if (passage == PASSED)
-			*fits = larger;
-		else
-			size->vanished_frame = rp_probe_frame_bytes(prober->qp, verb, larger);
-		size->tested = passage == VANISHED || *fits == max_bytes;
-	}
-	size->fitting_frame = rp_probe_frame_bytes(prober->qp, verb, *fits);
-	return true;
+	trial.run = try_duplicate;
+	trial.kind = RP_BY_DUPLICATE;
+	return trial;
 }
 
 /* A slow answer is no loss, so the loss is what the totals lack once the stragglers are in. */
-bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes, uint32_t requests)
+bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes, uint32_t requests,
+		    uint64_t deadline_ns, struct rp_stream_evidence *stream)
 {
-	struct rp_stream_evidence *stream = &prober->evidence->stream;
+	struct rp_trial trial = rp_prober_trial(prober, verb);
 	enum rp_fate fate = RP_FATE_ANSWERED;
-	uint64_t deadline, forward = 0, reverse = 0;
-	struct rp_port_drops before;
+	uint64_t forward = 0, reverse = 0, silences = 0;
+	struct rp_stream_mark mark;
 
 	rp_prober_settle(prober, SETTLE_NS);
 	prober->sent = prober->answered = prober->unanswered = 0;
-	before = rp_port_drops(prober->ep->port);
-	deadline = rp_now() + STREAM_BUDGET_NS;
-	for (uint32_t i = 0; i < requests && forward + reverse < STREAM_LOSSES &&
-			     fate != RP_FATE_ENDED && rp_now() < deadline;
+	mark = rp_endpoint_mark(prober->ep);
+	for (uint32_t i = 0; i < requests && silences < STREAM_LOSSES && fate != RP_FATE_ENDED &&
+			     rp_now() < deadline_ns;
 	     i++) {
-		fate = rp_prober_try(prober, verb, bytes);
+		fate = rp_prober_try(prober, &prober->qp->path, verb, bytes);
+		silences += fate != RP_FATE_ANSWERED;
 		forward += fate == RP_FATE_REQUEST_LOST;
 		reverse += fate == RP_FATE_ANSWER_LOST;
 	}
@@ -205,8 +158,8 @@ bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes,
 		return false;
 	rp_prober_settle(prober, SETTLE_NS + prober->patience_ns);
 
-	stream->frame_bytes = rp_probe_frame_bytes(prober->qp, verb, bytes);
-	stream->rx_dropped = rp_port_drops(prober->ep->port).rx - before.rx;
+	stream->frame_bytes = rp_trial_frame_bytes(&trial, bytes);
+	rp_endpoint_since(prober->ep, mark, stream);
 	stream->sent = prober->sent;
 	stream->unanswered = prober->unanswered;
 	stream->forward = rp_min(forward, stream->unanswered);

@@ -1,19 +1,24 @@
-/* The steps of the ladder. Each fills its part of the evidence, and returns whether to go on. */
+/* The steps of the ladder that talk to a QP. Each returns whether to go on. */
 #pragma once
 
 #include "probe/prober.h"
+#include "probe/trial.h"
 
 /* Does the QP answer at all? Sets the prober's patience from the time that it takes. */
 bool rp_step_qp(struct rp_prober *prober);
 
+/* After a silence: does it answer in another class or from another port? It then uses that path. */
+bool rp_step_qp_detour(struct rp_prober *prober);
+
 /* Does it execute an empty request with our PSN? This must precede the other steps. */
 bool rp_step_psn(struct rp_prober *prober, enum rp_verb verb);
 
-/* The largest payload up to @max_bytes that passes: to the peer, or from it for a READ. */
-bool rp_step_size(struct rp_prober *prober, enum rp_verb verb, uint32_t max_bytes);
-
 /* Up to @requests of @bytes: how many are lost, and which way? */
-bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes, uint32_t requests);
+bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes, uint32_t requests,
+		    uint64_t deadline_ns, struct rp_stream_evidence *stream);
 
-/* The length of the frame that carries the payload of such a request. */
-uint32_t rp_probe_frame_bytes(const struct rp_qp *qp, enum rp_verb verb, uint32_t bytes);
+/* Requests with fresh PSNs. The payload travels to the peer, or from it for a READ. */
+struct rp_trial rp_prober_trial(struct rp_prober *prober, enum rp_verb verb);
+
+/* The same for a QP whose memory we may not use: the payload travels in a duplicate. */
+struct rp_trial rp_prober_duplicate_trial(struct rp_prober *prober);

@@ -1,4 +1,5 @@
 core_sources += files(
+  'cm.c',
   'requester.c',
   'responder.c',
 )

@@ -18,6 +18,7 @@ int rp_loopback_open(struct rp_loopback *loopback, const struct rp_device *devic
 		.port = &loopback->port,
 		.queue = loopback->port.queues,
 		.answers_neighbours = true,
+		.answers_echoes = true,
 	};
 	loopback->server.faults = *faults;
 	return rp_port_open(&loopback->port, device, &config, err);
@@ -85,6 +86,7 @@ int rp_loopback_connect(struct rp_loopback *loopback, struct rp_connections *con
 		rp_transfer_init(&server->mirrors[i].transfer, &loopback->ep, &far, work);
 	}
 	server->responder_count = count;
+	server->answers_cm = true;
 	return 0;
 }
 

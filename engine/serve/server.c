@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/stop.h"
+#include "serve/listener.h"
 #include "wire/field.h"
 
 #define POLLS_PER_TIMER_CHECK 256
@@ -11,6 +12,7 @@
 #define IDLE_NS		 RP_MS
 #define LOOK_INTERVAL_NS (20 * RP_MS)
 
+#define TICK_NS	 (5 * RP_MS)
 #define CNP_DSCP 48
 
 void rp_server_init(struct rp_server *server, struct rp_endpoint *ep,
@@ -73,8 +75,12 @@ static void respond(struct rp_server *server, const struct rp_packet *pkt, struc
 	struct rp_responder *responder;
 	struct rp_packet reply;
 
+	if (rp_unlikely(pkt->bth.dqpn == RP_CM_QPN) && server->answers_cm)
+		rp_listener_take(server->ep, server->clients, pkt);
 	if (index >= server->responder_count || !rp_qp_owns(&server->responders[index].qp, pkt))
 		return;
+	if (server->clients)
+		rp_client_count(&server->clients->of[index], pkt);
 	responder = &server->responders[index];
 	responder->qp.path.dst_mac = pkt->eth.src;
 	if (server->mirrors && !rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode])) {
@@ -82,7 +88,8 @@ static void respond(struct rp_server *server, const struct rp_packet *pkt, struc
 		return;
 	}
 	if (rp_unlikely(pkt->ip.ecn == RP_ECN_CE ||
-			rp_random_chance(&server->random, server->faults.cnp)))
+			rp_random_chance(&server->random, server->faults.cnp)) &&
+	    !responder->failed && pkt->bth.opcode != RP_CNP)
 		notify_congestion(server, &responder->qp, out);
 	rp_responder_receive(responder, pkt);
 	server->ep->queue->stalled = false;
@@ -110,6 +117,8 @@ static RP_ALWAYS_INLINE void handle(struct rp_server *server, struct rp_burst *i
 			raw = true;
 		else if (!parsed && rp_endpoint_sort(server->ep, frame, &pkt) && server->responders)
 			respond(server, &pkt, &out);
+		else if (!parsed && server->clients && rp_packet_has(&pkt, RP_BTH))
+			rp_clients_count_damage(server->clients, frame, &pkt);
 	}
 	flush(server, &out);
 	if (raw)
@@ -146,6 +155,39 @@ void rp_server_poll(struct rp_server *server)
 		handle(server, &in);
 }
 
+void rp_server_host(struct rp_server *server, struct rp_clients *clients)
+{
+	server->clients = clients;
+	server->responders = clients->responders;
+	server->responder_count = RP_CLIENTS_MAX;
+	clients->refusal = server->faults.nak;
+}
+
+void rp_server_tick(struct rp_server *server, uint64_t now_ns)
+{
+	if (!server->clients || now_ns - server->ticked_ns < TICK_NS)
+		return;
+	server->ticked_ns = now_ns;
+	if (server->clients->served)
+		rp_listener_tick(server->clients, now_ns);
+	if (server->perftest)
+		rp_perftest_server_tick(server->perftest, now_ns);
+}
+
+void rp_server_close(struct rp_server *server)
+{
+	if (server->perftest)
+		rp_perftest_server_close(server->perftest);
+	server->perftest = NULL;
+	if (!server->clients)
+		return;
+	for (uint64_t deadline = rp_now() + LINGER_NS * 3;
+	     rp_listener_close(server->clients) && rp_now() < deadline;)
+		rp_server_poll(server);
+	for (unsigned int i = 0; i < RP_CLIENTS_MAX; i++)
+		rp_clients_remove(server->clients, i);
+}
+
 static bool stock_client_done(const struct rp_reflector_run *run,
 			      const struct rp_server_limits *limits, uint64_t now)
 {
@@ -164,6 +206,7 @@ enum rp_server_end rp_server_run(struct rp_server *server, const struct rp_serve
 		for (int i = 0; i < POLLS_PER_TIMER_CHECK; i++)
 			rp_server_poll(server);
 		now = rp_now();
+		rp_server_tick(server, now);
 		quiet_ns = now - rp_max(reflector->last_heard_ns, start);
 		if (quiet_ns >= IDLE_NS && now - looked_ns >= LOOK_INTERVAL_NS) {
 			server->ep->queue->yields |= rp_core_is_contested();

@@ -4,6 +4,7 @@
 #include "rc/responder.h"
 #include "serve/faults.h"
 #include "serve/mirror.h"
+#include "serve/perftest_server.h"
 #include "serve/reflector.h"
 
 /* When to stop, besides at the user's request. RP_NEVER turns each off. */
@@ -29,6 +30,10 @@ struct rp_server {
 	struct rp_responder *responders; /* with consecutive local QPNs */
 	struct rp_mirror *mirrors;	 /* one for each of them, or NULL */
 	unsigned int responder_count;
+	struct rp_clients *clients; /* that those responders belong to; NULL if they are fixed */
+	struct rp_perftest_server *perftest; /* may be NULL */
+	bool answers_cm;		     /* no kernel does that for our address */
+	uint64_t ticked_ns;
 	struct rp_faults faults;
 	bool has_faults; /* of the link */
 	uint64_t random;
@@ -41,5 +46,14 @@ void rp_server_init(struct rp_server *server, struct rp_endpoint *ep,
 
 /* Handles one burst. */
 void rp_server_poll(struct rp_server *server);
+
+/* Gives it QPs that come and go. */
+void rp_server_host(struct rp_server *server, struct rp_clients *clients);
+
+/* Runs their timers and perftest's sockets, if that is due. rp_server_run() does it too. */
+void rp_server_tick(struct rp_server *server, uint64_t now_ns);
+
+/* Disconnects them all. */
+void rp_server_close(struct rp_server *server);
 
 enum rp_server_end rp_server_run(struct rp_server *server, const struct rp_server_limits *limits);

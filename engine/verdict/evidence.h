@@ -4,11 +4,22 @@
 #include "verdict/end.h"
 #include "wire/aeth.h"
 #include "wire/icmp.h"
+#include "wire/offer.h"
 #include "wire/opcode.h"
 #include "wire/path.h"
 
 /* One lost frame may be an accident; this many are a finding. */
 #define RP_LOSS_THRESHOLD 2
+
+/* With as many arrivals of one kind of frame and none of another, chance explains 1 case in 2.7
+ * million. */
+#define RP_CONTROL_ARRIVALS 12
+
+#define RP_SOURCE_PORTS 32
+
+struct rp_tries {
+	uint32_t asked, answered;
+};
 
 enum rp_direction {
 	RP_DIRECTION_NONE,
@@ -91,6 +102,43 @@ struct rp_neighbour_evidence {
 	struct rp_mac mac;
 };
 
+/* Plain IP to the peer, in the same VLAN and class. */
+struct rp_control_evidence {
+	struct rp_tries echo, closed_port;
+	uint64_t rtt_ns;
+};
+
+/* CM requests to port 0, which any RoCE stack rejects. */
+struct rp_qp1_evidence {
+	struct rp_tries calls;
+	bool silent;		  /* the last time we asked */
+	uint32_t detours;	  /* other source ports and classes that were tried then */
+	bool by_detour;		  /* and one of them was answered */
+	struct rp_tries controls; /* requests to a QP, among the silent calls */
+	bool alone;		  /* there was no QP */
+	uint64_t rtt_ns;
+};
+
+enum rp_connection_outcome {
+	RP_CONNECTION_NOT_TRIED,
+	RP_CONNECTION_MADE,
+	RP_CONNECTION_REJECTED,
+	RP_CONNECTION_UNANSWERED,
+};
+
+/* Getting a QP by CM. */
+struct rp_cm_evidence {
+	enum rp_connection_outcome outcome; /* of the last that was tried */
+	bool optional;			    /* we go on if nothing listens */
+	uint16_t port, reason;
+	uint32_t requests, connected, wanted_bytes;
+	bool asked_to_wait, hung_up;
+	bool by_rdmapkt;
+	struct rp_offer offer;
+	bool reported; /* it has said what it received */
+	struct rp_arrivals arrivals;
+};
+
 enum rp_exchange_outcome {
 	RP_EXCHANGE_FINE,
 	RP_EXCHANGE_REFUSED,
@@ -124,8 +172,16 @@ struct rp_qp_evidence {
 	uint64_t rtt_ns;
 };
 
+enum rp_probe_kind {
+	RP_BY_QP,
+	RP_BY_DUPLICATE,
+	RP_BY_QP1, /* with an Ethernet trailer */
+	RP_BY_ECHO,
+};
+
 struct rp_size_evidence {
-	bool tested;
+	bool begun, tested;
+	enum rp_probe_kind by;
 	enum rp_direction direction; /* in which the large frames went */
 	uint32_t fitting_payload;
 	uint32_t fitting_frame;	 /* the largest that arrived */
@@ -140,6 +196,30 @@ struct rp_stream_evidence {
 	uint64_t sent, unanswered;
 	uint64_t forward, reverse; /* of the unanswered, those whose direction is known */
 	uint64_t rx_dropped, peer_rx_dropped; /* by the two ports, meanwhile */
+	uint64_t cnps, ce_marks, pauses;      /* that came in meanwhile */
+};
+
+/* The class that was asked for, beside class 0. */
+struct rp_class_evidence {
+	bool tested;
+	uint8_t dscp, pcp;
+	struct rp_tries marked, plain;
+	struct rp_stream_evidence plain_stream; /* after loss in the marked class */
+};
+
+/* UDP source ports, by which switches choose among equal paths. */
+struct rp_paths_evidence {
+	uint16_t asked_port, control_port;
+	uint16_t silent[RP_SOURCE_PORTS]; /* those that never passed ... */
+	uint32_t silent_count;
+	uint32_t tries;		  /* ... in so many tries each */
+	struct rp_tries controls; /* from the control port, among them */
+};
+
+/* Echoes that were sent together. */
+struct rp_order_evidence {
+	struct rp_tries echoes;
+	uint32_t overtaken;
 };
 
 /* Raw frames that nobody answered at all, or not to the end. */
@@ -174,7 +254,8 @@ struct rp_operation_evidence {
 	uint32_t response_bytes;
 	uint64_t completed; /* messages, before it ended */
 	uint64_t packets, resends, rnr_naks;
-	uint64_t gaps; /* in requests or responses, other than after an RNR NAK */
+	uint64_t gaps;	     /* in requests or responses, other than after an RNR NAK */
+	uint64_t timeout_ns; /* as the user has it */
 	uint32_t rkey;
 	uint64_t addr;
 	struct rp_maybe announced_rkey, announced_addr;
@@ -184,6 +265,8 @@ struct rp_evidence {
 	struct rp_path path;
 	uint32_t pmtu;
 	bool loopback;
+	bool by_verbs;
+	bool hosts_only; /* no frame was to be sent */
 	bool interrupted;
 	bool out_of_sends;	   /* the peer's -n was used up before the last step */
 	bool loss_is_a_result;	   /* the run was meant to find the limit, so loss is a note */
@@ -194,9 +277,15 @@ struct rp_evidence {
 	struct rp_counters counters; /* what rose meanwhile */
 	struct rp_heard heard;
 	struct rp_neighbour_evidence neighbour;
+	struct rp_control_evidence control;
+	struct rp_qp1_evidence qp1;
+	struct rp_cm_evidence cm;
 	struct rp_exchange_evidence exchange;
 	struct rp_qp_evidence qp;
-	struct rp_size_evidence size;
+	struct rp_class_evidence class;
+	struct rp_paths_evidence paths;
+	struct rp_size_evidence size, size_back; /* in the operation's direction, and the other */
+	struct rp_order_evidence order;
 	struct rp_stream_evidence stream;
 	struct rp_raw_evidence raw;
 	struct rp_operation_evidence operation;

@@ -27,10 +27,14 @@ static const struct {
 	[RP_CAUSE_TTL_EXPIRED] = { "wire", "ttl-expired" },
 	[RP_CAUSE_LOSS] = { "wire", "loss" },
 	[RP_CAUSE_CORRUPTION] = { "wire", "corruption" },
+	[RP_CAUSE_BAD_PATH] = { "wire", "bad-path" },
+	[RP_CAUSE_CLASS_DROP] = { "wire", "class-drop" },
 	[RP_CAUSE_PATH_MTU] = { "mtu", "path-mtu" },
 	[RP_CAUSE_PMTU_MISMATCH] = { "mtu", "pmtu-mismatch" },
 	[RP_CAUSE_LOCAL_MTU] = { "mtu", "local-mtu" },
 	[RP_CAUSE_NO_ROCE_STACK] = { "qp", "no-roce-stack" },
+	[RP_CAUSE_CM_UNANSWERED] = { "qp", "cm-unanswered" },
+	[RP_CAUSE_CM_REJECTED] = { "qp", "cm-rejected" },
 	[RP_CAUSE_EXCHANGE_FAILED] = { "qp", "exchange-failed" },
 	[RP_CAUSE_QP_SILENT] = { "qp", "qp-silent" },
 	[RP_CAUSE_PSN_MISMATCH] = { "qp", "psn-mismatch" },
@@ -39,6 +43,8 @@ static const struct {
 	[RP_CAUSE_REMOTE_ACCESS] = { "qp", "remote-access" },
 	[RP_CAUSE_REMOTE_OPERATION] = { "qp", "remote-operation" },
 	[RP_CAUSE_BAD_ICRC] = { "qp", "bad-icrc" },
+	[RP_CAUSE_ECN] = { "congestion", "ecn" },
+	[RP_CAUSE_PAUSE] = { "congestion", "pause" },
 };
 
 const char *rp_cause_layer(enum rp_cause cause)

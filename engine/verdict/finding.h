@@ -26,12 +26,16 @@ enum rp_cause {
 	RP_CAUSE_TTL_EXPIRED,
 	RP_CAUSE_LOSS,
 	RP_CAUSE_CORRUPTION,
+	RP_CAUSE_BAD_PATH,
+	RP_CAUSE_CLASS_DROP,
 
 	RP_CAUSE_PATH_MTU,
 	RP_CAUSE_PMTU_MISMATCH,
 	RP_CAUSE_LOCAL_MTU,
 
 	RP_CAUSE_NO_ROCE_STACK,
+	RP_CAUSE_CM_UNANSWERED,
+	RP_CAUSE_CM_REJECTED,
 	RP_CAUSE_EXCHANGE_FAILED,
 	RP_CAUSE_QP_SILENT,
 	RP_CAUSE_PSN_MISMATCH,
@@ -40,6 +44,9 @@ enum rp_cause {
 	RP_CAUSE_REMOTE_ACCESS,
 	RP_CAUSE_REMOTE_OPERATION,
 	RP_CAUSE_BAD_ICRC,
+
+	RP_CAUSE_ECN,
+	RP_CAUSE_PAUSE,
 };
 
 enum rp_confidence {
@@ -57,8 +64,11 @@ struct rp_finding {
 	unsigned int evidence_count;
 	char next_step[RP_SENTENCE_BYTES];
 	enum rp_direction direction;
-	uint32_t largest_frame_bytes; /* with path-mtu */
-	struct rp_maybe roce_mtu;     /* with path-mtu; 0 if none fits */
+	uint32_t largest_frame_bytes;	 /* with path-mtu */
+	struct rp_maybe roce_mtu;	 /* with path-mtu; 0 if none fits */
+	struct rp_maybe cnps;		 /* with ecn */
+	uint16_t ports[RP_SOURCE_PORTS]; /* with bad-path */
+	unsigned int port_count;
 };
 
 /* Worth knowing, and no fault. */
@@ -68,9 +78,9 @@ struct rp_note {
 };
 
 struct rp_report {
-	struct rp_finding findings[16]; /* the most fundamental first */
+	struct rp_finding findings[72]; /* the most fundamental first */
 	unsigned int finding_count;
-	struct rp_note notes[24 + RP_COUNTED_KINDS];
+	struct rp_note notes[32 + RP_COUNTED_KINDS];
 	unsigned int note_count;
 	struct rp_finding verdict; /* the first finding, or else ok or undetermined */
 };

@@ -1,6 +1,8 @@
 /* What healthy fabrics have too, and what the reader needs in order to trust a figure. */
 #include "verdict/rules.h"
 
+#define SLOW_NS (20 * RP_MS)
+
 static void note_recovery(const struct rp_evidence *ev, struct rp_report *report)
 {
 	const struct rp_operation_evidence *op = &ev->operation;
@@ -24,16 +26,48 @@ static void note_recovery(const struct rp_evidence *ev, struct rp_report *report
 
 static void note_heard(const struct rp_heard *heard, struct rp_report *report)
 {
-	if (heard->cnps || heard->ce_marks)
+	if ((heard->cnps || heard->ce_marks) && !rp_report_has(report, RP_CAUSE_ECN))
 		rp_report_note(report, "ecn",
 			       "%" PRIu64 " CNPs and %" PRIu64 " CE-marked frames arrived; rdmapkt "
 			       "does not slow down for them",
 			       heard->cnps, heard->ce_marks);
-	if (heard->pauses)
+	if (heard->pauses && !rp_report_has(report, RP_CAUSE_PAUSE))
 		rp_report_note(report, "pause", "%" PRIu64 " pause or PFC frames arrived",
 			       heard->pauses);
 	if (heard->bad_icrc && heard->bad_icrc < RP_LOSS_THRESHOLD)
 		rp_report_note(report, "corruption", "one frame arrived with a bad ICRC");
+}
+
+static void note_path(const struct rp_evidence *ev, struct rp_report *report)
+{
+	const struct rp_arrivals *arrivals = &ev->cm.arrivals;
+	uint64_t rtt_ns = ev->qp.answered ? ev->qp.rtt_ns : ev->qp1.rtt_ns,
+		 timeout_ns = ev->operation.timeout_ns;
+
+	if (rtt_ns >= SLOW_NS)
+		rp_report_note(report, "slow", "the peer takes %.0f ms to answer%s",
+			       rp_ratio(rtt_ns, RP_MS),
+			       timeout_ns && 2 * rtt_ns > timeout_ns
+				       ? "; a QP needs a longer timeout than this -u, or it "
+					 "resends for nothing"
+				       : "");
+	if (ev->order.overtaken)
+		rp_report_note(
+			report, "reordering",
+			"%u of %u echoes that were sent together were overtaken; a QP takes that "
+			"for loss, and resends",
+			ev->order.overtaken, ev->order.echoes.asked);
+	if (arrivals->packets &&
+	    (arrivals->dscp != ev->path.dscp || (ev->path.ecn && !arrivals->ecn)))
+		rp_report_note(report, "remarked",
+			       "we send DSCP %u and ECN %u, and they arrive as %u and %u, so the "
+			       "fabric may "
+			       "treat this traffic as another class",
+			       ev->path.dscp, ev->path.ecn, arrivals->dscp, arrivals->ecn);
+	if (ev->qp1.alone && ev->cm.optional && ev->cm.outcome && report->finding_count)
+		rp_report_note(report, "qp1-alone",
+			       "there was only QP1 to talk to; with 'rdmapkt serve' on "
+			       "the peer, diag can prove more, and test a QP");
 }
 
 void rp_add_notes(const struct rp_evidence *ev, struct rp_report *report)
@@ -45,6 +79,7 @@ void rp_add_notes(const struct rp_evidence *ev, struct rp_report *report)
 		rp_report_note(
 			report, "loopback",
 			"both ends ran in this process: this measures software, not a network");
+	note_path(ev, report);
 	note_recovery(ev, report);
 	note_heard(&ev->heard, report);
 	if (ev->exchange.unsettled && !report->finding_count && !ev->interrupted)

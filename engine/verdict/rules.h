@@ -11,6 +11,9 @@
 /* The same for one of the hosts that were looked at. */
 #define RP_END_RULE(name) bool name(const struct rp_end *end, struct rp_report *report)
 
+#define RP_PERHAPS_DEAF                                                                            \
+	"this NIC may keep RoCE frames from DPDK; nobody has confirmed that it does not"
+
 #define RP_MEMLOCK_REMEDY                                                                          \
 	"Lift the limit where the job starts: ulimit -l unlimited; LimitMEMLOCK=infinity for "     \
 	"systemd; --ulimit memlock=-1 for a container."
@@ -46,6 +49,17 @@ RP_RULE(rp_rule_corruption);
 RP_RULE(rp_rule_loss);
 RP_RULE(rp_rule_burst_loss);
 
+RP_RULE(rp_rule_class_drop);
+RP_RULE(rp_rule_class_loss);
+RP_RULE(rp_rule_bad_path);
+RP_RULE(rp_rule_ecn);
+RP_RULE(rp_rule_pause);
+
+RP_RULE(rp_rule_roce_silent);
+RP_RULE(rp_rule_cm_unanswered);
+RP_RULE(rp_rule_listener_silent);
+RP_RULE(rp_rule_cm_rejected);
+
 RP_RULE(rp_rule_local_mtu);
 RP_RULE(rp_rule_path_mtu);
 RP_RULE(rp_rule_raw_mtu);
@@ -62,6 +76,8 @@ void rp_add_notes(const struct rp_evidence *ev, struct rp_report *report);
 void rp_add_hearing_notes(const struct rp_evidence *ev, struct rp_report *report);
 void rp_add_end_notes(const struct rp_evidence *ev, struct rp_report *report);
 void rp_add_counters(const struct rp_evidence *ev, struct rp_report *report);
+void rp_declare_ok(const struct rp_evidence *ev, struct rp_report *report);
+void rp_declare_undetermined(const struct rp_evidence *ev, struct rp_report *report);
 void rp_declare_end_ok(const struct rp_evidence *ev, struct rp_report *report);
 
 void rp_explain_access(enum rp_access access, const char *device, const char *file,
@@ -77,6 +93,20 @@ const struct rp_host_port *rp_subfunction_of(const struct rp_host *host,
 static inline bool rp_qp_never_answered(const struct rp_evidence *ev)
 {
 	return ev->qp.silent && !ev->qp.answered && !ev->operation.completed;
+}
+
+/* We have asked, and have not had one RoCE frame from the peer. */
+static inline bool rp_roce_unheard(const struct rp_evidence *ev)
+{
+	return (ev->qp.silent || (ev->qp1.silent && !ev->interrupted)) && !ev->qp.answered &&
+	       !ev->operation.completed && !ev->qp1.calls.answered && !ev->cm.connected &&
+	       ev->cm.outcome != RP_CONNECTION_REJECTED;
+}
+
+/* Frames that arrived damaged, here or at a peer that counts them. */
+static inline uint64_t rp_damaged(const struct rp_evidence *ev)
+{
+	return ev->heard.bad_icrc + ev->cm.arrivals.bad_icrc;
 }
 
 /* Frames that reached our NIC, which had no room for them. They need not have been ours. */

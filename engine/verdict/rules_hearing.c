@@ -27,8 +27,9 @@ static void advise(const struct rp_evidence *ev, struct rp_finding *finding)
 	enum rp_hearing way = ev->hearing.way;
 
 	if (way == RP_DEAF_BUSY)
-		rp_finding_advise(finding, "Add --sniffer to accept that load, or wait until the "
-					   "port is quiet.");
+		rp_finding_advise(finding,
+				  "Add --sniffer to accept that load, or wait until the port is "
+				  "quiet. For diag and ping, --driver verbs needs no sniffer.");
 	else if (rp_nic_is_mlx5(nic))
 		rp_finding_advise(
 			finding,
@@ -66,8 +67,9 @@ RP_RULE(rp_rule_vlan_filter)
 	const char *netdev = ev->port.nic.netdev;
 	struct rp_finding *finding;
 
-	if (!ev->port.filters_our_vlan || ev->neighbour.answered || ev->qp.answered ||
-	    ev->operation.completed || !(ev->neighbour.asked || ev->qp.silent || ev->raw.nobody))
+	if (!ev->port.filters_our_vlan || ev->neighbour.answered || ev->qp1.calls.answered ||
+	    ev->qp.answered || ev->operation.completed ||
+	    !(ev->neighbour.asked || rp_roce_unheard(ev) || ev->raw.nobody))
 		return false;
 	finding = rp_report_find(report, RP_CAUSE_RX_BLIND, RP_LIKELY,
 				 "%s drops frames of VLAN %u, so we cannot hear an answer", netdev,
@@ -88,7 +90,7 @@ RP_RULE(rp_rule_rx_blind)
 	bool in_vain = hearing->in_vain || (ev->raw.nobody && ev->raw.looks_like_roce);
 	struct rp_finding *finding;
 
-	if (!(rp_qp_never_answered(ev) && (deaf || fault)) && !(deaf && in_vain))
+	if (!(rp_roce_unheard(ev) && (deaf || fault)) && !(deaf && in_vain))
 		return false;
 	finding = rp_report_find(
 		report, RP_CAUSE_RX_BLIND, RP_LIKELY,
@@ -106,9 +108,9 @@ RP_RULE(rp_rule_rx_blind)
 				" frames a second; the limit for doing that unasked "
 				"is %d",
 				hearing->frames_per_second, RP_BUSY_FRAMES_PER_SECOND);
-	if (ev->qp.asked)
+	if (ev->qp.asked || ev->qp1.calls.asked)
 		rp_finding_cite(finding, "none of %u requests drew an answer that we could hear",
-				ev->qp.asked);
+				ev->qp.asked + ev->qp1.calls.asked);
 	if (hearing->way != RP_DEAF_BUSY)
 		rp_finding_cite(finding,
 				"the peer may well have sent them; silence here shows nothing");

@@ -15,8 +15,10 @@ RP_RULE(rp_rule_no_capability)
 	if (ev->port.nic.rdma_device[0])
 		rp_finding_cite(finding, "ping works without it, and so do RC QPs; for want of it, "
 					 "raw_ethernet_lat says 'Unable to create QP'");
-	rp_finding_advise(finding, "Run it with sudo; in a container, add --cap-add NET_RAW. "
-				   "--loopback needs no port and no rights.");
+	rp_finding_advise(finding, "Run it with sudo; in a container, add --cap-add NET_RAW. %s",
+			  ev->port.nic.rdma_device[0]
+				  ? "For ping, diag and serve, --driver verbs needs no rights."
+				  : "--loopback needs no port and no rights.");
 	return true;
 }
 

@@ -19,15 +19,28 @@ RP_RULE(rp_rule_local_mtu)
 
 static const char *way(enum rp_direction direction)
 {
-	if (direction == RP_DIRECTION_UNKNOWN)
-		return "on the path";
+	if (direction == RP_DIRECTION_UNKNOWN || direction == RP_BOTH)
+		return direction == RP_BOTH ? "in both directions" : "on the path";
 	return direction == RP_FORWARD ? "on the way to the peer" : "on the way back";
 }
 
+static const char *const size_doubts[] = {
+	[RP_BY_QP1] = "they were CM requests with an Ethernet trailer; a smaller MTU on the peer's "
+		      "own port "
+		      "looks the same, and 'rdmapkt serve' there decides",
+	[RP_BY_ECHO] =
+		"they were ICMP echoes; a filter on large ones, or a smaller MTU on the peer's own "
+		"port, looks the same, and 'rdmapkt serve' there decides",
+};
+
 RP_RULE(rp_rule_path_mtu)
 {
-	const struct rp_size_evidence *size = &ev->size;
+	/* The other direction is tried only up to what passes in the first. */
+	const struct rp_size_evidence *size =
+		ev->size_back.vanished_frame ? &ev->size_back : &ev->size;
 	const struct rp_icmp_error *icmp = &ev->heard.icmp;
+	enum rp_direction direction =
+		size != &ev->size && ev->size.vanished_frame ? RP_BOTH : size->direction;
 	uint32_t needed = rp_path_mtu_needed(&ev->path, ev->pmtu), fits;
 	struct rp_finding *finding;
 
@@ -35,16 +48,19 @@ RP_RULE(rp_rule_path_mtu)
 		return false;
 	fits = rp_path_pmtu_within(&ev->path,
 				   size->fitting_frame - rp_path_ethernet_bytes(&ev->path));
-	finding = rp_report_find(report, RP_CAUSE_PATH_MTU, RP_PROVEN,
+	finding = rp_report_find(report, RP_CAUSE_PATH_MTU,
+				 size_doubts[size->by] ? RP_LIKELY : RP_PROVEN,
 				 "frames above %u bytes vanish %s, and path MTU %u needs more",
-				 size->fitting_frame, way(size->direction), ev->pmtu);
-	finding->direction = size->direction;
+				 size->fitting_frame, way(direction), ev->pmtu);
+	finding->direction = direction;
 	finding->largest_frame_bytes = size->fitting_frame;
 	finding->roce_mtu = rp_some(fits);
 	rp_finding_cite(finding, "0 of %u frames of %u bytes arrived", size->vanished_tries,
 			size->vanished_frame);
 	rp_finding_cite(finding, "%u of %u frames of %u bytes, sent among them, did",
 			size->fitting_arrivals, size->fitting_tries, size->fitting_frame);
+	if (size_doubts[size->by])
+		rp_finding_cite(finding, "%s", size_doubts[size->by]);
 	if (icmp->reason == RP_ICMP_TOO_BIG)
 		rp_finding_cite(finding, "%s reported a next hop with MTU %u",
 				rp_gid_text(&icmp->from).s, icmp->mtu);
@@ -88,13 +104,41 @@ RP_RULE(rp_rule_raw_mtu)
 	return true;
 }
 
+/* A QP that has taken WRITEs with a payload refuses another only for its length. */
+static bool explain_refused_length(const struct rp_evidence *ev, struct rp_report *report)
+{
+	const struct rp_operation_evidence *op = &ev->operation;
+	uint32_t taken = ev->size.fitting_payload;
+	bool single = op->bytes <= ev->pmtu;
+	struct rp_finding *finding;
+
+	if (op->outcome != RP_OPERATION_REFUSED || op->syndrome != RP_SYNDROME_INVALID_REQUEST ||
+	    op->verb != RP_VERB_WRITE || ev->size.by != RP_BY_QP ||
+	    ev->size.direction != RP_FORWARD || taken < (single ? RP_PMTU_MIN : ev->pmtu) ||
+	    op->bytes <= taken)
+		return false;
+	finding = rp_report_find(report, RP_CAUSE_PMTU_MISMATCH, RP_PROVEN,
+				 "the peer's QP has a %s path MTU than our %u",
+				 single ? "smaller" : "larger", ev->pmtu);
+	rp_finding_cite(finding, "it executed a WRITE of %u bytes in one packet", taken);
+	rp_finding_cite(finding,
+			"one of %u bytes%s drew NAK 0x61, invalid request, which puts it in error",
+			op->bytes, single ? "" : ", cut at our path MTU,");
+	if (single && rp_pmtu_valid(taken) && op->bytes <= 2 * taken)
+		rp_finding_advise(finding,
+				  "Give both QPs the same path MTU; the peer's is %u (-m).", taken);
+	else
+		rp_finding_advise(finding, "Give both QPs the same path MTU (-m).");
+	return true;
+}
+
 RP_RULE(rp_rule_pmtu_mismatch)
 {
 	const struct rp_operation_evidence *op = &ev->operation;
 	struct rp_finding *finding;
 
 	if (op->outcome != RP_OPERATION_BAD_LENGTH)
-		return false;
+		return explain_refused_length(ev, report);
 	finding = rp_report_find(report, RP_CAUSE_PMTU_MISMATCH, RP_PROVEN,
 				 "the peer's QP does not use our path MTU of %u", ev->pmtu);
 	rp_finding_cite(finding, "a READ of %u bytes drew a response packet of %u", op->bytes,

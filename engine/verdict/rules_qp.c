@@ -52,7 +52,7 @@ RP_RULE(rp_rule_bad_icrc)
 {
 	struct rp_finding *finding;
 
-	if (!rp_qp_never_answered(ev) || ev->heard.bad_icrc < RP_LOSS_THRESHOLD)
+	if (!rp_roce_unheard(ev) || ev->heard.bad_icrc < RP_LOSS_THRESHOLD)
 		return false;
 	finding = rp_report_find(report, RP_CAUSE_BAD_ICRC, RP_LIKELY,
 				 "every answer of the peer has a wrong ICRC");
@@ -124,7 +124,7 @@ RP_RULE(rp_rule_refused)
 								 : RP_CAUSE_REMOTE_OPERATION;
 	struct rp_finding *finding;
 
-	if (op->outcome != RP_OPERATION_REFUSED)
+	if (op->outcome != RP_OPERATION_REFUSED || rp_report_has(report, RP_CAUSE_PMTU_MISMATCH))
 		return false;
 	finding = rp_report_find(report, cause, answer == RP_NAK_OTHER ? RP_LIKELY : RP_PROVEN,
 				 "the peer's QP refused a %s of %u bytes, so the path delivered it",
@@ -155,49 +155,69 @@ RP_RULE(rp_rule_rnr)
 		return false;
 	finding = rp_report_find(report, RP_CAUSE_RNR, RP_PROVEN,
 				 "the peer has no receive buffer posted");
-	rp_finding_cite(finding,
-			"after %" PRIu64 " messages, PSN 0x%06x drew only RNR NAKs: %" PRIu64
-			" of them, each asking for %.2f ms",
-			op->completed, op->psn, op->rnr_naks,
-			rp_ratio(rp_syndrome_rnr_ns(op->syndrome), RP_MS));
+	if (ev->by_verbs)
+		rp_finding_cite(finding,
+				"after %" PRIu64 " messages, our QP used up its RNR retries",
+				op->completed);
+	else
+		rp_finding_cite(finding,
+				"after %" PRIu64
+				" messages, PSN 0x%06x drew only RNR NAKs: %" PRIu64
+				" of them, each asking for %.2f ms",
+				op->completed, op->psn, op->rnr_naks,
+				rp_ratio(rp_syndrome_rnr_ns(op->syndrome), RP_MS));
 	rp_finding_advise(finding, "Have the peer post receives. With perftest, the server must be "
 				   "ib_send_bw, with our -n.");
 	return true;
 }
 
+static void cite_other_causes(const struct rp_evidence *ev, struct rp_finding *finding)
+{
+	if (ev->qp1.calls.answered && !ev->qp1.silent)
+		rp_finding_cite(finding, "its QP1 answers, so RoCE passes both ways");
+	else if (ev->neighbour.answered)
+		rp_finding_cite(finding, "%s answers %s", rp_gid_text(&ev->neighbour.ip).s,
+				rp_neighbour_protocol(ev));
+	if (!rp_qp_never_answered(ev))
+		rp_finding_cite(finding,
+				"a path that broke, or a fatal NAK that was lost, looks the same");
+	else
+		rp_finding_cite(
+			finding,
+			"the QP may be in error, or have another number, or another idea of our "
+			"GID and QPN; %s is just as silent",
+			rp_roce_unheard(ev) ? "a filter on UDP port 4791"
+					    : "a path that drops only its ACKs");
+	if (rp_roce_unheard(ev) && ev->hearing.way == RP_HEARS_BY_SNIFFER)
+		rp_finding_cite(finding, "the sniffer saw our requests leave");
+	if (rp_roce_unheard(ev) && ev->hearing.way == RP_HEARS_PERHAPS)
+		rp_finding_cite(finding, RP_PERHAPS_DEAF);
+}
+
 RP_RULE(rp_rule_qp_silent)
 {
 	const struct rp_qp_evidence *qp = &ev->qp;
-	bool never = rp_qp_never_answered(ev);
+	bool hung_up = ev->exchange.hung_up || ev->cm.hung_up;
 	struct rp_finding *finding;
 
-	if (!qp->silent || ev->operation.outcome == RP_OPERATION_REFUSED)
+	if (!qp->silent || ev->operation.outcome == RP_OPERATION_REFUSED ||
+	    ev->cm.arrivals.bad_icrc >= RP_CONTROL_ARRIVALS)
 		return false;
-	finding = rp_report_find(report, RP_CAUSE_QP_SILENT,
-				 ev->exchange.hung_up ? RP_PROVEN : RP_LIKELY, "QP 0x%06x on %s %s",
-				 qp->qpn, rp_gid_text(&ev->path.dgid).s,
-				 never ? "does not answer" : "has stopped answering");
+	finding = rp_report_find(report, RP_CAUSE_QP_SILENT, hung_up ? RP_PROVEN : RP_LIKELY,
+				 "QP 0x%06x on %s %s", qp->qpn, rp_gid_text(&ev->path.dgid).s,
+				 rp_qp_never_answered(ev) ? "does not answer"
+							  : "has stopped answering");
 	rp_finding_cite(finding,
-			"%u of %u duplicate requests, which a live QP always acknowledges, "
-			"were answered",
-			qp->answered, qp->asked);
-	if (ev->exchange.hung_up) {
-		rp_finding_cite(finding, "%s has closed its TCP connection", ev->exchange.server);
+			"%u of %u %s requests, which a live QP always acknowledges, were answered",
+			qp->answered, qp->asked, ev->by_verbs ? "empty" : "duplicate");
+	if (hung_up) {
+		rp_finding_cite(finding, "%s has closed %s",
+				ev->cm.hung_up ? "the peer" : ev->exchange.server,
+				ev->cm.hung_up ? "the connection" : "its TCP connection");
 		rp_finding_advise(finding, "The server has ended; read its output for the reason.");
 		return true;
 	}
-	if (ev->neighbour.answered)
-		rp_finding_cite(finding, "%s answers %s", rp_gid_text(&ev->neighbour.ip).s,
-				rp_neighbour_protocol(ev));
-	rp_finding_cite(finding, "%s",
-			never ? "a filter on UDP port 4791, or a QP with another number or another "
-				"idea of our GID and QPN, is just as silent"
-			      : "a path that broke, or a fatal NAK that was lost, looks the same");
-	if (never && ev->hearing.way == RP_HEARS_BY_SNIFFER)
-		rp_finding_cite(finding, "the sniffer saw our requests leave");
-	if (never && ev->hearing.way == RP_HEARS_PERHAPS)
-		rp_finding_cite(finding, "this NIC may keep RoCE frames from DPDK; nobody has "
-					 "confirmed that it does not");
+	cite_other_causes(ev, finding);
 	rp_finding_advise(finding,
 			  "On the peer, 'rdma res show qp' gives the QP's state and its remote "
 			  "QPN, and 'rdma statistic' shows whether our frames arrive.");

@@ -14,9 +14,14 @@ RP_RULE(rp_rule_no_neighbour)
 	finding = rp_report_find(report, RP_CAUSE_UNREACHABLE, RP_PROVEN,
 				 "%s%s does not answer on %s", gateway ? "the gateway " : "",
 				 rp_gid_text(&neighbour->ip).s, ev->port.name);
-	rp_finding_cite(finding, "%u %s requests from %s%s went unanswered", neighbour->asked,
-			rp_neighbour_protocol(ev), rp_gid_text(&ev->path.sgid).s,
-			ev->path.tagged ? ", with a VLAN tag," : "");
+	if (ev->by_verbs)
+		rp_finding_cite(finding, "the kernel's %s found no MAC for it",
+				rp_neighbour_protocol(ev));
+	else
+		rp_finding_cite(finding, "%u %s requests from %s%s went unanswered",
+				neighbour->asked, rp_neighbour_protocol(ev),
+				rp_gid_text(&ev->path.sgid).s,
+				ev->path.tagged ? ", with a VLAN tag," : "");
 	rp_finding_advise(finding,
 			  "Check the address, the VLAN (--vlan) and the cabling. For a peer "
 			  "behind a router give --gateway; for one without ARP, its MAC with -E.");
@@ -28,7 +33,7 @@ RP_RULE(rp_rule_wrong_mac)
 	const struct rp_neighbour_evidence *neighbour = &ev->neighbour;
 	struct rp_finding *finding;
 
-	if (!rp_qp_never_answered(ev) || !neighbour->answered ||
+	if (!rp_roce_unheard(ev) || !neighbour->answered || ev->by_verbs ||
 	    rp_mac_equal(&neighbour->mac, &ev->path.dst_mac))
 		return false;
 	finding = rp_report_find(report, RP_CAUSE_WRONG_MAC, RP_LIKELY,
@@ -36,8 +41,8 @@ RP_RULE(rp_rule_wrong_mac)
 				 rp_mac_text(&ev->path.dst_mac).s, rp_gid_text(&neighbour->ip).s);
 	rp_finding_cite(finding, "%s answers with %s", rp_neighbour_protocol(ev),
 			rp_mac_text(&neighbour->mac).s);
-	rp_finding_cite(finding, "none of %u requests drew an ACK; a dead QP would look the same",
-			ev->qp.asked);
+	rp_finding_cite(finding, "none of %u requests drew an answer; a filter would look the same",
+			ev->qp.asked + ev->qp1.calls.asked);
 	rp_finding_advise(finding, "Repeat with -E %s.", rp_mac_text(&neighbour->mac).s);
 	return true;
 }
@@ -107,7 +112,7 @@ RP_RULE(rp_rule_icmp)
 	const struct icmp_meaning *meaning = &icmp_meanings[icmp->reason];
 	struct rp_finding *finding;
 
-	if (!ev->qp.silent || !meaning->summary)
+	if (!(ev->qp.silent || rp_roce_unheard(ev)) || !meaning->summary || ev->cm.hung_up)
 		return false;
 	finding =
 		rp_report_find(report, meaning->cause, meaning->confidence, "%s", meaning->summary);
@@ -122,14 +127,24 @@ RP_RULE(rp_rule_icmp)
 
 RP_RULE(rp_rule_corruption)
 {
-	uint64_t damaged = ev->heard.bad_icrc;
+	uint64_t here = ev->heard.bad_icrc, there = ev->cm.arrivals.bad_icrc;
 	struct rp_finding *finding;
 
-	if (damaged < RP_LOSS_THRESHOLD)
+	if (rp_damaged(ev) < RP_LOSS_THRESHOLD)
 		return false;
 	finding = rp_report_find(report, RP_CAUSE_CORRUPTION, RP_PROVEN,
-				 "frames from the peer are damaged on the way");
-	rp_finding_cite(finding, "%" PRIu64 " arrived with a bad ICRC, among good ones", damaged);
+				 "frames %s the peer are damaged on the way",
+				 here && there ? "to and from"
+				 : there       ? "to"
+					       : "from");
+	if (there)
+		rp_finding_cite(finding,
+				"the peer got %" PRIu64 " with a bad ICRC, and %" PRIu64
+				" good ones",
+				there, ev->cm.arrivals.packets);
+	if (here)
+		rp_finding_cite(finding, "%" PRIu64 " arrived with a bad ICRC, among good ones",
+				here);
 	rp_finding_advise(finding,
 			  "Their FCS was good, so suspect a switch, a router or a NIC that "
 			  "rewrites frames, not a cable.");
@@ -162,9 +177,11 @@ RP_RULE(rp_rule_loss)
 	uint64_t lost = rp_lost_on_wire(ev);
 	struct rp_finding *finding;
 
-	/* Damaged answers went uncounted; only loss beyond them is a second fault. */
+	/* A damaged frame costs its own answer, and may cost the next. Only more is a second fault.
+	 */
 	if (lost < RP_LOSS_THRESHOLD +
-			   (rp_report_has(report, RP_CAUSE_CORRUPTION) ? ev->heard.bad_icrc : 0))
+			    (rp_report_has(report, RP_CAUSE_CORRUPTION) ? 2 * rp_damaged(ev) : 0) ||
+	    (ev->class.plain_stream.sent && rp_report_has(report, RP_CAUSE_CLASS_DROP)))
 		return false;
 	finding =
 		rp_report_find(report, RP_CAUSE_LOSS,
@@ -175,19 +192,23 @@ RP_RULE(rp_rule_loss)
 	rp_finding_cite(finding,
 			"%" PRIu64 " of %" PRIu64 " frames of up to %u bytes drew no answer",
 			stream->unanswered, stream->sent, stream->frame_bytes);
-	if (direction == RP_DIRECTION_UNKNOWN)
-		rp_finding_cite(finding,
-				"the peer could not say what it got, so it may have dropped "
-				"them itself; 'rdmapkt serve' can");
+	if (direction == RP_DIRECTION_UNKNOWN && ev->by_verbs)
+		rp_finding_cite(
+			finding,
+			"verbs do not show which way, nor whether the peer dropped them itself");
+	else if (direction == RP_DIRECTION_UNKNOWN)
+		rp_finding_cite(finding, "the peer could not say what it got, so it may have "
+					 "dropped them itself; 'rdmapkt serve' can");
 	else
 		rp_finding_cite(finding,
 				"the peer's own count places %" PRIu64 " of them on the way "
 				"there and %" PRIu64 " on the way back",
 				stream->forward, stream->reverse);
-	if (stream->forward && ev->qp.asked)
-		rp_finding_cite(finding,
-				"a request that arrives damaged is dropped in silence, and "
-				"counts as lost too");
+	if (stream->forward && ev->qp.asked && !ev->cm.reported)
+		rp_finding_cite(
+			finding,
+			"corruption is a suspect too: a NIC drops a damaged request in silence, "
+			"while 'rdmapkt serve' on DPDK counts it");
 	if (sniffed)
 		rp_finding_cite(finding, "a sniffer that loses copies without counting them would "
 					 "look the same; a function with RoCE off decides");
@@ -197,14 +218,18 @@ RP_RULE(rp_rule_loss)
 	return true;
 }
 
+#define BURST_PACKETS 8
+
 /* Single requests can all arrive while packets that follow each other closely do not. */
 RP_RULE(rp_rule_burst_loss)
 {
 	const struct rp_operation_evidence *op = &ev->operation;
 	bool failed = op->outcome == RP_OPERATION_TIMED_OUT;
 	struct rp_finding *finding;
+	bool reorders = ev->order.overtaken && ev->order.echoes.answered == ev->order.echoes.asked;
 
 	if (report->finding_count || !ev->qp.answered ||
+	    (!failed && (reorders || op->packets - op->resends < BURST_PACKETS)) ||
 	    op->gaps < (failed ? 1 : RP_LOSS_THRESHOLD))
 		return false;
 	finding = rp_report_find(report, RP_CAUSE_LOSS, RP_LIKELY,

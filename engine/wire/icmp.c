@@ -1,5 +1,7 @@
 #include "wire/icmp.h"
 
+#include "wire/bytes.h"
+#include "wire/field.h"
 #include "wire/parse.h"
 
 #define ANY_CODE (-1)
@@ -36,13 +38,13 @@ static enum rp_icmp_reason reason_of(const struct rp_packet *pkt)
 	return RP_ICMP_NONE;
 }
 
-bool rp_icmp_error_read(const struct rp_path *path, const struct rp_packet *pkt,
+bool rp_icmp_error_read(const struct rp_path *path, uint16_t dport, const struct rp_packet *pkt,
 			struct rp_icmp_error *error)
 {
 	enum rp_icmp_reason reason = rp_packet_has(pkt, RP_ICMP) ? reason_of(pkt) : RP_ICMP_NONE;
 	struct rp_packet quoted = { 0 };
 
-	if (!reason || !rp_icmp_parse_quote(pkt, &quoted) || quoted.udp.dport != RP_ROCE_UDP_PORT ||
+	if (!reason || !rp_icmp_parse_quote(pkt, &quoted) || quoted.udp.dport != dport ||
 	    quoted.udp.sport != path->sport || !rp_gid_equal(&quoted.ip.dst, &path->dgid))
 		return false;
 	*error = (struct rp_icmp_error){
@@ -53,6 +55,48 @@ bool rp_icmp_error_read(const struct rp_path *path, const struct rp_packet *pkt,
 		.mtu = rp_packet_has(pkt, RP_IPV4) ? pkt->icmp.rest & 0xffff : pkt->icmp.rest,
 	};
 	return true;
+}
+
+void rp_icmp_echo(const struct rp_path *path, uint32_t tag, uint32_t frame_bytes,
+		  struct rp_packet *pkt)
+{
+	rp_path_ip(path, pkt);
+	pkt->headers |= RP_BIT(RP_ICMP);
+	pkt->icmp.type = rp_packet_has(pkt, RP_IPV4) ? RP_ICMP_ECHO : RP_ICMPV6_ECHO;
+	pkt->icmp.rest = tag;
+	pkt->payload_bytes =
+		frame_bytes - (uint32_t)rp_min(frame_bytes, rp_headers_bytes(pkt->headers));
+}
+
+bool rp_icmp_echo_answer(const struct rp_packet *pkt, struct rp_packet *reply)
+{
+	bool ipv4 = rp_packet_has(pkt, RP_IPV4);
+	struct rp_path back;
+
+	if (!rp_packet_has(pkt, RP_ICMP) ||
+	    pkt->icmp.type != (ipv4 ? RP_ICMP_ECHO : RP_ICMPV6_ECHO))
+		return false;
+	back = rp_path_back(pkt);
+	rp_icmp_echo(&back, pkt->icmp.rest, 0, reply);
+	reply->icmp.type = ipv4 ? RP_ICMP_ECHO_REPLY : RP_ICMPV6_ECHO_REPLY;
+	reply->payload = pkt->payload;
+	reply->payload_bytes = pkt->payload_bytes;
+	return true;
+}
+
+bool rp_icmp_echo_reply_read(const struct rp_packet *pkt, uint32_t *tag)
+{
+	bool ipv4 = rp_packet_has(pkt, RP_IPV4);
+
+	if (rp_packet_has(pkt, RP_ICMP)) {
+		*tag = pkt->icmp.rest;
+		return pkt->icmp.type == (ipv4 ? RP_ICMP_ECHO_REPLY : RP_ICMPV6_ECHO_REPLY);
+	}
+	if (!ipv4 || !pkt->ip.mf || pkt->ip.fragment_offset || pkt->ip.protocol != RP_PROTO_ICMP ||
+	    pkt->payload_bytes < rp_headers_bytes(RP_BIT(RP_ICMP)))
+		return false;
+	*tag = (uint32_t)rp_load_be(pkt->payload + 4, 4);
+	return pkt->payload[0] == RP_ICMP_ECHO_REPLY;
 }
 
 const char *rp_icmp_reason_name(enum rp_icmp_reason reason)

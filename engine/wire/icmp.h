@@ -1,4 +1,4 @@
-/* ICMP and ICMPv6 errors behind one face. */
+/* ICMP and ICMPv6 errors and echoes behind one face. */
 #pragma once
 
 #include "wire/path.h"
@@ -19,8 +19,18 @@ struct rp_icmp_error {
 	uint32_t mtu; /* with RP_ICMP_TOO_BIG */
 };
 
-/* If @pkt is an error about a RoCEv2 frame sent on @path, fills @error and returns true. */
-bool rp_icmp_error_read(const struct rp_path *path, const struct rp_packet *pkt,
+/* If @pkt is an error about UDP to @dport that was sent on @path, fills @error and returns true. */
+bool rp_icmp_error_read(const struct rp_path *path, uint16_t dport, const struct rp_packet *pkt,
 			struct rp_icmp_error *error);
+
+/* Starts @pkt afresh as an echo request of at least @frame_bytes. @tag is its ID and sequence. */
+void rp_icmp_echo(const struct rp_path *path, uint32_t tag, uint32_t frame_bytes,
+		  struct rp_packet *pkt);
+
+/* If @pkt is an echo request, makes its @reply and returns true. The payload stays where it is. */
+bool rp_icmp_echo_answer(const struct rp_packet *pkt, struct rp_packet *reply);
+
+/* True for an echo reply, or for the first IPv4 fragment of one. */
+bool rp_icmp_echo_reply_read(const struct rp_packet *pkt, uint32_t *tag);
 
 const char *rp_icmp_reason_name(enum rp_icmp_reason reason);

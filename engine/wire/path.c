@@ -78,3 +78,22 @@ uint16_t rp_roce_source_port(uint32_t flow_label, uint32_t qpn_a, uint32_t qpn_b
 	}
 	return (uint16_t)(0xc000 | ((flow_label & 0x3fff) ^ flow_label >> 14));
 }
+
+struct rp_path rp_path_back(const struct rp_packet *pkt)
+{
+	bool tagged = rp_packet_has(pkt, RP_VLAN);
+
+	return (struct rp_path){
+		.src_mac = pkt->eth.dst,
+		.dst_mac = pkt->eth.src,
+		.sgid = pkt->ip.dst,
+		.dgid = pkt->ip.src,
+		.tagged = tagged,
+		.rocev1 = rp_packet_has(pkt, RP_GRH),
+		.vlan = tagged ? pkt->vlan.id : 0,
+		.pcp = tagged ? pkt->vlan.pcp : 0,
+		.sport = rp_packet_has(pkt, RP_UDP) ? pkt->udp.sport : 0,
+		.dscp = pkt->ip.dscp,
+		.hop_limit = RP_HOP_LIMIT,
+	};
+}

@@ -3,8 +3,9 @@
 
 #include "wire/packet.h"
 
-#define RP_PMTU_MIN 256
-#define RP_PMTU_MAX 4096
+#define RP_HOP_LIMIT 64
+#define RP_PMTU_MIN  256
+#define RP_PMTU_MAX  4096
 
 struct rp_path {
 	struct rp_mac src_mac, dst_mac;
@@ -21,6 +22,9 @@ struct rp_path {
 void rp_path_ethernet(const struct rp_path *path, struct rp_packet *pkt);
 void rp_path_ip(const struct rp_path *path, struct rp_packet *pkt);
 void rp_path_bth(const struct rp_path *path, uint8_t opcode, struct rp_packet *pkt);
+
+/* The path for answers to @pkt, which has an IP header or a GRH: in its VLAN and class. */
+struct rp_path rp_path_back(const struct rp_packet *pkt);
 
 /* The length of a frame on @path with that opcode and payload. */
 uint32_t rp_path_frame_bytes(const struct rp_path *path, uint8_t opcode, uint32_t payload_bytes);

@@ -2,6 +2,7 @@
 
     near (v0) ------------------------- s0 [switch] tap0 --- guest (Soft-RoCE)
     remote (v0) --- r1 [router] r0 ---- s1     tap1 --- tester (runs rdmapkt), once a test needs it
+    far (v1), for rdmapkt serve ------- s2
 """
 import contextlib
 import dataclasses
@@ -23,10 +24,15 @@ class Lab:
     near: Namespace
     router: Namespace
     remote: Namespace
+    far: Namespace
     guest: Guest
 
 
-def wire_up(switch, near, router, remote):
+def wire_up(switch, near, router, remote, far):
+    switch.plug("s2", far, "v1", MTU, "02:00:00:00:00:05")
+    far.set_up("v1", "192.0.2.5/24", "2001:db8::5/64")
+    far.run("ip route add default via 192.0.2.254")
+    far.run("ip route add default via 2001:db8::fe")
     switch.plug("s0", near, "v0", MTU, "02:00:00:00:00:01")
     near.set_up("v0", "192.0.2.1/24", "2001:db8::1/64")
     switch.plug("s1", router, "r0", MTU, "02:00:00:00:00:fe")
@@ -45,11 +51,11 @@ def lab():
         pytest.skip("the lab needs root and its guest image; ./dev test provides both")
     with contextlib.ExitStack() as stack:
         switch = stack.enter_context(Switch())
-        near, router, remote = (stack.enter_context(Namespace()) for _ in range(3))
+        near, router, remote, far = (stack.enter_context(Namespace()) for _ in range(4))
         guest = stack.enter_context(Guest(IMAGE, switch))
-        wire_up(switch, near, router, remote)
+        wire_up(switch, near, router, remote, far)
         guest.await_boot()
-        yield Lab(switch, near, router, remote, guest)
+        yield Lab(switch, near, router, remote, far, guest)
 
 
 @pytest.fixture(scope="session")

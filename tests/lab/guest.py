@@ -86,6 +86,37 @@ class Guest(contextlib.AbstractContextManager):
         return int(self.run("cd /sys/class/infiniband/rxe0/ports/1/hw_counters; "
                             f"sleep 0.02; cat {name}"))
 
+    @contextlib.contextmanager
+    def changed(self, commands, undo):
+        """Runs those, with iproute2's ip, before and after."""
+        def shell(line):
+            self.run("set -e; ip() { /usr/bin/ip \"$@\"; }; " + line)
+
+        try:
+            shell(commands)
+            yield
+        finally:
+            shell(undo)
+
+    @contextlib.contextmanager
+    def background(self, command, ready):
+        """A command that runs until the block ends; it is ready once that other one succeeds."""
+        files = f"/tmp/{next(self._ports)}"
+        pid = self.run(f"timeout 170 {command} >{files} 2>&1 & echo $!").strip()
+        try:
+            wait_for(lambda: self.attempt(ready.format(log=files))[0] == 0, command)
+            yield files
+        finally:
+            self.attempt(f"kill -9 {pid}; for i in $(seq 100); do [ -e /proc/{pid}/fd/1 ] && sleep 0.05; done")
+
+    @contextlib.contextmanager
+    def rping(self, address):
+        """Yields the port of a stock rping server."""
+        port = next(self._ports)
+        with self.background(f"rping -s -P -a {address} -p {port}",
+                             f"rdma res show cm_id | grep -q 'LISTEN.*:{port}'"):
+            yield port
+
     def server(self, op, options="", address=IPV4):
         return Server(self, f"ib_{op}_bw -F -d rxe0 -x {self.gid_index(address)} {options}",
                       next(self._ports))

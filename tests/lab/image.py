@@ -14,8 +14,8 @@ import tempfile
 
 HERE = pathlib.Path(__file__).resolve().parent
 MODULES = ["virtio_pci", "virtio_net", "crc32_generic", "rdma_rxe", "rdma_ucm", "8021q",
-           "9pnet_virtio", "9p", "vfio_iommu_type1", "vfio-pci", "bonding", "e1000e"]
-TOOLS = ["ip", "rdma", "rping", "ib_write_bw", "ib_read_bw", "ib_send_bw", "ibv_devinfo"]
+           "9pnet_virtio", "9p", "vfio_iommu_type1", "vfio-pci", "bonding", "e1000e", "sch_netem"]
+TOOLS = ["ip", "tc", "rdma", "rping", "ib_write_bw", "ib_read_bw", "ib_send_bw", "ibv_devinfo"]
 os.environ["PATH"] += ":/usr/sbin:/sbin"
 
 

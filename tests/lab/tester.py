@@ -1,5 +1,4 @@
 """A second guest, in which rdmapkt runs: on a kernel with RDMA, VLANs, bonds and an IOMMU."""
-import contextlib
 import shlex
 
 from guest import Guest
@@ -41,14 +40,6 @@ class Tester(Guest):
 
         return self.changed(bind("vfio-pci"), bind(""))
 
-    @contextlib.contextmanager
-    def changed(self, commands, undo):
-        """Runs those, with iproute2's ip, before and after."""
-        def shell(line):
-            self.run("set -e; ip() { /usr/bin/ip \"$@\"; }; " + line)
-
-        try:
-            shell(commands)
-            yield
-        finally:
-            shell(undo)
+    def serving(self, *args):
+        return self.background(shlex.join(process.words("chroot /host /run/rdmapkt serve", *args)),
+                               "grep -q Serving {log}")

@@ -60,15 +60,19 @@ def _tshark_value(name, text):
     return text if "." in text or ":" in text else int(text, 0)
 
 
+def tshark_fields(path, *columns):
+    table = process.check("tshark -n -T fields -E occurrence=f -r", path,
+                          *(f"-e {column}" for column in columns))
+    return [line.split("\t") for line in table.splitlines()]
+
+
 def tshark(frames):
     """For each frame, the fields that tshark finds in it, under our names."""
     columns = sorted(set(TSHARK_NAMES.values()))
     with tempfile.NamedTemporaryFile(suffix=".pcap") as file:
         with RawPcapWriter(file.name, linktype=1) as writer:
             writer.write(frames)
-        table = process.check("tshark -n -T fields -E occurrence=f -r", file.name,
-                              *(f"-e {column}" for column in columns))
-    rows = [dict(zip(columns, line.split("\t"))) for line in table.splitlines()]
+        rows = [dict(zip(columns, row)) for row in tshark_fields(file.name, *columns)]
     return [{ours: _tshark_value(ours, row[theirs]) for ours, theirs in TSHARK_NAMES.items()
              if row[theirs]} for row in rows]
 

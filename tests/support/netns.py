@@ -1,6 +1,9 @@
 """Network namespaces without names: each lasts exactly as long as the process that holds it."""
+import concurrent.futures
 import contextlib
+import ctypes
 import json
+import socket
 import subprocess
 import time
 
@@ -34,6 +37,16 @@ class Namespace(contextlib.AbstractContextManager):
 
     def run(self, *parts, **options):
         return process.check(self.enter, *parts, **options)
+
+    def connect(self, address, port):
+        """A TCP socket of this namespace."""
+        def within():
+            with open(f"/proc/{self.pid}/ns/net") as namespace:
+                assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+            return socket.create_connection((address, port), 60)
+
+        with concurrent.futures.ThreadPoolExecutor(1) as thread:
+            return thread.submit(within).result()
 
     def link(self, name):
         return json.loads(self.run("ip -d -j link show", name))[0]

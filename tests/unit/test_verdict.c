@@ -80,6 +80,7 @@ TEST(gaps_in_the_operation_are_not_ok)
 	struct rp_evidence ev = healthy();
 
 	ev.operation.gaps = 30;
+	ev.operation.packets = 256;
 	assert_int_equal(judge(&ev, 1), RP_CAUSE_LOSS);
 	assert_int_equal(report.verdict.confidence, RP_LIKELY);
 }

@@ -1,0 +1,35 @@
+/* Getting QPs from a listener of rdma_cm's, or from 'rdmapkt serve', with our own CM messages. */
+#pragma once
+
+#include "peer/connection.h"
+#include "peer/endpoint.h"
+#include "rc/cm.h"
+
+struct rp_cm_client {
+	struct rp_endpoint *ep;
+	struct rp_cm *connections;
+	unsigned int count;
+	uint32_t first_id;
+};
+
+struct rp_cm_wish {
+	uint16_t port;
+	uint32_t memory_bytes; /* for each QP, from rdmapkt */
+	bool pmtu_is_fixed;    /* else a server with a smaller port gets its way */
+};
+
+/*
+ * Offers our half of the connections, and completes them with the answers. @evidence says how that
+ * went. Close it after a failure too.
+ */
+bool rp_cm_client_open(struct rp_cm_client *client, struct rp_endpoint *ep, struct rp_cm_wish wish,
+		       struct rp_connections *connections, struct rp_cm_evidence *evidence);
+
+/* Disconnects, even after a stop request, and adds what an rdmapkt says that it received. */
+void rp_cm_client_close(struct rp_cm_client *client, struct rp_evidence *evidence);
+
+/* For a CA GUID. A real device's would make the peer drop that device's connections as stale. */
+uint64_t rp_cm_own_guid(void);
+
+/* The first of @count QPNs that no device gives to a QP: they number theirs from the bottom. */
+uint32_t rp_unused_qpns(unsigned int count);

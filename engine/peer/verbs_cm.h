@@ -1,0 +1,39 @@
+/* The kernel's connection manager, as a client. Every wait is ours, and far shorter than its own.
+ */
+#pragma once
+
+#include <rdma/rdma_cma.h>
+
+#include "peer/verbs_qp.h"
+#include "verdict/evidence.h"
+
+struct rp_verbs_cm {
+	struct rdma_event_channel *channel;
+	struct rdma_cm_id *id; /* of the latest attempt */
+	struct ibv_context *context;
+	struct rp_verbs_qp own;
+	struct rp_verbs_qp
+		spare; /* a REQ that named a connected QP would have the peer drop that */
+	unsigned int netdev_index;
+	bool connected;
+};
+
+/* NULL, with errno set, if this host offers no rdma_cm to us. */
+struct rdma_event_channel *rp_verbs_cm_channel(void);
+
+bool rp_verbs_cm_available(void);
+
+/* Makes our QP on the port and GID that @end has chosen. Close it after a failure too. */
+int rp_verbs_cm_open(struct rp_verbs_cm *cm, const struct rp_end *end, uint32_t memory_bytes,
+		     struct rp_error *err);
+void rp_verbs_cm_close(struct rp_verbs_cm *cm);
+
+/* Has the kernel find the next hop's MAC. */
+bool rp_verbs_cm_resolve(struct rp_verbs_cm *cm, const struct rp_path *path);
+
+/* A REQ to port 0. Returns how long its REJ took, or 0 if none came within @patience_ns. */
+uint64_t rp_verbs_cm_call(struct rp_verbs_cm *cm, const struct rp_path *path, uint64_t patience_ns);
+
+/* Completes @qp. Our QP is then ready for rp_verbs_qp_start(). */
+bool rp_verbs_cm_connect(struct rp_verbs_cm *cm, uint16_t port, struct rp_qp *qp,
+			 struct rp_cm_evidence *evidence);

@@ -1,0 +1,153 @@
+#include "peer/verbs_qp.h"
+
+#include <stdlib.h>
+
+#include "base/stop.h"
+#include "port/clock.h"
+
+#define RNR_RETRIES	 6 /* 7 would be for ever */
+#define RNR_TIMER_640_US 12
+
+static int fail(struct ibv_context *context, const char *what, struct rp_error *err)
+{
+	return rp_fail(err, EIO, "cannot %s on %s: %s; see 'ulimit -l' and 'rdmapkt doctor'", what,
+		       ibv_get_device_name(context->device), strerror(errno));
+}
+
+int rp_verbs_qp_prepare(struct rp_verbs_qp *own, struct ibv_context *context, uint32_t memory_bytes,
+			uint32_t receives, struct ibv_qp_init_attr *init, struct rp_error *err)
+{
+	unsigned int access = IBV_ACCESS_LOCAL_WRITE |
+			      (receives ? IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ : 0);
+
+	own->memory_bytes = (uint32_t)rp_max(memory_bytes, RP_PMTU_MAX);
+	own->memory = calloc(1, own->memory_bytes);
+	own->pd = own->memory ? ibv_alloc_pd(context) : NULL;
+	own->mr = own->pd ? ibv_reg_mr(own->pd, own->memory, own->memory_bytes, access) : NULL;
+	if (!own->mr)
+		return fail(context, "register memory", err);
+	own->channel = receives ? ibv_create_comp_channel(context) : NULL;
+	if (own->channel || !receives)
+		own->cq = ibv_create_cq(context, (int)receives + 2, NULL, own->channel, 0);
+	if (!own->cq)
+		return fail(context, "create a CQ", err);
+	*init = (struct ibv_qp_init_attr){
+		.qp_type = IBV_QPT_RC,
+		.send_cq = own->cq,
+		.recv_cq = own->cq,
+		.sq_sig_all = 1,
+		.cap = { .max_send_wr = 1,
+			 .max_recv_wr = receives + 1,
+			 .max_send_sge = 1,
+			 .max_recv_sge = 1 },
+	};
+	return 0;
+}
+
+int rp_verbs_qp_create(struct rp_verbs_qp *own, struct ibv_context *context, uint32_t memory_bytes,
+		       struct rp_error *err)
+{
+	struct ibv_qp_init_attr init;
+
+	if (rp_verbs_qp_prepare(own, context, memory_bytes, 0, &init, err))
+		return -EIO;
+	own->qp = ibv_create_qp(own->pd, &init);
+	return own->qp ? 0 : fail(context, "create a QP", err);
+}
+
+void rp_verbs_qp_destroy(struct rp_verbs_qp *own)
+{
+	if (own->qp)
+		ibv_destroy_qp(own->qp);
+	if (own->cq)
+		ibv_destroy_cq(own->cq);
+	if (own->channel)
+		ibv_destroy_comp_channel(own->channel);
+	if (own->mr)
+		ibv_dereg_mr(own->mr);
+	if (own->pd)
+		ibv_dealloc_pd(own->pd);
+	free(own->memory);
+	*own = (struct rp_verbs_qp){ 0 };
+}
+
+static int make_ready_to_receive(struct rp_verbs_qp *own, const struct rp_qp *qp)
+{
+	struct ibv_qp_attr attr = {
+		.qp_state = IBV_QPS_RTR,
+		.path_mtu = IBV_MTU_256 + (unsigned int)__builtin_ctz(qp->pmtu / RP_PMTU_MIN),
+		.dest_qp_num = qp->remote_qpn,
+		.max_dest_rd_atomic = 1,
+		.min_rnr_timer = RNR_TIMER_640_US,
+		.ah_attr = { .is_global = 1,
+			     .port_num = own->port,
+			     .grh = { .sgid_index = own->gid_index,
+				      .flow_label = qp->path.flow_label,
+				      .hop_limit = qp->path.hop_limit,
+				      .traffic_class =
+					      (uint8_t)(qp->path.dscp << 2 | qp->path.ecn) } },
+	};
+
+	memcpy(&attr.ah_attr.grh.dgid, &qp->path.dgid, sizeof(qp->path.dgid));
+	return ibv_modify_qp(own->qp, &attr,
+			     IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+				     IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+				     IBV_QP_MIN_RNR_TIMER);
+}
+
+int rp_verbs_qp_start(struct rp_verbs_qp *own, const struct rp_qp *qp,
+		      struct rp_verbs_retries retries)
+{
+	struct ibv_qp_attr reset = { .qp_state = IBV_QPS_RESET };
+	struct ibv_qp_attr init = { .qp_state = IBV_QPS_INIT, .port_num = own->port };
+	struct ibv_qp_attr send = {
+		.qp_state = IBV_QPS_RTS,
+		.sq_psn = qp->psn,
+		.timeout = retries.timeout_code,
+		.retry_cnt = retries.count,
+		.rnr_retry = retries.timeout_code ? RNR_RETRIES : 0,
+		.max_rd_atomic = 1,
+	};
+	int failure = ibv_modify_qp(own->qp, &reset, IBV_QP_STATE);
+	struct ibv_wc stale;
+
+	for (int i = 0; i < own->cq->cqe && ibv_poll_cq(own->cq, 1, &stale) > 0; i++)
+		;
+	if (!failure)
+		failure = ibv_modify_qp(own->qp, &init,
+					IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+						IBV_QP_ACCESS_FLAGS);
+	if (!failure)
+		failure = make_ready_to_receive(own, qp);
+	if (!failure)
+		failure = ibv_modify_qp(own->qp, &send,
+					IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT |
+						IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+						IBV_QP_MAX_QP_RD_ATOMIC);
+	return -failure;
+}
+
+enum ibv_wc_status rp_verbs_qp_run(struct rp_verbs_qp *own, const struct rp_qp *qp,
+				   enum rp_verb verb, uint32_t bytes, uint64_t patience_ns)
+{
+	struct ibv_sge buffer = { (uintptr_t)own->memory, bytes, own->mr->lkey };
+	struct ibv_send_wr *bad, request = {
+		.sg_list = &buffer,
+		.num_sge = bytes != 0,
+		.opcode = verb == RP_VERB_READ	 ? IBV_WR_RDMA_READ
+			  : verb == RP_VERB_SEND ? IBV_WR_SEND
+						 : IBV_WR_RDMA_WRITE,
+		.wr.rdma = { .remote_addr = qp->addr, .rkey = qp->rkey },
+	};
+	uint64_t deadline = rp_now() + patience_ns;
+	struct ibv_wc done;
+
+	if (ibv_post_send(own->qp, &request, &bad))
+		return IBV_WC_GENERAL_ERR;
+	for (bool overdue = false; !overdue;) {
+		overdue = rp_now() >= deadline || rp_stop_requested();
+		if (ibv_poll_cq(own->cq, 1, &done) > 0)
+			return done.status;
+	}
+	return IBV_WC_RETRY_EXC_ERR;
+}

@@ -1,0 +1,118 @@
+#include "serve/clients.h"
+
+#include <stdlib.h>
+
+#include "host/process.h"
+#include "wire/icrc.h"
+
+#define DEFAULT_ADDR 0x10000000
+
+void rp_clients_init(struct rp_clients *clients, struct rp_endpoint *ep, uint32_t first_qpn,
+		     const struct rp_hosting *hosting)
+{
+	memset(clients, 0, sizeof(*clients));
+	clients->ep = ep;
+	clients->hosting = *hosting;
+	for (uint32_t i = 0; i < RP_CLIENTS_MAX; i++)
+		clients->responders[i] =
+			(struct rp_responder){ .qp.local_qpn = first_qpn + i, .failed = true };
+}
+
+static void tell(const struct rp_clients *clients, unsigned int index, bool over)
+{
+	const struct rp_responder *responder = &clients->responders[index];
+
+	if (clients->hosting.tell)
+		clients->hosting.tell(&(struct rp_visit){ clients->of[index].kind, over,
+							  responder->qp, &responder->counters,
+							  responder->failed });
+}
+
+/* The slots are taken in turn, so that stray packets for a QPN are gone before it is used again. */
+static int free_slot(struct rp_clients *clients)
+{
+	for (int i = 0; i < RP_CLIENTS_MAX; i++) {
+		unsigned int index = clients->next++ % RP_CLIENTS_MAX;
+
+		if (!clients->of[index].kind &&
+		    clients->responders[index].qp.local_qpn <= RP_QPN_MASK)
+			return (int)index;
+	}
+	return -1;
+}
+
+int rp_clients_add(struct rp_clients *clients, enum rp_visitor kind, struct rp_qp *qp,
+		   uint64_t memory_bytes)
+{
+	bool fits = kind == RP_VISITOR_BY_HAND ||
+		    clients->memory_in_use + memory_bytes <= RP_SERVED_MEMORY_MAX;
+	int index = fits ? free_slot(clients) : -1;
+	uint8_t *memory = index < 0 ? NULL : calloc(1, rp_max(memory_bytes, 1));
+
+	if (!memory)
+		return -1;
+	qp->local_qpn = clients->responders[index].qp.local_qpn;
+	if (kind != RP_VISITOR_BY_HAND) {
+		qp->rkey = (uint32_t)rp_process_entropy();
+		qp->addr = DEFAULT_ADDR;
+		qp->path.sport =
+			rp_roce_source_port(qp->path.flow_label, qp->local_qpn, qp->remote_qpn);
+	}
+	rp_responder_init(&clients->responders[index], qp, memory, memory_bytes);
+	clients->responders[index].refusal = clients->refusal;
+	clients->of[index] = (struct rp_client){
+		.kind = kind,
+		.rx_dropped_before = rp_port_drops(clients->ep->port).rx,
+		.active_ns = rp_now(),
+	};
+	clients->memory_in_use += memory_bytes;
+	clients->served++;
+	tell(clients, (unsigned int)index, false);
+	return index;
+}
+
+void rp_clients_remove(struct rp_clients *clients, unsigned int index)
+{
+	struct rp_responder *responder = &clients->responders[index];
+	const struct rp_responder_counters *counters = &responder->counters;
+	struct rp_client *client = &clients->of[index];
+
+	if (!client->kind)
+		return;
+	tell(clients, index, true);
+	client->kind = RP_NOBODY;
+	client->arrivals.rx_dropped =
+		rp_port_drops(clients->ep->port).rx - client->rx_dropped_before;
+	clients->total.packets += counters->packets;
+	clients->total.messages += counters->messages;
+	clients->total.bytes += counters->bytes;
+	clients->total.duplicates += counters->duplicates;
+	for (int answer = 0; answer < RP_ANSWER_COUNT; answer++)
+		clients->total.answers[answer] += counters->answers[answer];
+	clients->memory_in_use -= responder->memory_bytes;
+	free(responder->memory);
+	*responder =
+		(struct rp_responder){ .qp.local_qpn = responder->qp.local_qpn, .failed = true };
+}
+
+uint64_t rp_clients_idle_ns(struct rp_clients *clients, unsigned int index, uint64_t now_ns)
+{
+	struct rp_client *client = &clients->of[index];
+
+	if (client->packets_then != client->arrivals.packets)
+		client->active_ns = now_ns;
+	client->packets_then = client->arrivals.packets;
+	return now_ns - rp_min(now_ns, client->active_ns);
+}
+
+void rp_clients_count_damage(struct rp_clients *clients, const uint8_t *frame,
+			     const struct rp_packet *pkt)
+{
+	uint32_t index = pkt->bth.dqpn - clients->responders[0].qp.local_qpn;
+
+	if (index >= RP_CLIENTS_MAX || !rp_qp_owns(&clients->responders[index].qp, pkt) ||
+	    rp_icrc_valid(frame, pkt))
+		return;
+	clients->of[index].arrivals.bad_icrc++;
+	clients->bad_icrc++;
+}

@@ -1,0 +1,59 @@
+/* The server's QPs, however they were made. Each has a scratch buffer that no other can reach. */
+#pragma once
+
+#include "peer/endpoint.h"
+#include "rc/cm.h"
+#include "rc/responder.h"
+#include "serve/visit.h"
+
+#define RP_CLIENTS_MAX 1024
+
+struct rp_client {
+	enum rp_visitor kind; /* RP_NOBODY: the slot is free, and @cm may still repeat its DREP */
+	struct rp_cm cm;
+	struct rp_path cm_path;
+	struct rp_arrivals arrivals;
+	uint64_t rx_dropped_before;
+	uint64_t active_ns, packets_then;
+};
+
+struct rp_clients {
+	struct rp_endpoint *ep;
+	struct rp_responder responders[RP_CLIENTS_MAX]; /* with consecutive QPNs */
+	struct rp_client of[RP_CLIENTS_MAX];
+	unsigned int next;
+	uint64_t memory_in_use;
+
+	struct rp_hosting hosting;
+	uint8_t refusal;
+	uint64_t served, bad_icrc;
+	struct rp_responder_counters total; /* of those that have left */
+};
+
+void rp_clients_init(struct rp_clients *clients, struct rp_endpoint *ep, uint32_t first_qpn,
+		     const struct rp_hosting *hosting);
+
+/*
+ * Makes a responder for @qp and fills in its local QPN; unless it is by hand, its key and port too.
+ * Returns its index, or -1 if there is no room.
+ */
+int rp_clients_add(struct rp_clients *clients, enum rp_visitor kind, struct rp_qp *qp,
+		   uint64_t memory_bytes);
+
+void rp_clients_remove(struct rp_clients *clients, unsigned int index);
+
+/* How long that client has sent nothing, as of the latest call for it. */
+uint64_t rp_clients_idle_ns(struct rp_clients *clients, unsigned int index, uint64_t now_ns);
+
+/* Counts a RoCE frame that rp_endpoint_sort() turned down, if that was for its ICRC. */
+void rp_clients_count_damage(struct rp_clients *clients, const uint8_t *frame,
+			     const struct rp_packet *pkt);
+
+static inline void rp_client_count(struct rp_client *client, const struct rp_packet *pkt)
+{
+	client->arrivals.packets++;
+	client->arrivals.ce_marks += pkt->ip.ecn == RP_ECN_CE;
+	client->arrivals.dscp = pkt->ip.dscp;
+	client->arrivals.ecn = pkt->ip.ecn;
+	client->arrivals.hop_limit = pkt->ip.hop_limit;
+}

@@ -1,0 +1,271 @@
+#include "serve/verbs_server.h"
+
+#include <poll.h>
+
+#include "host/netdev.h"
+#include "port/clock.h"
+
+#define RECEIVES 512
+#define LOOK_MS	 50
+
+static void tell(const struct rp_verbs_server *server, const struct rp_verbs_client *client,
+		 bool over)
+{
+	server->hosting.tell(
+		&(struct rp_visit){ .kind = RP_VISITOR_BY_VERBS, .over = over, .qp = client->qp });
+}
+
+static void release(struct rp_verbs_server *server, struct rp_verbs_client *client)
+{
+	if (client->id->qp)
+		rdma_destroy_qp(client->id);
+	server->memory_in_use -= client->own.memory_bytes;
+	rp_verbs_qp_destroy(&client->own);
+	client->id = NULL;
+}
+
+static void dismiss(struct rp_verbs_server *server, struct rp_verbs_client *client)
+{
+	struct rdma_cm_id *id = client->id;
+
+	rdma_disconnect(id);
+	tell(server, client, true);
+	release(server, client);
+	rdma_destroy_id(id);
+}
+
+static int post_receive(struct rp_verbs_client *client)
+{
+	struct ibv_sge buffer = { (uintptr_t)client->own.memory, client->own.memory_bytes,
+				  client->own.mr->lkey };
+	struct ibv_recv_wr request = { .sg_list = &buffer, .num_sge = 1 }, *bad;
+
+	return ibv_post_recv(client->id->qp, &request, &bad);
+}
+
+static void replace_receives(struct rp_verbs_client *client)
+{
+	struct ibv_wc done;
+	struct ibv_cq *cq;
+	void *unused;
+
+	if (ibv_get_cq_event(client->own.channel, &cq, &unused))
+		return;
+	ibv_ack_cq_events(cq, 1);
+	ibv_req_notify_cq(cq, 0);
+	for (int i = 0; i <= RECEIVES && ibv_poll_cq(cq, 1, &done) > 0; i++)
+		if (!done.status)
+			post_receive(client);
+}
+
+/* The NIC does not tell us of WRITEs, so the one that came first gives way, once it is old. */
+static struct rp_verbs_client *find_room(struct rp_verbs_server *server, uint32_t memory_bytes)
+{
+	struct rp_verbs_client *client, *spare = NULL, *oldest = NULL;
+
+	RP_FOR_EACH(client, server->clients) {
+		if (!client->id)
+			spare = client;
+		else if (!oldest || client->since_ns < oldest->since_ns)
+			oldest = client;
+	}
+	if ((!spare || server->memory_in_use + memory_bytes > RP_SERVED_MEMORY_MAX) && oldest &&
+	    rp_now() - oldest->since_ns >= RP_CLIENT_IDLE_NS)
+		dismiss(server, spare = oldest);
+	return server->memory_in_use + memory_bytes <= RP_SERVED_MEMORY_MAX ? spare : NULL;
+}
+
+/* Each has a protection domain of its own, so its key opens no other's buffer. */
+static bool accept_into(struct rp_verbs_server *server, struct rp_verbs_client *client,
+			const struct rdma_conn_param *request, uint32_t memory_bytes)
+{
+	uint8_t private_data[RP_CM_PRIVATE_BYTES];
+	struct rdma_conn_param reply = { .private_data = private_data,
+					 .private_data_len = sizeof(private_data),
+					 .responder_resources =
+						 (uint8_t)rp_min(request->responder_resources, 16),
+					 .rnr_retry_count = 7 };
+	struct ibv_qp_init_attr init;
+	struct rp_error unused;
+	int failure = rp_verbs_qp_prepare(&client->own, client->id->verbs, memory_bytes, RECEIVES,
+					  &init, &unused);
+
+	server->memory_in_use += client->own.memory_bytes;
+	if (failure || rdma_create_qp(client->id, client->own.pd, &init) ||
+	    ibv_req_notify_cq(client->own.cq, 0))
+		return false;
+	for (int i = 0; i < RECEIVES; i++)
+		post_receive(client);
+	client->qp.local_qpn = client->id->qp->qp_num;
+	client->qp.remote_qpn = request->qp_num;
+	rp_offer_write(&(struct rp_offer){ .memory_bytes = memory_bytes,
+					   .rkey = client->own.mr->rkey,
+					   .addr = (uintptr_t)client->own.memory },
+		       private_data);
+	return !rdma_accept(client->id, &reply);
+}
+
+/* The kernel's CM takes any path MTU, and leaves it to the QP to fail. */
+static uint32_t largest_pmtu(const struct rdma_cm_id *id)
+{
+	struct ibv_port_attr port = { .active_mtu = IBV_MTU_4096 };
+
+	ibv_query_port(id->verbs, id->port_num, &port);
+	return RP_PMTU_MIN / 2u << port.active_mtu;
+}
+
+static bool admit(struct rp_verbs_server *server, struct rdma_cm_id *id,
+		  const struct rdma_conn_param *request)
+{
+	uint32_t memory_bytes = rp_memory_for(request->private_data, request->private_data_len);
+	struct rp_offer limits = { .memory_bytes = server->hosting.memory_bytes };
+	struct ibv_qp_attr wanted = { .qp_state = IBV_QPS_RTR };
+	uint8_t private_data[RP_CM_PRIVATE_BYTES];
+	struct rp_verbs_client *client = NULL;
+	int unused;
+
+	rdma_init_qp_attr(id, &wanted, &unused);
+	if (RP_PMTU_MIN / 2u << wanted.path_mtu > largest_pmtu(id))
+		limits.pmtu = largest_pmtu(id);
+	else if (memory_bytes <= rp_max(limits.memory_bytes, RP_PMTU_MAX))
+		client = find_room(server, memory_bytes);
+	if (client) {
+		*client =
+			(struct rp_verbs_client){ .id = id,
+						  .since_ns = rp_now(),
+						  .qp.pmtu = RP_PMTU_MIN / 2u << wanted.path_mtu };
+		rp_gid_from_sockaddr(rdma_get_peer_addr(id), &client->qp.path.dgid);
+		if (accept_into(server, client, request, memory_bytes)) {
+			server->served++;
+			tell(server, client, false);
+			return true;
+		}
+		release(server, client);
+	}
+	rp_offer_write(&limits, private_data);
+	rdma_reject(id, private_data, sizeof(private_data));
+	return false;
+}
+
+static void take_event(struct rp_verbs_server *server)
+{
+	struct rp_verbs_client *client;
+	struct rdma_cm_event *event;
+	enum rdma_cm_event_type type;
+	struct rdma_cm_id *id;
+	bool refused;
+
+	if (rdma_get_cm_event(server->channel, &event))
+		return;
+	id = event->id;
+	type = event->event;
+	refused = type == RDMA_CM_EVENT_CONNECT_REQUEST && !admit(server, id, &event->param.conn);
+	rdma_ack_cm_event(event);
+	if (refused)
+		rdma_destroy_id(id);
+	if (type == RDMA_CM_EVENT_CONNECT_REQUEST || type == RDMA_CM_EVENT_ESTABLISHED)
+		return;
+	RP_FOR_EACH(client, server->clients)
+		if (client->id == id)
+			dismiss(server, client);
+}
+
+static void *serve(void *context)
+{
+	struct rp_verbs_server *server = context;
+	struct pollfd watches[RP_VERBS_CLIENTS + 1];
+
+	while (!atomic_load(&server->finished)) {
+		for (int i = 0; i < RP_VERBS_CLIENTS; i++)
+			watches[i] = (struct pollfd){ server->clients[i].id
+							      ? server->clients[i].own.channel->fd
+							      : -1,
+						      POLLIN, 0 };
+		watches[RP_VERBS_CLIENTS] = (struct pollfd){ server->channel->fd, POLLIN, 0 };
+		if (poll(watches, RP_COUNT(watches), LOOK_MS) <= 0)
+			continue;
+		for (int i = 0; i < RP_VERBS_CLIENTS; i++)
+			if (watches[i].revents)
+				replace_receives(&server->clients[i]);
+		if (watches[RP_VERBS_CLIENTS].revents)
+			take_event(server);
+	}
+	return NULL;
+}
+
+/* Returns 0 or an errno. */
+static int listen_at(struct rp_verbs_server *server, const struct rp_host_gid *entry)
+{
+	struct sockaddr_storage name;
+	struct rdma_cm_id *id;
+	int failure;
+
+	for (unsigned int i = 0; i < server->listener_count; i++)
+		if (rp_gid_equal(&server->addresses[i], &entry->gid))
+			return 0;
+	rp_gid_to_sockaddr(&entry->gid, RP_SERVE_PORT, if_nametoindex(entry->netdev), &name);
+	if (rdma_create_id(server->channel, &id, NULL, RDMA_PS_TCP))
+		return errno;
+	if (rdma_bind_addr(id, (struct sockaddr *)&name) || rdma_listen(id, RP_VERBS_CLIENTS)) {
+		failure = errno;
+		rdma_destroy_id(id);
+		return failure;
+	}
+	server->addresses[server->listener_count] = entry->gid;
+	server->listeners[server->listener_count++] = id;
+	return 0;
+}
+
+/* The caller may be pinned to a core that it polls on. */
+static int start_anywhere(struct rp_verbs_server *server)
+{
+	int failure = pthread_create(&server->thread, NULL, serve, server);
+	cpu_set_t any;
+
+	memset(&any, 0xff, sizeof(any));
+	if (!failure)
+		pthread_setaffinity_np(server->thread, sizeof(any), &any);
+	server->running = !failure;
+	return failure;
+}
+
+int rp_verbs_server_start(struct rp_verbs_server *server, const struct rp_rdma_port *port,
+			  const struct rp_hosting *hosting, struct rp_error *err)
+{
+	int failure = EADDRNOTAVAIL;
+	struct rp_host_gid entry;
+
+	server->hosting = *hosting;
+	server->channel = rp_verbs_cm_channel();
+	if (!server->channel)
+		return rp_fail(err, ENODEV, RP_NO_RDMA_CM, strerror(errno));
+	for (unsigned int i = 0;
+	     i <= UINT8_MAX && server->listener_count < RP_VERBS_ADDRESSES && failure != EADDRINUSE;
+	     i++)
+		if (rp_rdma_gid(port, i, &entry) && rp_rdma_gid_holder(port, i))
+			failure = listen_at(server, &entry);
+	if (failure != EADDRINUSE && server->listener_count)
+		failure = start_anywhere(server);
+	if (failure)
+		return rp_fail(err, failure, "cannot listen on port %d of %s: %s; %s",
+			       RP_SERVE_PORT, port->device, strerror(failure),
+			       failure == EADDRINUSE ? "end the other 'rdmapkt serve'"
+						     : "see 'rdmapkt doctor'");
+	return 0;
+}
+
+void rp_verbs_server_close(struct rp_verbs_server *server)
+{
+	struct rp_verbs_client *client;
+
+	atomic_store(&server->finished, true);
+	if (server->running)
+		pthread_join(server->thread, NULL);
+	RP_FOR_EACH(client, server->clients)
+		if (client->id)
+			dismiss(server, client);
+	while (server->listener_count)
+		rdma_destroy_id(server->listeners[--server->listener_count]);
+	if (server->channel)
+		rdma_destroy_event_channel(server->channel);
+}

@@ -1,0 +1,97 @@
+/* The verdicts without a cause: what "ok" covers, and what kept us from saying it. */
+#include "verdict/rules.h"
+
+static const char *way_of(const struct rp_size_evidence *size)
+{
+	return size->direction == RP_FORWARD   ? "to the peer"
+	       : size->direction == RP_REVERSE ? "from the peer"
+					       : "both ways";
+}
+
+static void cite_sizes(const struct rp_evidence *ev, struct rp_finding *ok)
+{
+	const struct rp_size_evidence *size = &ev->size, *back = &ev->size_back;
+
+	if (back->tested || size->by == RP_BY_ECHO)
+		rp_finding_cite(ok, "frames of %u bytes pass both ways%s", size->fitting_frame,
+				size->by == RP_BY_ECHO	 ? ", as ICMP echoes"
+				: back->by == RP_BY_ECHO ? ", one of them as ICMP echoes"
+							 : "");
+	else
+		rp_finding_cite(ok,
+				"frames of %u bytes pass %s; only small ones went the other way%s",
+				size->fitting_frame, way_of(size),
+				ev->qp1.alone			? ""
+				: size->direction == RP_FORWARD ? ", which --op read tests"
+								: ", which --op write tests");
+	if (size->fitting_payload < ev->pmtu)
+		rp_finding_cite(ok,
+				"-s kept the packets below the path MTU of %u, which is untested",
+				ev->pmtu);
+}
+
+void rp_declare_ok(const struct rp_evidence *ev, struct rp_report *report)
+{
+	const struct rp_path *path = &ev->path;
+	struct rp_finding *ok = rp_report_find(
+		report, RP_CAUSE_OK, RP_PROVEN, "RoCEv%d %s between %s and %s, with %s %u bytes%s",
+		path->rocev1 ? 1 : 2, ev->qp1.alone ? "passes" : "works",
+		rp_gid_text(&path->sgid).s, rp_gid_text(&path->dgid).s,
+		ev->qp1.alone ? "room for packets of" : "packets of", ev->size.fitting_payload,
+		ev->qp1.alone ? "; no QP was tested" : "");
+
+	cite_sizes(ev, ok);
+	rp_finding_cite(ok, "%" PRIu64 " of %" PRIu64 " %srequests were answered",
+			ev->stream.sent - ev->stream.unanswered, ev->stream.sent,
+			ev->qp1.alone ? "CM " : "");
+	if (!ev->qp1.alone)
+		rp_finding_cite(ok, "a %s of %u bytes completed%s",
+				rp_verb_name(ev->operation.verb), ev->operation.bytes,
+				ev->operation.bytes ? "" : "; being empty, it tested no key");
+	rp_finding_cite(
+		ok, "this covers DSCP %u, hop limit %u and %s, and %s this host's RDMA stack",
+		path->dscp, path->hop_limit,
+		ev->paths.tries ? rp_phrase("%u UDP source ports", RP_SOURCE_PORTS).s : "one path",
+		ev->by_verbs ? "went through" : "bypassed");
+	rp_finding_advise(
+		ok, "%s",
+		ev->qp1.alone ? "For the QP layer, start 'rdmapkt serve' on the peer and repeat."
+			      : "If an application still fails, it differs in one of these. Run "
+				"'rdmapkt doctor --pid' on it at both ends, and repeat this with "
+				"its --sgid, -m, --dscp, -L and --op.");
+}
+
+void rp_declare_undetermined(const struct rp_evidence *ev, struct rp_report *report)
+{
+	struct rp_finding *open = rp_report_find(
+		report, RP_CAUSE_UNDETERMINED, RP_LIKELY, "%s",
+		ev->interrupted ? "stopped before the last step"
+		: ev->qp1.alone
+			? "small RoCE frames pass both ways, and large ones could not be tested"
+			: "the evidence fits no single cause");
+
+	if (ev->operation.outcome == RP_OPERATION_TIMED_OUT)
+		rp_finding_cite(open, "a %s of %u bytes ran out of retries, yet the QP answers",
+				rp_verb_name(ev->operation.verb), ev->operation.bytes);
+	if (ev->paths.silent_count || (ev->class.tested && !ev->class.marked.answered))
+		rp_finding_cite(
+			open, "%s drew no answer, and there was too little time to be sure of that",
+			ev->paths.silent_count ? rp_phrase("source port %u", ev->paths.silent[0]).s
+					       : rp_phrase("DSCP %u", ev->class.dscp).s);
+	if (ev->qp.psn_doubtful)
+		rp_finding_cite(open,
+				"the QP acknowledges duplicates, yet executes no request with PSN "
+				"0x%06x and does not say which it expects",
+				ev->qp.our_psn);
+	if (ev->out_of_sends) {
+		rp_finding_cite(open, "the probes used up the SENDs that the peer waits for");
+		rp_finding_advise(open, "Give both ends -n 1000.");
+		return;
+	}
+	rp_finding_cite(open, "the steps that ran found no fault");
+	rp_finding_advise(open, "%s",
+			  ev->interrupted ? "Let it run to the end."
+			  : ev->qp1.alone ? "Start 'rdmapkt serve' on the peer and repeat."
+					  : "Repeat with a longer timeout (-u 18) and --pcap FILE, "
+					    "and compare with a capture at the peer.");
+}

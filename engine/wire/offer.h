@@ -1,0 +1,26 @@
+/* What a client and 'rdmapkt serve' say in the private data of CM messages: docs/protocol.md. */
+#pragma once
+
+#include "wire/cm.h"
+
+#define RP_SERVE_PORT 14791
+
+/* What arrived at the server's QP. */
+struct rp_arrivals {
+	uint64_t packets, bad_icrc, ce_marks;
+	uint64_t rx_dropped;	      /* by its port, meanwhile */
+	uint8_t dscp, ecn, hop_limit; /* of the latest packet */
+};
+
+struct rp_offer {
+	uint32_t memory_bytes; /* REQ: wanted. REP: granted. REJ: the most that it grants */
+	uint32_t rkey;	       /* REP */
+	uint64_t addr;
+	uint32_t pmtu;		     /* REJ: the most that its port carries */
+	struct rp_arrivals arrivals; /* DREP */
+};
+
+void rp_offer_write(const struct rp_offer *offer, uint8_t data[RP_CM_PRIVATE_BYTES]);
+
+/* False if the other end is no rdmapkt. A later version only adds to the end. */
+bool rp_offer_read(const void *data, size_t bytes, struct rp_offer *offer);

@@ -1,0 +1,90 @@
+"""serve and its clients, connected by CM on a veth."""
+import pytest
+
+from support import frames
+from support.program import Running, assert_refused, assert_verdict, rdmapkt
+
+PEER = "192.0.2.2"
+
+
+def server(hosts, *args):
+    return Running("serve --json -d v1 -D 100", *args, inside=hosts.far).await_text("Serving")
+
+
+def test_several_clients_at_once_each_in_its_own_memory(veth):
+    with server(veth) as serving, Running("lat --json -D 60 --rate_limit 100 --rate_units p -u 19", PEER,
+                                          inside=veth.near).await_text("RoCEv2") as first:
+        many = rdmapkt("bw --json -q 40 -n 5 -s 9000 -u 19 --op read", PEER, inside=veth.near)
+        assert (many.status, many.result["received"]) == (0, 200)
+        theirs = many.json["setup"]["qp"]
+        for flags in f"--rkey {theirs['rkey']}", f"--addr {int(theirs['addr'], 16) + 4095}":
+            assert rdmapkt("lat --json -u 19", PEER, flags, inside=veth.near).causes == [
+                "qp/remote-access"]
+        assert first.interrupt().status == 0
+        served = serving.interrupt()
+    assert served.json["connections"] == served.err.count("Left") == 43
+
+
+def test_the_server_tells_what_arrived(bridged):
+    with server(bridged), bridged.switch.rules("oifname s1 ip dscp set 8 ip ecn set not-ect ip ttl set 9"):
+        run = rdmapkt("lat --json -n 30 -u 19 --dscp 26", PEER, inside=bridged.near)
+    got = run.json["peer_received"]
+    assert [got[key] for key in ("packets", "bad_icrc", "dscp", "ecn", "hop_limit")] == [30, 0, 8, 0, 9]
+    assert (run.status, "remarked" in run.topics) == (0, True)
+
+
+def test_what_the_server_cannot_give(veth):
+    veth.far.run("ip link set v1 mtu 1500")
+    with server(veth, "-s 64K"):
+        smaller = rdmapkt("lat --json -n 5 -u 19", PEER, inside=veth.near)
+        assert (smaller.json["setup"]["qp"]["pmtu_bytes"], "pmtu" in smaller.topics) == (1024, True)
+        assert rdmapkt("lat --json -m 4096", PEER, inside=veth.near).causes == ["mtu/pmtu-mismatch"]
+        large = rdmapkt("bw --json -s 1M", PEER, inside=veth.near)
+        assert large.causes == ["qp/cm-rejected"] and "-s 1048576" in large.out
+        assert "room for 1024" in rdmapkt("bw --json -s 64 -q 1025", PEER, inside=veth.near).out
+        assert rdmapkt("lat -n 5 -u 19", PEER, inside=veth.near).status == 0
+
+
+def test_a_server_that_ends_disconnects_its_client(veth):
+    with server(veth) as serving, Running("lat --json -D 60 -u 12", PEER, inside=veth.near) as client:
+        client.await_text("RoCEv2")
+        serving.interrupt()
+        run = client.finish()
+    assert (run.causes, run.json["findings"][0]["confidence"]) == (["qp/qp-silent"], "proven")
+
+
+@pytest.mark.parametrize("command, status", [("lat -n 300", 1), ("bw -n 300 -s 2000", 0)])
+def test_loss_ends_with_diags_finding(bridged, command, status):
+    with server(bridged), bridged.switch.rules("oifname s1 udp dport 4791 numgen inc mod 20 == 7 drop"):
+        run = rdmapkt(command, "--json -u 10", PEER, inside=bridged.near)
+    assert (run.status, run.causes) == (status, ["wire/loss"] * status)
+    assert "are lost on the way to the peer" in run.out
+
+
+def test_an_identity_of_its_own_is_a_whole_host(veth, tmp_path):
+    with server(veth, "--sgid 192.0.2.9"):
+        run = rdmapkt("diag --json 192.0.2.9 --pcap", tmp_path / "p", inside=veth.near)
+    assert_verdict(run, "ok")
+    assert "an ICMP echo returns" in run.err
+    kinds = frames.tshark_fields(tmp_path / "p", "infiniband.mad.attributeid",
+                                 "infiniband.cm.req.serviceid.dport", "infiniband.cm.rep.localqpn")
+    assert {kind for kind, _, _ in kinds} == {"", "0x0010", "0x0012", "0x0013", "0x0014", "0x0015", "0x0016"}
+    assert {int(port, 0) for _, port, _ in kinds if port} == {0, 14791}
+    assert {int(qpn, 0) for _, _, qpn in kinds if qpn} == {run.json["setup"]["qp"]["dqpn"]}
+
+
+def test_ping_counts_what_is_lost():
+    run = rdmapkt("ping --json --loopback --inject loss=30% -c 40 -i 1ms -W 0.5")
+    assert (run.status, run.causes, run.result["sent"]) == (1, ["wire/loss"], 40)
+    assert run.err.count("no answer from") == run.result["lost"] > 1
+    with Running("ping --loopback -c 0 -i 10ms").await_text("seq=3 ") as endless:
+        assert " 0% lost" in endless.interrupt().out
+
+
+@pytest.mark.parametrize("args, phrase", [
+    ("ping", "no peer"), ("ping 192.0.2.2 2001:db8::2", "each kind"), ("ping -i 0 192.0.2.2", "-i"),
+    ("diag --peer cm:0 192.0.2.2", "cm:PORT"), ("bw -b 192.0.2.2", "--peer perftest"),
+    ("lat --driver verbs 192.0.2.2", "lat or bw"), ("diag --driver verbs --vlan 3 192.0.2.2", "--vlan"),
+    ("serve -d v1 --perftest=x", "port")])
+def test_refusals(args, phrase):
+    assert_refused(rdmapkt(args), phrase)

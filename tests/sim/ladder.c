@@ -1,0 +1,222 @@
+/*
+ * Usage: ladder FIRST_SEED COUNT
+ *
+ * Drives diag's real ladder and the real server over a simulated link, once for each seed. It
+ * prints a line for each run that did not get the right verdict, and then the totals as JSON.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/random.h"
+#include "peer/cm_client.h"
+#include "port/eal.h"
+#include "probe/diag.h"
+#include "scenario.h"
+#include "verdict/judge.h"
+
+#define HAND_QPN  0x11
+#define HAND_RKEY 7
+#define HAND_PSN  0xfffe00
+
+enum outcome {
+	RIGHT,
+	UNDETERMINED,
+	MISSED,
+	WRONG_LIKELY,
+	WRONG_PROVEN,
+	BLAMED,
+	OUTCOMES
+};
+
+static const char *const outcome_names[] = { "right",	     "undetermined", "missed",
+					     "wrong_likely", "wrong_proven", "healthy_blamed" };
+
+static struct rp_port ports[2];
+static struct rp_endpoint near, far;
+static struct rp_server server;
+static struct rp_clients clients;
+static struct rp_cm_client cm;
+static uint64_t entropy;
+
+/* The engine's own is linked out, so that a seed decides everything. */
+uint64_t __wrap_rp_process_entropy(void); /* NOLINT(bugprone-reserved-identifier) */
+uint64_t __wrap_rp_process_entropy(void)  /* NOLINT(bugprone-reserved-identifier) */
+{
+	return rp_random(&entropy);
+}
+
+static int open_ports(struct rp_error *err)
+{
+	static struct rp_cores cores;
+	struct rp_device devices[2];
+
+	rp_cores_claim(&cores, 1, 1, -1);
+	for (int i = 0; i < 2; i++) {
+		rp_device_from_vdev(i ? "net_ring1" : "net_ring0", &devices[i], err);
+		rp_device_size(&devices[i], 1, 0);
+	}
+	if (rp_eal_start(&(struct rp_eal_config){ .cores = &cores, .device = devices, .ports = 2 },
+			 err))
+		return -EIO;
+	rp_clock_scale = UINT64_C(1) << 32;
+	for (int i = 0; i < 2; i++)
+		if (rp_port_open(&ports[i], &devices[i], &(struct rp_port_config){ 0 }, err))
+			return -EIO;
+	far = (struct rp_endpoint){ .port = &ports[1], .queue = ports[1].queues };
+	server.ep = &far;
+	link_attach(ports, &server);
+	return 0;
+}
+
+static struct rp_endpoint endpoint(const struct scenario *s, uint8_t us)
+{
+	struct rp_endpoint ep = { .port = &ports[us],
+				  .queue = ports[us].queues,
+				  .answers_echoes = true };
+	struct rp_gid *gids[] = { &ep.path.sgid, &ep.path.dgid };
+
+	ep.path = (struct rp_path){ .src_mac = { { 2, [5] = us } },
+				    .dst_mac = { { 2, [5] = !us } },
+				    .sport = (uint16_t)(0xc000 | rp_random(&entropy)),
+				    .dscp = us ? 0 : s->dscp,
+				    .ecn = RP_ECN_ECT0,
+				    .hop_limit = RP_HOP_LIMIT };
+	for (uint8_t i = 0; i < 2; i++)
+		*gids[i] =
+			s->ipv6 ? (struct rp_gid){ { 0x20, 0x01, 0x0d, 0xb8, [15] = 1 + (us ^ i) } }
+				: RP_GID_IPV4(192, 0, 2, 1 + (us ^ i));
+	ep.address_mac = ep.path.src_mac;
+	return ep;
+}
+
+static void start_server(const struct scenario *s)
+{
+	struct rp_qp qp = {
+		.remote_qpn = HAND_QPN, .pmtu = s->peer_pmtu, .psn = HAND_PSN, .rkey = HAND_RKEY
+	};
+
+	far = endpoint(s, 1);
+	qp.path = far.path;
+	rp_server_init(&server, &far, &(struct rp_faults){ .nak = s->nak });
+	rp_clients_init(&clients, &far, HAND_QPN, &(struct rp_hosting){ .memory_bytes = 1 << 16 });
+	rp_server_host(&server, &clients);
+	server.answers_cm = true;
+	if (s->peer == PEER_QP1_ALONE)
+		server.clients = NULL;
+	if (s->peer >= PEER_BY_HAND)
+		rp_clients_add(&clients, RP_VISITOR_BY_HAND, &qp, 1 << 16);
+}
+
+static bool connect_by_cm(struct rp_diag *diag)
+{
+	struct rp_connections connections = { .count = 1, .out = &diag->qp };
+	struct rp_evidence *evidence = diag->evidence;
+
+	if (!rp_cm_client_open(&cm, diag->ep,
+			       (struct rp_cm_wish){ RP_SERVE_PORT, 2 * RP_PMTU_MAX, false },
+			       &connections, &evidence->cm))
+		return false;
+	evidence->operation.announced_rkey = rp_some(diag->qp.rkey);
+	evidence->operation.announced_addr = rp_some(diag->qp.addr);
+	return true;
+}
+
+static void diagnose(const struct scenario *s, struct rp_report *report)
+{
+	struct rp_evidence evidence = { .pmtu = s->our_pmtu,
+					.cm.optional = true,
+					.qp.by_hand = s->peer >= PEER_BY_HAND };
+	struct rp_diag diag = {
+		.ep = &near,
+		.on_link = !s->link.router,
+		.qp = { .local_qpn = HAND_QPN,
+			.remote_qpn = HAND_QPN + s->wrong_qpn,
+			.pmtu = s->our_pmtu,
+			.psn = HAND_PSN - (s->wrong_psn ? 1000 : 0),
+			.rkey = HAND_RKEY,
+			.max_reads = 1 },
+		.work = { s->verb, 2 * s->our_pmtu, 1, 512, rp_timeout_ns(14), 7 },
+		.connect = evidence.qp.by_hand ? NULL : connect_by_cm,
+		.evidence = &evidence,
+	};
+
+	near = endpoint(s, 0);
+	evidence.qp.qpn = diag.qp.remote_qpn;
+	evidence.neighbour =
+		(struct rp_neighbour_evidence){ s->link.router ? RP_GID_IPV4(192, 0, 2, 254)
+							       : near.path.dgid,
+						1, true, near.path.dst_mac };
+	rp_diag_run(&diag);
+	rp_cm_client_close(&cm, &evidence);
+	rp_endpoint_testify(&near, &evidence);
+	report->finding_count = report->note_count = 0;
+	rp_judge(&evidence, report);
+}
+
+static enum outcome weigh(const struct scenario *s, const struct rp_report *report)
+{
+	enum outcome outcome = RIGHT;
+
+	if (report->verdict.cause == RP_CAUSE_UNDETERMINED)
+		return UNDETERMINED;
+	if (!s->causes || !report->finding_count)
+		return report->finding_count ? BLAMED : s->causes ? MISSED : RIGHT;
+	for (unsigned int i = 0; i < report->finding_count; i++)
+		if (!scenario_bears_out(s, &report->findings[i]))
+			outcome = rp_max(outcome, report->findings[i].confidence == RP_PROVEN
+							  ? WRONG_PROVEN
+							  : WRONG_LIKELY);
+	return outcome;
+}
+
+static void print_run(uint64_t seed, const struct scenario *s, enum outcome outcome,
+		      const struct rp_report *report)
+{
+	printf("%s: seed %" PRIu64 ", peer %d, %s, %" PRIu64 " us%s%s,%s:", outcome_names[outcome],
+	       seed, s->peer, rp_verb_name(s->verb), s->link.delay_ns / RP_US,
+	       s->link.router ? ", router" : "", s->link.filters_icmp ? ", no ICMP" : "",
+	       s->faults);
+	for (unsigned int i = 0; i < report->finding_count; i++)
+		printf(" [%s]", report->findings[i].summary);
+	putchar('\n');
+}
+
+int main(int argc, char **argv)
+{
+	static struct rp_report report;
+	uint64_t counts[OUTCOMES] = { 0 }, longest_ns[2] = { 0 }, proven = 0, found = 0, first;
+	struct rp_error err = { "usage: ladder FIRST_SEED COUNT" };
+
+	if (argc != 3 || open_ports(&err))
+		return fprintf(stderr, "%s\n", err.text) != 0;
+	first = strtoull(argv[1], NULL, 0);
+	for (uint64_t seed = first; seed < first + strtoull(argv[2], NULL, 0); seed++) {
+		struct scenario s = scenario_for(entropy = seed);
+		uint64_t start = simulated_ns;
+		enum outcome outcome;
+
+		start_server(&s);
+		link_reset(&s.link, ~seed);
+		diagnose(&s, &report);
+		longest_ns[!s.causes] = rp_max(longest_ns[!s.causes], simulated_ns - start);
+		outcome = weigh(&s, &report);
+		counts[outcome]++;
+		proven += report.finding_count && report.verdict.confidence == RP_PROVEN;
+		found |= outcome == RIGHT ? UINT64_C(1) << report.verdict.cause : 0;
+		if (outcome != RIGHT)
+			print_run(seed, &s, outcome, &report);
+		link_reset(&(struct link_faults){ .loss = { 1, 1 } }, 0);
+		rp_endpoint_idle(&near);
+		for (unsigned int i = 0; i < RP_CLIENTS_MAX; i++)
+			rp_clients_remove(&clients, i);
+	}
+	printf("{\"found\": \"");
+	for (enum rp_cause cause = RP_CAUSE_LINK_DOWN; cause <= RP_CAUSE_PAUSE; cause++)
+		printf("%s", found >> cause & 1 ? rp_phrase("%s ", rp_cause_name(cause)).s : "");
+	printf("\"");
+	for (int i = 0; i < OUTCOMES; i++)
+		printf(", \"%s\": %" PRIu64, outcome_names[i], counts[i]);
+	printf(", \"proven\": %" PRIu64 ", \"longest_s\": %.1f, \"longest_healthy_s\": %.1f}\n",
+	       proven, rp_ratio(longest_ns[0], RP_SECOND), rp_ratio(longest_ns[1], RP_SECOND));
+	return 0;
+}

@@ -1,0 +1,23 @@
+"""The ladder over a simulated link, in simulated time. A seed decides everything."""
+import json
+
+import pytest
+
+from support import process
+from support.program import BUILD
+
+CAUSES = """roce-filtered ttl-expired loss corruption bad-path class-drop path-mtu pmtu-mismatch
+    no-roce-stack qp-silent psn-mismatch rnr invalid-request remote-access remote-operation ecn
+    pause"""
+
+
+@pytest.mark.parametrize("runs", [pytest.param(2000, marks=pytest.mark.slow),
+                                  pytest.param(20000, marks=pytest.mark.soak)])
+def test_no_proven_verdict_is_wrong_and_no_healthy_link_is_blamed(runs):
+    *others, last = process.check(BUILD / "tests/ladder", 1, runs, timeout=3600).splitlines()
+    print(*others, last, sep="\n")
+    totals = json.loads(last)
+    assert (totals["wrong_proven"], totals["healthy_blamed"]) == (0, 0)
+    assert totals["right"] >= 0.92 * runs
+    assert totals["found"].split() == CAUSES.split()
+    assert totals["longest_healthy_s"] < 10 and totals["longest_s"] < 30
