@@ -23,6 +23,8 @@ static struct rp_phrase neighbour(const struct rp_evidence *ev)
 		return rp_phrase(OK "%s %s%s", rp_gid_text(&hop->ip).s,
 				 ev->by_verbs ? "has a MAC" : "is at ",
 				 ev->by_verbs ? "" : rp_mac_text(&hop->mac).s);
+	if (ev->stack_error)
+		return rp_phrase(OPEN "the kernel could not ask: %s", ev->stack_error);
 	if (rp_mac_is_zero(&ev->path.dst_mac))
 		return rp_phrase(FAIL "%s does not answer", rp_gid_text(&hop->ip).s);
 	return rp_phrase(OPEN "%s does not answer; going on with the known MAC",

@@ -64,6 +64,7 @@ static void resolve(struct session *s, struct rp_ping_peer *peer)
 			(struct rp_neighbour_evidence){ .ip = peer->path.dgid, .asked = 1 };
 		peer->reachable = peer->neighbour.answered =
 			rp_verbs_cm_resolve(&s->verbs, &peer->path);
+		peer->stack_error = s->verbs.error;
 		return;
 	}
 	s->ep.path = peer->path;
@@ -96,12 +97,15 @@ static void judge(struct session *s, const struct rp_ping_peer *peer, bool one_o
 	struct rp_evidence evidence = { .path = peer->path,
 					.port = s->evidence.port,
 					.by_verbs = s->by_verbs,
+					.stack_error = peer->stack_error,
 					.neighbour = peer->neighbour };
 
 	if (!s->by_verbs) {
 		rp_endpoint_testify(&s->ep, &evidence);
 		evidence.path = peer->path;
 	}
+	if (one_of_several) /* what the port has heard may be of another peer */
+		evidence.heard = (struct rp_heard){ 0 };
 	if (peer->reachable && peer->sent && !peer->received && !rp_stop_requested())
 		find_out(s, peer, &evidence);
 	if (!evidence.qp1.silent && !evidence.qp1.by_detour)
@@ -113,12 +117,11 @@ static void judge(struct session *s, const struct rp_ping_peer *peer, bool one_o
 	report.finding_count = report.note_count = 0;
 	rp_judge(&evidence, &report);
 	rp_list_free(&evidence.counters.list.any);
-	if (!report.finding_count)
+	if (!report.finding_count && !evidence.stack_error)
 		return;
 	if (one_of_several)
 		strlcpy(report.verdict.summary,
-			rp_phrase("%s: %s", rp_gid_text(&peer->path.dgid).s,
-				  report.findings->summary)
+			rp_phrase("%s: %s", rp_gid_text(&peer->path.dgid).s, report.verdict.summary)
 				.s,
 			RP_SENTENCE_BYTES);
 	s->report.findings[s->report.finding_count++] = report.verdict;

@@ -7,7 +7,8 @@
 #include "host/netdev.h"
 #include "port/clock.h"
 
-#define RESOLVE_MS    2000
+#define RESOLVE_MS    500
+#define RESOLVE_TRIES 5
 #define CONNECT_NS    (700 * RP_MS)
 #define CONNECT_TRIES 6 /* the kernel would wait four seconds before it tried again */
 #define CLOSE_NS      (500 * RP_MS)
@@ -58,26 +59,57 @@ static struct answer await(struct rp_verbs_cm *cm, struct rdma_cm_id *id, uint64
 	return answer;
 }
 
-/* An ID with a route to @port, or NULL. */
-static struct rdma_cm_id *aim(struct rp_verbs_cm *cm, const struct rp_path *path, uint16_t port)
+static int resolution(struct rp_verbs_cm *cm, struct rdma_cm_id *id, enum rdma_cm_event_type wanted)
+{
+	struct answer answer = await(cm, id, 2 * RP_MS * RESOLVE_MS);
+
+	if (answer.event == wanted)
+		return 0;
+	return answer.status < 0 ? answer.status : -ETIMEDOUT;
+}
+
+/* The kernel misses an ARP reply that is very quick, and finds the MAC as its time runs out. */
+static struct rdma_cm_id *aim_once(struct rp_verbs_cm *cm, const struct rp_path *path,
+				   uint16_t port)
 {
 	uint8_t traffic_class = (uint8_t)(path->dscp << 2 | path->ecn);
 	struct sockaddr_storage from, to;
 	struct rdma_cm_id *id;
+	int failure;
 
 	rp_gid_to_sockaddr(&path->sgid, 0, cm->netdev_index, &from);
 	rp_gid_to_sockaddr(&path->dgid, port, cm->netdev_index, &to);
-	if (rdma_create_id(cm->channel, &id, NULL, RDMA_PS_TCP))
+	if (rdma_create_id(cm->channel, &id, NULL, RDMA_PS_TCP)) {
+		cm->error = strerror(errno);
 		return NULL;
+	}
 	rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &traffic_class,
 			sizeof(traffic_class));
-	if (!rdma_resolve_addr(id, (struct sockaddr *)&from, (struct sockaddr *)&to, RESOLVE_MS) &&
-	    await(cm, id, RESOLVE_MS * RP_MS).event == RDMA_CM_EVENT_ADDR_RESOLVED &&
-	    !rdma_resolve_route(id, RESOLVE_MS) &&
-	    await(cm, id, RESOLVE_MS * RP_MS).event == RDMA_CM_EVENT_ROUTE_RESOLVED)
+	failure =
+		rdma_resolve_addr(id, (struct sockaddr *)&from, (struct sockaddr *)&to, RESOLVE_MS)
+			? -errno
+			: resolution(cm, id, RDMA_CM_EVENT_ADDR_RESOLVED);
+	if (!failure)
+		failure = rdma_resolve_route(id, RESOLVE_MS)
+				  ? -errno
+				  : resolution(cm, id, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	cm->error = failure && failure != -ETIMEDOUT && failure != -EHOSTUNREACH
+			    ? strerror(-failure)
+			    : NULL;
+	if (!failure)
 		return id;
 	rdma_destroy_id(id);
 	return NULL;
+}
+
+/* An ID with a route to @port, or NULL. */
+static struct rdma_cm_id *aim(struct rp_verbs_cm *cm, const struct rp_path *path, uint16_t port)
+{
+	struct rdma_cm_id *id = NULL;
+
+	for (int i = 0; !id && i < RESOLVE_TRIES && !rp_stop_requested(); i++)
+		id = aim_once(cm, path, port);
+	return id;
 }
 
 int rp_verbs_cm_open(struct rp_verbs_cm *cm, const struct rp_end *end, uint32_t memory_bytes,

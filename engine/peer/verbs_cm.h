@@ -1,5 +1,4 @@
-/* The kernel's connection manager, as a client. Every wait is ours, and far shorter than its own.
- */
+/* The kernel's connection manager, as a client. Every wait is ours, and shorter than its own. */
 #pragma once
 
 #include <rdma/rdma_cma.h>
@@ -16,6 +15,7 @@ struct rp_verbs_cm {
 		spare; /* a REQ that named a connected QP would have the peer drop that */
 	unsigned int netdev_index;
 	bool connected;
+	const char *error; /* why the latest address was not resolved, unless for its silence */
 };
 
 /* NULL, with errno set, if this host offers no rdma_cm to us. */

@@ -1,5 +1,4 @@
-/* A monotonic clock that costs no system call. It runs once it is calibrated, as by rp_eal_start().
- */
+/* A monotonic clock that costs no system call. It must be calibrated, as by rp_eal_start(). */
 #pragma once
 
 #include <rte_cycles.h>

@@ -22,8 +22,7 @@ uint64_t rp_climb_deadline(const struct rp_climb *climb, uint64_t budget_ns);
 /* Shows a step's result, and returns @go_on. */
 bool rp_climb_report(struct rp_climb *climb, enum rp_step step, bool go_on);
 
-/* The class and the paths, unless they have been tested. Goes back to what was asked if it works.
- */
+/* The class and the paths, unless they have been tested. Returns to what was asked if it works. */
 bool rp_climb_class_and_paths(struct rp_climb *climb, const struct rp_trial *trial);
 
 /* The size by @trial; then the other direction by @back, or else by echoes. */

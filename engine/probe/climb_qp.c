@@ -155,10 +155,9 @@ static void operate(struct rp_climb *climb, uint64_t messages)
 	climb->qp.psn = diag->qp.psn;
 	if (evidence->operation.outcome == RP_OPERATION_TIMED_OUT)
 		rp_prober_knock(&climb->prober);
-	evidence->complete =
-		rp_climb_report(climb, RP_STEP_OPERATION,
-				evidence->size.tested && evidence->operation.completed &&
-					evidence->operation.outcome == RP_OPERATION_DONE);
+	evidence->complete = rp_climb_report(
+		climb, RP_STEP_OPERATION,
+		evidence->operation.completed && evidence->operation.outcome == RP_OPERATION_DONE);
 }
 
 void rp_climb_with_qp(struct rp_climb *climb)
@@ -191,8 +190,7 @@ static bool catch_up(struct rp_prober *prober, const struct rp_requester *failed
 	uint64_t in_flight = failed->high - failed->acked, executed;
 
 	if (failed->work.verb == RP_VERB_READ && in_flight) {
-		/* If the request after the last is early, its NAK tells how far the peer has got.
-		 */
+		/* If the request after the last is early, its NAK tells where the peer is. */
 		uint32_t next = rp_psn_add(prober->qp->psn, in_flight);
 
 		if (rp_prober_ask(prober, RP_VERB_READ, next) && prober->latest.has_data)
@@ -209,10 +207,11 @@ static bool catch_up(struct rp_prober *prober, const struct rp_requester *failed
 void rp_climb_after_trouble(struct rp_climb *climb, const struct rp_requester *troubled)
 {
 	const struct rp_diag *diag = climb->diag;
-	struct rp_trial trial = rp_prober_trial(&climb->prober, diag->work.verb);
+	struct rp_trial trial;
 	bool failed = climb->evidence->qp1.calls.asked, sends = diag->work.verb == RP_VERB_SEND;
 
 	begin_probing(climb);
+	trial = rp_prober_trial(&climb->prober, diag->work.verb);
 	/* In the middle of a message, any other request would put the QP in error. */
 	if (!find_qp(climb) || !catch_up(&climb->prober, troubled) ||
 	    !rp_step_psn(&climb->prober, cheap_verb(diag)))

@@ -93,7 +93,7 @@ static void climb_with_qp1_alone(struct rp_climb *climb)
 			   rp_climb_deadline(climb, RP_STREAM_BUDGET_NS), &evidence->stream);
 	if (evidence->control.echo.answered)
 		rp_step_order(&climb->caller, &evidence->order);
-	evidence->complete = rp_climb_report(climb, RP_STEP_STREAM, evidence->size.tested);
+	evidence->complete = rp_climb_report(climb, RP_STEP_STREAM, true);
 }
 
 /* Control and QP1. If QP1 answers only on a detour, it goes on to find out why. */

@@ -10,7 +10,8 @@
 struct rp_ping_peer {
 	struct rp_path path;
 	struct rp_neighbour_evidence neighbour;
-	bool reachable; /* we have a MAC for it */
+	const char *stack_error; /* as in struct rp_evidence */
+	bool reachable;		 /* we have a MAC for it */
 	uint64_t sent, received;
 	struct rp_histogram rtt;
 };

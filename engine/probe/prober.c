@@ -20,6 +20,32 @@ void rp_prober_init(struct rp_prober *prober, struct rp_endpoint *ep, struct rp_
 	};
 }
 
+static void count_request(struct rp_prober *prober, uint32_t psn)
+{
+	prober->sent++;
+	if (psn == prober->qp->psn && psn != rp_or(prober->fresh_psn, RP_NEVER)) {
+		prober->fresh_psn = rp_some(psn);
+		prober->repeats_since_fresh = 0;
+	} else {
+		prober->repeats_since_fresh++;
+		prober->repeats_due++;
+	}
+}
+
+static void count_answer(struct rp_prober *prober, const struct rp_packet *pkt)
+{
+	bool same = pkt->bth.psn == prober->latest.psn &&
+		    rp_syndrome_answer(pkt->aeth.syndrome) == prober->latest.kind;
+
+	prober->answered++;
+	if (same && prober->repeats_due)
+		prober->repeats_due--;
+	else if (same)
+		prober->copies++;
+	else if (pkt->bth.psn == prober->qp->psn)
+		prober->repeats_due = prober->repeats_since_fresh;
+}
+
 /* Returns when its answer is overdue. */
 static uint64_t send_on(struct rp_prober *prober, const struct rp_path *path, enum rp_verb verb,
 			uint32_t psn, uint32_t bytes)
@@ -36,7 +62,7 @@ static uint64_t send_on(struct rp_prober *prober, const struct rp_path *path, en
 	pkt.reth.length = bytes;
 	pkt.payload_bytes = verb == RP_VERB_READ ? 0 : bytes;
 	rp_queue_send_packet(prober->ep->queue, &pkt);
-	prober->sent++;
+	count_request(prober, psn);
 	if (psn == prober->qp->psn && operation->outcome == RP_OPERATION_NOT_RUN) {
 		operation->verb = verb; /* in case it is refused */
 		operation->bytes = bytes;
@@ -54,6 +80,7 @@ static void take_answer(struct rp_prober *prober, const struct rp_packet *pkt)
 {
 	struct rp_operation_evidence *operation = &prober->evidence->operation;
 
+	count_answer(prober, pkt);
 	prober->latest = (struct rp_probe_answer){
 		.psn = pkt->bth.psn,
 		.syndrome = pkt->aeth.syndrome,
@@ -61,7 +88,6 @@ static void take_answer(struct rp_prober *prober, const struct rp_packet *pkt)
 		.has_data = pkt->bth.opcode != RP_ACK,
 		.data_bytes = pkt->payload_bytes,
 	};
-	prober->answered++;
 	if (pkt->bth.opcode != RP_READ_RESPONSE_ONLY && prober->latest.has_data &&
 	    rp_psn_distance(prober->qp->psn, pkt->bth.psn) < RP_PMTU_MAX / RP_PMTU_MIN)
 		prober->piece_bytes = pkt->payload_bytes;
@@ -119,8 +145,7 @@ bool rp_prober_ask(struct rp_prober *prober, enum rp_verb verb, uint32_t psn)
 	return await_answer(prober, send_request(prober, verb, psn, 0));
 }
 
-/* Repeats @attempt until it is answered. False if the QP has fallen silent, or the run has ended.
- */
+/* Repeats @attempt until it is answered. False if the QP falls silent, or the run ends. */
 static bool insist(struct rp_prober *prober, bool (*attempt)(struct rp_prober *))
 {
 	struct rp_qp_evidence *evidence = &prober->evidence->qp;
@@ -238,8 +263,10 @@ void rp_prober_settle(struct rp_prober *prober, uint64_t wait_ns)
 {
 	uint64_t deadline = rp_now() + wait_ns;
 
-	while (prober->answered < prober->sent && await_answer(prober, deadline))
+	while (prober->answered - prober->copies < prober->sent && await_answer(prober, deadline))
 		;
-	prober->unanswered += prober->sent - rp_min(prober->sent, prober->answered);
+	prober->unanswered +=
+		prober->sent - rp_min(prober->sent, prober->answered - prober->copies);
 	prober->answered = prober->sent;
+	prober->copies = 0;
 }

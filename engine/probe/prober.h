@@ -26,9 +26,14 @@ struct rp_prober {
 	struct rp_evidence *evidence;
 	uint64_t patience_ns;
 	uint64_t sent, answered; /* frames, controls included; each should draw one answer */
+	uint64_t copies;	 /* answers that came twice, which make up for no loss */
 	uint64_t rnr_naks;
 	uint32_t piece_bytes; /* of a response in several packets, where we expected one */
 	uint64_t unanswered;  /* of those, the ones given up by rp_prober_settle() */
+
+	/* A control, or a request that is sent again, may rightly draw the same answer again. */
+	struct rp_maybe fresh_psn;
+	uint32_t repeats_since_fresh, repeats_due;
 
 	struct rp_probe_answer {
 		uint32_t psn;

@@ -107,8 +107,7 @@ struct rp_trial rp_prober_trial(struct rp_prober *prober, enum rp_verb verb)
 	};
 }
 
-/* The ACK of a duplicate names the latest PSN. After a fresh one, no stray ACK can name that too.
- */
+/* The ACK of a duplicate names the latest PSN. After a fresh one, no stray ACK names that too. */
 static enum rp_passage try_duplicate(const struct rp_trial *trial, const struct rp_path *path,
 				     uint32_t bytes)
 {

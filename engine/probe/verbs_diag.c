@@ -4,6 +4,8 @@
 #include "host/closed_port.h"
 #include "probe/verbs_prober.h"
 
+#define LADDER_NS	   (19 * RP_SECOND)
+#define STEP_MIN_NS	   (500 * RP_MS)
 #define CALL_NS		   (200 * RP_MS)
 #define CALL_TRIES	   8
 #define STEP_NS		   (3 * RP_SECOND)
@@ -11,6 +13,11 @@
 #define STREAM_REQUESTS	   1000
 #define STREAM_LOSSES	   6
 #define STREAM_PATIENCE_NS (400 * RP_MS) /* a late answer cannot be told from a lost one */
+
+static uint64_t deadline_of(const struct rp_verbs_diag *diag, uint64_t budget_ns)
+{
+	return rp_max(rp_min(rp_now() + budget_ns, diag->end_ns), rp_now() + STEP_MIN_NS);
+}
 
 static bool report(const struct rp_verbs_diag *diag, enum rp_step step, bool go_on)
 {
@@ -52,7 +59,7 @@ static bool check_class(struct rp_verbs_diag *diag, const struct rp_trial *trial
 
 	if (!diag->qp.path.dscp || class->tested)
 		return true;
-	if (!rp_step_class(trial, &diag->qp.path, rp_now() + STEP_NS, class))
+	if (!rp_step_class(trial, &diag->qp.path, deadline_of(diag, STEP_NS), class))
 		return false;
 	if (!class->marked.answered && class->plain.answered)
 		diag->qp.path.dscp = 0;
@@ -67,9 +74,11 @@ bool rp_verbs_diag_reach(struct rp_verbs_diag *diag)
 	struct rp_evidence *evidence = diag->evidence;
 	uint8_t dscp = diag->qp.path.dscp;
 
+	diag->end_ns = rp_now() + LADDER_NS;
 	evidence->by_verbs = true;
 	evidence->neighbour.asked = 1;
 	evidence->neighbour.answered = rp_verbs_cm_resolve(diag->cm, &diag->qp.path);
+	evidence->stack_error = diag->cm->error;
 	if (!report(diag, RP_STEP_NEIGHBOUR, evidence->neighbour.answered))
 		return false;
 	evidence->control.closed_port = rp_closed_port_ask(&diag->qp.path, diag->cm->netdev_index);
@@ -83,7 +92,7 @@ static bool stream(struct rp_verbs_diag *diag, const struct rp_trial *trial, uin
 		   uint64_t requests)
 {
 	struct rp_stream_evidence *stream = &diag->evidence->stream;
-	uint64_t deadline = rp_now() + STEP_NS;
+	uint64_t deadline = deadline_of(diag, STEP_NS);
 
 	stream->frame_bytes =
 		trial->kind == RP_BY_QP1
@@ -131,12 +140,12 @@ static bool check_size(struct rp_verbs_diag *diag, struct rp_verbs_prober *probe
 		rp_step_size(&trial,
 			     has_room ? diag->qp.pmtu
 				      : (uint32_t)rp_min(diag->qp.pmtu, diag->work.message_bytes),
-			     rp_now() + SIZE_NS, &evidence->size);
+			     deadline_of(diag, SIZE_NS), &evidence->size);
 
 	if (go_on && evidence->cm.by_rdmapkt && evidence->size.tested &&
 	    evidence->size.fitting_payload)
-		go_on = rp_step_size(&back, evidence->size.fitting_payload, rp_now() + SIZE_NS / 2,
-				     &evidence->size_back);
+		go_on = rp_step_size(&back, evidence->size.fitting_payload,
+				     deadline_of(diag, SIZE_NS / 2), &evidence->size_back);
 	return report(diag, RP_STEP_SIZE, go_on);
 }
 
@@ -168,7 +177,7 @@ static void climb_with_qp(struct rp_verbs_diag *diag)
 	evidence->out_of_sends = diag->sends && !left;
 	rp_verbs_prober_operate(&prober, &work, diag->timeout_code, diag->sends ? left : 1);
 	evidence->complete = report(diag, RP_STEP_OPERATION,
-				    evidence->size.tested && evidence->operation.completed &&
+				    evidence->operation.completed &&
 					    evidence->operation.outcome == RP_OPERATION_DONE);
 }
 

@@ -21,6 +21,8 @@ struct rp_verbs_diag {
 
 	struct rp_evidence *evidence;
 	void (*step_done)(enum rp_step step, const struct rp_evidence *evidence);
+
+	uint64_t end_ns; /* its own: no step that can be cut short goes on after this */
 };
 
 void rp_verbs_diag_run(struct rp_verbs_diag *diag);

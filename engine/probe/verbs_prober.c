@@ -28,6 +28,15 @@ static uint8_t syndrome_of(enum ibv_wc_status status)
 	}
 }
 
+/* Neither an answer nor a silence: the request may never have left. */
+static bool failed_here(struct rp_verbs_prober *prober, enum ibv_wc_status status)
+{
+	if (status && !syndrome_of(status) && status != IBV_WC_RETRY_EXC_ERR &&
+	    status != IBV_WC_RNR_RETRY_EXC_ERR)
+		prober->evidence->stack_error = ibv_wc_status_str(status);
+	return prober->evidence->stack_error;
+}
+
 static void record(struct rp_verbs_prober *prober, const struct rp_qp *qp, enum rp_verb verb,
 		   uint32_t bytes, enum ibv_wc_status status)
 {
@@ -67,7 +76,7 @@ static enum rp_passage ask(struct rp_verbs_prober *prober, const struct rp_path 
 	}
 	if (syndrome_of(status))
 		record(prober, &qp, verb, bytes, status);
-	if (syndrome_of(status) || rp_stop_requested())
+	if (syndrome_of(status) || failed_here(prober, status) || rp_stop_requested())
 		return RP_ENDED;
 	/* An RNR NAK proves that the request arrived. */
 	return !status || status == IBV_WC_RNR_RETRY_EXC_ERR ? RP_PASSED : RP_VANISHED;
@@ -135,6 +144,6 @@ void rp_verbs_prober_operate(struct rp_verbs_prober *prober, const struct rp_wor
 					 OPERATION_NS);
 		operation->completed += !status;
 	}
-	if (!rp_stop_requested())
+	if (!failed_here(prober, status) && !rp_stop_requested())
 		record(prober, prober->qp, work->verb, work->message_bytes, status);
 }

@@ -266,7 +266,8 @@ struct rp_evidence {
 	uint32_t pmtu;
 	bool loopback;
 	bool by_verbs;
-	bool hosts_only; /* no frame was to be sent */
+	const char *stack_error; /* why verbs failed a request, if no frame was to blame */
+	bool hosts_only;	 /* no frame was to be sent */
 	bool interrupted;
 	bool out_of_sends;	   /* the peer's -n was used up before the last step */
 	bool loss_is_a_result;	   /* the run was meant to find the limit, so loss is a note */

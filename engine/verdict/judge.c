@@ -147,8 +147,7 @@ void rp_judge(const struct rp_evidence *evidence, struct rp_report *report)
 	else if (evidence->hosts_only && evidence->here.gid &&
 		 (evidence->there.gid || !evidence->there.host))
 		rp_declare_end_ok(evidence, report);
-	else if (evidence->complete && !evidence->paths.silent_count &&
-		 (!evidence->class.tested || evidence->class.marked.answered))
+	else if (rp_all_has_passed(evidence))
 		rp_declare_ok(evidence, report);
 	else
 		rp_declare_undetermined(evidence, report);

@@ -1,6 +1,20 @@
 /* The verdicts without a cause: what "ok" covers, and what kept us from saying it. */
 #include "verdict/rules.h"
 
+/* Something may strip a trailer unseen, so that counts only beside echoes. */
+static bool large_frames_pass(const struct rp_evidence *ev)
+{
+	bool needs_back = ev->size_back.begun || ev->size.by == RP_BY_QP1;
+
+	return ev->size.tested && ev->size.fitting_payload && (!needs_back || ev->size_back.tested);
+}
+
+bool rp_all_has_passed(const struct rp_evidence *ev)
+{
+	return ev->complete && large_frames_pass(ev) && !ev->paths.silent_count &&
+	       (!ev->class.tested || ev->class.marked.answered);
+}
+
 static const char *way_of(const struct rp_size_evidence *size)
 {
 	return size->direction == RP_FORWARD   ? "to the peer"
@@ -12,7 +26,10 @@ static void cite_sizes(const struct rp_evidence *ev, struct rp_finding *ok)
 {
 	const struct rp_size_evidence *size = &ev->size, *back = &ev->size_back;
 
-	if (back->tested || size->by == RP_BY_ECHO)
+	if (back->tested && back->fitting_frame != size->fitting_frame)
+		rp_finding_cite(ok, "frames of %u bytes pass %s, and of %u %s", size->fitting_frame,
+				way_of(size), back->fitting_frame, way_of(back));
+	else if (back->tested || size->by == RP_BY_ECHO)
 		rp_finding_cite(ok, "frames of %u bytes pass both ways%s", size->fitting_frame,
 				size->by == RP_BY_ECHO	 ? ", as ICMP echoes"
 				: back->by == RP_BY_ECHO ? ", one of them as ICMP echoes"
@@ -21,9 +38,8 @@ static void cite_sizes(const struct rp_evidence *ev, struct rp_finding *ok)
 		rp_finding_cite(ok,
 				"frames of %u bytes pass %s; only small ones went the other way%s",
 				size->fitting_frame, way_of(size),
-				ev->qp1.alone			? ""
-				: size->direction == RP_FORWARD ? ", which --op read tests"
-								: ", which --op write tests");
+				size->direction == RP_FORWARD ? ", which --op read tests"
+							      : ", which --op write tests");
 	if (size->fitting_payload < ev->pmtu)
 		rp_finding_cite(ok,
 				"-s kept the packets below the path MTU of %u, which is untested",
@@ -63,13 +79,21 @@ void rp_declare_ok(const struct rp_evidence *ev, struct rp_report *report)
 
 void rp_declare_undetermined(const struct rp_evidence *ev, struct rp_report *report)
 {
+	bool only_small = ev->qp1.alone || (ev->complete && !large_frames_pass(ev));
 	struct rp_finding *open = rp_report_find(
 		report, RP_CAUSE_UNDETERMINED, RP_LIKELY, "%s",
-		ev->interrupted ? "stopped before the last step"
-		: ev->qp1.alone
+		ev->interrupted	  ? "stopped before the last step"
+		: ev->stack_error ? "this host's RDMA stack failed a request by itself"
+		: only_small
 			? "small RoCE frames pass both ways, and large ones could not be tested"
 			: "the evidence fits no single cause");
 
+	if (ev->stack_error) {
+		rp_finding_cite(open, "it said: %s", ev->stack_error);
+		rp_finding_advise(open, "Run 'rdmapkt doctor %s' here, and read the kernel's log.",
+				  rp_gid_text(&ev->path.dgid).s);
+		return;
+	}
 	if (ev->operation.outcome == RP_OPERATION_TIMED_OUT)
 		rp_finding_cite(open, "a %s of %u bytes ran out of retries, yet the QP answers",
 				rp_verb_name(ev->operation.verb), ev->operation.bytes);
@@ -92,6 +116,7 @@ void rp_declare_undetermined(const struct rp_evidence *ev, struct rp_report *rep
 	rp_finding_advise(open, "%s",
 			  ev->interrupted ? "Let it run to the end."
 			  : ev->qp1.alone ? "Start 'rdmapkt serve' on the peer and repeat."
-					  : "Repeat with a longer timeout (-u 18) and --pcap FILE, "
-					    "and compare with a capture at the peer.");
+			  : only_small ? "Repeat without -s, against 'rdmapkt serve' on the peer."
+				       : "Repeat with a longer timeout (-u 18) and --pcap FILE, "
+					 "and compare with a capture at the peer.");
 }

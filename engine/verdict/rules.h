@@ -76,6 +76,7 @@ void rp_add_notes(const struct rp_evidence *ev, struct rp_report *report);
 void rp_add_hearing_notes(const struct rp_evidence *ev, struct rp_report *report);
 void rp_add_end_notes(const struct rp_evidence *ev, struct rp_report *report);
 void rp_add_counters(const struct rp_evidence *ev, struct rp_report *report);
+bool rp_all_has_passed(const struct rp_evidence *ev);
 void rp_declare_ok(const struct rp_evidence *ev, struct rp_report *report);
 void rp_declare_undetermined(const struct rp_evidence *ev, struct rp_report *report);
 void rp_declare_end_ok(const struct rp_evidence *ev, struct rp_report *report);

@@ -71,12 +71,22 @@ RP_RULE(rp_rule_roce_silent)
 	return true;
 }
 
+static bool stops(const struct rp_size_evidence *size, uint32_t frame_bytes)
+{
+	return size->vanished_frame && size->fitting_frame < frame_bytes;
+}
+
+/* The controls are smaller than a CM message, so a fault of larger frames must be ruled out. */
 RP_RULE(rp_rule_cm_unanswered)
 {
+	uint32_t mad_frame = rp_path_frame_bytes(&ev->path, RP_UD | RP_SEND_ONLY, RP_MAD_BYTES);
+	bool clean = ev->stream.frame_bytes >= mad_frame && !rp_damaged(ev) &&
+		     2 * ev->stream.unanswered < ev->stream.sent;
 	const struct rp_qp1_evidence *qp1 = &ev->qp1;
 	struct rp_finding *finding;
 
-	if (!qp1->silent || qp1->controls.answered < RP_CONTROL_ARRIVALS / 2)
+	if (!qp1->silent || qp1->controls.answered < RP_CONTROL_ARRIVALS / 2 ||
+	    stops(&ev->size, mad_frame) || stops(&ev->size_back, mad_frame))
 		return false;
 	if (ev->qp.by_hand && !ev->control.closed_port.answered) {
 		rp_report_note(report, "no-cm",
@@ -86,11 +96,14 @@ RP_RULE(rp_rule_cm_unanswered)
 	}
 	finding = rp_report_find(
 		report, RP_CAUSE_CM_UNANSWERED,
-		qp1->controls.answered >= RP_CONTROL_ARRIVALS ? RP_PROVEN : RP_LIKELY,
+		qp1->controls.answered >= RP_CONTROL_ARRIVALS && clean ? RP_PROVEN : RP_LIKELY,
 		"RC data passes, and the connection manager's QP1 does not answer");
 	rp_finding_cite(finding, "0 of %u CM requests were answered", qp1->calls.asked);
 	rp_finding_cite(finding, "%u of %u requests to QP 0x%06x, sent among them, were",
 			qp1->controls.answered, qp1->controls.asked, ev->qp.qpn);
+	if (!clean)
+		rp_finding_cite(finding,
+				"those were smaller, so a fault of larger frames fits too");
 	rp_finding_cite(finding,
 			"so perftest works, and rping, NVMe-oF and all else on rdma_cm end in "
 			"UNREACHABLE, -110");

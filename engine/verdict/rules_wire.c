@@ -8,7 +8,7 @@ RP_RULE(rp_rule_no_neighbour)
 	struct rp_finding *finding;
 
 	/* With a MAC from the user we go on without an answer: an FPGA may have no ARP. */
-	if (!neighbour->asked || neighbour->answered || ev->interrupted ||
+	if (!neighbour->asked || neighbour->answered || ev->interrupted || ev->stack_error ||
 	    !rp_mac_is_zero(&ev->path.dst_mac))
 		return false;
 	finding = rp_report_find(report, RP_CAUSE_UNREACHABLE, RP_PROVEN,
@@ -177,8 +177,7 @@ RP_RULE(rp_rule_loss)
 	uint64_t lost = rp_lost_on_wire(ev);
 	struct rp_finding *finding;
 
-	/* A damaged frame costs its own answer, and may cost the next. Only more is a second fault.
-	 */
+	/* A damaged frame costs its own answer, and maybe the next. More is a second fault. */
 	if (lost < RP_LOSS_THRESHOLD +
 			    (rp_report_has(report, RP_CAUSE_CORRUPTION) ? 2 * rp_damaged(ev) : 0) ||
 	    (ev->class.plain_stream.sent && rp_report_has(report, RP_CAUSE_CLASS_DROP)))

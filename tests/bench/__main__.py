@@ -4,9 +4,10 @@ import pathlib
 import re
 import statistics
 
-from . import engine, latency, transmit
+from . import diagnosis, engine, latency, transmit
 
-COMPARISONS = latency.COMPARISONS + transmit.COMPARISONS + engine.COMPARISONS
+COMPARISONS = [comparison for module in (latency, transmit, engine, diagnosis)
+               for comparison in module.COMPARISONS]
 
 
 def machine():

@@ -32,7 +32,7 @@ def test_a_bound_function_has_an_identity_of_its_own(bound, ours, theirs, more):
 def test_silence_names_the_unconfirmed_driver(bound):
     with bound.switch.rules("udp dport 4791 drop"):
         run = rdmapkt("diag --json -d", PCI, "--sgid 192.0.2.9 192.0.2.2", QP, **bound.near.under())
-    assert_verdict(run, "qp/qp-silent", confidence="likely")
+    assert_verdict(run, "wire/roce-filtered", confidence="likely")
     assert "nobody has confirmed" in run.out
 
 

@@ -64,18 +64,28 @@ def test_cnps_are_counted(flags):
     ("--inject nak=invalid-request", "qp/invalid-request", {}),
     ("--inject nak=remote-operation", "qp/remote-operation", {}),
     ("--op send --inject nak=rnr", "qp/rnr", {}),
-    ("--inject loss=100%", "qp/qp-silent", {"confidence": "likely"}),
+    ("--inject loss=100%", "wire/unreachable", {"confidence": "likely"}),
     ("--inject mtu=1500 -s 64", "mtu/path-mtu", {"roce_mtu": 1024}),
     ("--inject loss=5% --op send", "wire/loss", {"confidence": "proven"}),
     ("--inject loss=30%", "wire/loss", {}),
+    ("--inject duplicate=10%", "ok", {}),
+    ("--inject loss=1%,duplicate=10%", "wire/loss", {"direction": "forward"}),
+    ("--inject reverse-loss=2%,duplicate=10%", "wire/loss", {"direction": "reverse"}),
+    ("--inject mtu=300", "mtu/path-mtu", {"roce_mtu": 0}),
 ])
 def test_diag_as_an_ordinary_user(ordinary, flags, verdict, keys):
     assert_verdict(rdmapkt("diag --loopback --json", flags, **ordinary), verdict, **keys)
 
 
 def test_ok_says_what_it_did_not_test():
-    evidence = rdmapkt("diag --loopback --json --op send -s 0").json["verdict"]["evidence"]
-    assert "untested" in " ".join(evidence) and "tested no key" in " ".join(evidence)
+    evidence = rdmapkt("diag --loopback --json --op send -s 64").json["verdict"]["evidence"]
+    assert "untested" in " ".join(evidence)
+    assert "tested no key" in rdmapkt("diag --loopback --json -s 0").out
+
+
+def test_empty_packets_alone_are_not_ok():
+    run = rdmapkt("diag --loopback --json --op send -s 0 --inject mtu=1500")
+    assert (run.status, "without -s" in run.json["verdict"]["next_step"]) == (3, True)
 
 
 def test_retries_that_run_out_within_a_message_are_loss():

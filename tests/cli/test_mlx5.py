@@ -146,7 +146,7 @@ def test_silence_counts_once_the_sniffer_has_seen_us_leave(carded):
     connectx(carded)
     with drop_roce(carded):
         run = rdmapkt("diag --json", NOBODY, **carded.near.under())
-    assert_verdict(run, "qp/qp-silent", confidence="likely")
+    assert_verdict(run, "wire/roce-filtered", confidence="likely")
     assert "the sniffer saw our requests leave" in run.json["verdict"]["evidence"]
 
 

@@ -12,8 +12,9 @@ def server(hosts, *args):
 
 
 def test_several_clients_at_once_each_in_its_own_memory(veth):
-    with server(veth) as serving, Running("lat --json -D 60 --rate_limit 100 --rate_units p -u 19", PEER,
-                                          inside=veth.near).await_text("RoCEv2") as first:
+    steady = "lat --json -D 60 --rate_limit 100 --rate_units p -u 19"
+    with server(veth) as serving, Running(steady, PEER, inside=veth.near) as first:
+        first.await_text("RoCEv2")
         many = rdmapkt("bw --json -q 40 -n 5 -s 9000 -u 19 --op read", PEER, inside=veth.near)
         assert (many.status, many.result["received"]) == (0, 200)
         theirs = many.json["setup"]["qp"]
@@ -26,10 +27,11 @@ def test_several_clients_at_once_each_in_its_own_memory(veth):
 
 
 def test_the_server_tells_what_arrived(bridged):
-    with server(bridged), bridged.switch.rules("oifname s1 ip dscp set 8 ip ecn set not-ect ip ttl set 9"):
+    rewrite = "oifname s1 ip dscp set 8 ip ecn set not-ect ip ttl set 9"
+    with server(bridged), bridged.switch.rules(rewrite):
         run = rdmapkt("lat --json -n 30 -u 19 --dscp 26", PEER, inside=bridged.near)
-    got = run.json["peer_received"]
-    assert [got[key] for key in ("packets", "bad_icrc", "dscp", "ecn", "hop_limit")] == [30, 0, 8, 0, 9]
+    wanted = {"packets": 30, "bad_icrc": 0, "dscp": 8, "ecn": 0, "hop_limit": 9}
+    assert {key: run.json["peer_received"][key] for key in wanted} == wanted
     assert (run.status, "remarked" in run.topics) == (0, True)
 
 
@@ -46,7 +48,8 @@ def test_what_the_server_cannot_give(veth):
 
 
 def test_a_server_that_ends_disconnects_its_client(veth):
-    with server(veth) as serving, Running("lat --json -D 60 -u 12", PEER, inside=veth.near) as client:
+    line = f"lat --json -D 60 -u 12 {PEER}"
+    with server(veth) as serving, Running(line, inside=veth.near) as client:
         client.await_text("RoCEv2")
         serving.interrupt()
         run = client.finish()
@@ -55,7 +58,8 @@ def test_a_server_that_ends_disconnects_its_client(veth):
 
 @pytest.mark.parametrize("command, status", [("lat -n 300", 1), ("bw -n 300 -s 2000", 0)])
 def test_loss_ends_with_diags_finding(bridged, command, status):
-    with server(bridged), bridged.switch.rules("oifname s1 udp dport 4791 numgen inc mod 20 == 7 drop"):
+    lose = "oifname s1 udp dport 4791 numgen inc mod 20 == 7 drop"
+    with server(bridged), bridged.switch.rules(lose):
         run = rdmapkt(command, "--json -u 10", PEER, inside=bridged.near)
     assert (run.status, run.causes) == (status, ["wire/loss"] * status)
     assert "are lost on the way to the peer" in run.out
@@ -68,7 +72,7 @@ def test_an_identity_of_its_own_is_a_whole_host(veth, tmp_path):
     assert "an ICMP echo returns" in run.err
     kinds = frames.tshark_fields(tmp_path / "p", "infiniband.mad.attributeid",
                                  "infiniband.cm.req.serviceid.dport", "infiniband.cm.rep.localqpn")
-    assert {kind for kind, _, _ in kinds} == {"", "0x0010", "0x0012", "0x0013", "0x0014", "0x0015", "0x0016"}
+    assert {int(kind, 0) for kind, _, _ in kinds if kind} == {0x10, 0x12, 0x13, 0x14, 0x15, 0x16}
     assert {int(port, 0) for _, port, _ in kinds if port} == {0, 14791}
     assert {int(qpn, 0) for _, _, qpn in kinds if qpn} == {run.json["setup"]["qp"]["dqpn"]}
 
@@ -84,7 +88,8 @@ def test_ping_counts_what_is_lost():
 @pytest.mark.parametrize("args, phrase", [
     ("ping", "no peer"), ("ping 192.0.2.2 2001:db8::2", "each kind"), ("ping -i 0 192.0.2.2", "-i"),
     ("diag --peer cm:0 192.0.2.2", "cm:PORT"), ("bw -b 192.0.2.2", "--peer perftest"),
-    ("lat --driver verbs 192.0.2.2", "lat or bw"), ("diag --driver verbs --vlan 3 192.0.2.2", "--vlan"),
+    ("lat --driver verbs 192.0.2.2", "lat or bw"),
+    ("diag --driver verbs --vlan 3 192.0.2.2", "--vlan"),
     ("serve -d v1 --perftest=x", "port")])
 def test_refusals(args, phrase):
     assert_refused(rdmapkt(args), phrase)

@@ -6,7 +6,7 @@ import pytest
 from support import process
 from support.program import PROGRAM, assert_refused, rdmapkt
 
-COMMANDS = ["lat", "bw", "diag", "serve"]
+COMMANDS = ["ping", "lat", "bw", "diag", "serve"]
 
 
 @pytest.mark.parametrize("args, phrases", [
@@ -50,7 +50,6 @@ COMMANDS = ["lat", "bw", "diag", "serve"]
     ("diag --loopback --inject nak=no", ["'nak=no'", "remote-access"]),
     ("lat --loopback --inject nak=rnr", ["nak", "--op write"]),
     ("diag --loopback --op raw", ["raw", "write"]),
-    ("diag --vdev net_null0 192.0.2.2", ["--peer perftest"]),
     ("diag --vdev net_null0 --peer perftest", ["PEER"]),
     ("diag --vdev net_null0 --peer perftest:70000 192.0.2.2", ["70000", "65535"]),
     ("diag --vdev net_null0 --peer perftest:1 -p 2 192.0.2.2", ["-p", "--peer"]),

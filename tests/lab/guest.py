@@ -107,7 +107,8 @@ class Guest(contextlib.AbstractContextManager):
             wait_for(lambda: self.attempt(ready.format(log=files))[0] == 0, command)
             yield files
         finally:
-            self.attempt(f"kill -9 {pid}; for i in $(seq 100); do [ -e /proc/{pid}/fd/1 ] && sleep 0.05; done")
+            self.attempt(f"kill -9 {pid}; for i in $(seq 100); do "
+                         f"[ -e /proc/{pid}/fd/1 ] && sleep 0.05; done")
 
     @contextlib.contextmanager
     def rping(self, address):

@@ -6,6 +6,7 @@ from support.netns import wait_for
 from support.program import Running, assert_refused, rdmapkt
 
 FAR = "192.0.2.5"
+LAT = f"lat --json -n 20 -u 19 {guest.IPV4}"
 TO_GUEST_QP1 = "oifname tap0 udp dport 4791 @th,104,24 1"
 
 
@@ -33,11 +34,21 @@ def test_ping_tells_of_each_peer(lab):
 
 def test_rping_is_connected_to_and_left_clean_though_messages_are_lost(lab):
     with lab.guest.rping(guest.IPV4) as port:
-        line = f"lat --json -n 20 -u 19 --peer cm:{port} {guest.IPV4}"
         with lab.switch.rules(f"{TO_GUEST_QP1} numgen inc mod 2 == 0 drop"):
-            assert rdmapkt(line, "-s 0", inside=lab.near).result["received"] == 20
-        assert_refused(rdmapkt(line, inside=lab.near), "-s 0")
-        with Running(line, "-s 0 -D 60", inside=lab.near).await_text("RoCEv2") as running:
+            run = rdmapkt(f"{LAT} -s 0 --peer cm:{port}", inside=lab.near)
+        assert run.result["received"] == 20
+        wait_for(lambda: "RTS" not in connections(lab), "the peer to disconnect")
+
+
+def test_rping_offers_no_memory(lab):
+    with lab.guest.rping(guest.IPV4) as port:
+        assert_refused(rdmapkt(f"{LAT} --peer cm:{port}", inside=lab.near), "-s 0")
+
+
+def test_an_interrupted_run_disconnects(lab):
+    with lab.guest.rping(guest.IPV4) as port:
+        with Running(f"{LAT} -s 0 -D 60 --peer cm:{port}", inside=lab.near) as running:
+            running.await_text("RoCEv2")
             assert "RTS" in connections(lab)
             running.interrupt()
         wait_for(lambda: "RTS" not in connections(lab), "the peer to disconnect")
@@ -66,7 +77,8 @@ def test_stock_clients_complete_against_serve(lab, tool, options, messages):
     with Running("serve --json -d v1 -D 100 --perftest=4000", inside=lab.far) as server:
         server.await_text("Serving")
         index = lab.guest.gid_index(guest.IPV6 if tool == "read" else guest.IPV4)
-        text = lab.guest.run(f"timeout 60 ib_{tool}_bw -F -x {index} -p 4000 -n 50 -t 8 {options} {FAR}")
+        text = lab.guest.run(f"timeout 60 ib_{tool}_bw -F -x {index} -p 4000 -n 50 -t 8 "
+                             f"{options} {FAR}")
         served = server.await_text("Left").interrupt().json["qp"]
     assert "BW average" in text
     assert (served["messages"], served["in_error"]) == (messages, False)

@@ -39,8 +39,9 @@ def switch_mtu(mtu):
 
 
 def netem(settings):
-    return lambda lab, peer: lab.guest.changed(f"/usr/bin/tc qdisc add dev eth0 root netem {settings}",
-                                               "/usr/bin/tc qdisc delete dev eth0 root")
+    return lambda lab, peer: lab.guest.changed(
+        f"/usr/bin/tc qdisc add dev eth0 root netem {settings}",
+        "/usr/bin/tc qdisc delete dev eth0 root")
 
 
 def both(first, second):
@@ -71,7 +72,8 @@ def router_mtu(icmp):
 
 @contextlib.contextmanager
 def no_rxe(lab, peer):
-    with lab.guest.changed("rdma link delete rxe0; rmmod rdma_rxe", f"insmod /ko/rdma_rxe.ko; {RXE}"):
+    with lab.guest.changed("rdma link delete rxe0; rmmod rdma_rxe",
+                           f"insmod /ko/rdma_rxe.ko; {RXE}"):
         yield
     wait_for(lambda: lab.guest.gid_index(peer.address) is not None, "the guest's GIDs")
 
@@ -142,7 +144,8 @@ ROWS = [
         server=("write", "-m 1024"), says="the peer's is 1024"),
     Row("our QP at 1024", "mtu/pmtu-mismatch", ("by-hand",), flags="-m 1024", says="larger"),
     Row("no rxe", "qp/no-roce-stack", ("qp1",), no_rxe, keys=LIKELY),
-    Row("QP1 dropped", "qp/cm-unanswered", ("perftest", "by-hand"), rules(f"{TO} @th,104,24 1 drop")),
+    Row("QP1 dropped", "qp/cm-unanswered", ("perftest", "by-hand"),
+        rules(f"{TO} @th,104,24 1 drop")),
     Row("no listener", "qp/cm-rejected", ("qp1", "serve"), flags="--peer cm:9"),
     Row("wrong QPN", "qp/qp-silent", WITH_QP, flags="--dqpn 0xabcde --force"),
     Row("wrong PSN", "qp/psn-mismatch", ("by-hand",), flags="--psn 0x2000"),

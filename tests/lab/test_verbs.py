@@ -10,9 +10,10 @@ TO_GUEST = "oifname tap0 udp dport 4791"
 
 # Soft-RoCE, less the one file that tells it from a NIC.
 AS_A_NIC = ["/usr/bin/env", "PATH=/usr/bin", "unshare", "--mount", "sh", "-c",
-            "mkdir -p /run/class/rxe0 && ln -sf $(realpath /sys/class/infiniband/rxe0)/* /run/class/rxe0"
-            ' && rm /run/class/rxe0/parent && mount --bind /run/class /sys/class/infiniband && exec "$@"',
-            "sh"]
+            "mkdir -p /run/class/rxe0 && "
+            "ln -sf $(realpath /sys/class/infiniband/rxe0)/* /run/class/rxe0 && "
+            "rm /run/class/rxe0/parent && "
+            'mount --bind /run/class /sys/class/infiniband && exec "$@"', "sh"]
 
 
 def diag(tester, *args):
@@ -25,7 +26,8 @@ def with_perftest(lab, tester, *args, op="write"):
 
 
 def test_ping(tester):
-    run = tester.rdmapkt("ping --json --driver verbs -c 2 -i 0.1 -W 5", guest.IPV4, prefix=inside.NOBODY)
+    run = tester.rdmapkt("ping --json --driver verbs -c 2 -i 0.1 -W 5", guest.IPV4,
+                         prefix=inside.NOBODY)
     assert (run.status, run.result["received"], run.json["setup"]["driver"]) == (0, 2, "verbs")
 
 
@@ -55,9 +57,11 @@ def test_an_mtu_hole(lab, tester):
 
 @pytest.mark.parametrize("rule, flags, verdict", [
     ("", "--rkey 0xbad", "qp/remote-access"),
-    pytest.param(f"{TO_GUEST} numgen inc mod 20 == 7 drop", "", "wire/loss", marks=pytest.mark.soak),
+    pytest.param(f"{TO_GUEST} numgen inc mod 20 == 7 drop", "", "wire/loss",
+                 marks=pytest.mark.soak),
     pytest.param(f"{TO_GUEST} drop", "", "wire/roce-filtered", marks=pytest.mark.soak),
-    pytest.param(f"{TO_GUEST} ip dscp 26 drop", "--dscp 26", "wire/class-drop", marks=pytest.mark.soak),
+    pytest.param(f"{TO_GUEST} ip dscp 26 drop", "--dscp 26", "wire/class-drop",
+                 marks=pytest.mark.soak),
     pytest.param("", "--op send", "qp/rnr", marks=pytest.mark.soak),
     pytest.param("", "--op read", "qp/invalid-request", marks=pytest.mark.soak)])
 def test_other_faults(lab, tester, rule, flags, verdict):
@@ -81,7 +85,8 @@ def test_serve_takes_connections_by_verbs_where_the_kernel_has_the_gid(lab, test
     with tester.serving(how) as log:
         assert f"{offers} on port 14791 with QPs of rxe0" in tester.run(f"cat {log}")
         for op in "write", "send":
-            run = rdmapkt("bw --json -u 19 -q 2 -n 20 -s 5000 --op", op, inside.IPV4, inside=lab.near)
+            run = rdmapkt("bw --json -u 19 -q 2 -n 20 -s 5000 --op", op, inside.IPV4,
+                          inside=lab.near)
             assert (run.status, run.result["received"]) == (0, 40)
         with Running("lat -u 19 -D 60 --op read", inside.IPV4, inside=lab.near) as client:
             client.await_text("RoCEv2")
