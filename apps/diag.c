@@ -36,6 +36,7 @@ static bool connect_by_cm(struct rp_diag *diag)
 
 	if (session_ask_cm(s, most_bytes(s->opt)) || session_check_memory(s, message_bytes(s)))
 		return false;
+	session_record_setup(s);
 	diag->qp = *s->qp;
 	diag->work = session_work(s, message_bytes(s));
 	return true;
@@ -79,6 +80,7 @@ static bool connect_by_verbs(struct rp_verbs_diag *diag)
 	s->ep.path = diag->qp.path;
 	if (session_connect_verbs(s) || session_check_memory(s, message_bytes(s)))
 		return false;
+	session_record_setup(s);
 	diag->qp = *s->qp;
 	diag->work = session_work(s, message_bytes(s));
 	return true;

@@ -159,8 +159,6 @@ static enum status close_all(struct session *s, enum status status)
 		rp_perftest_close(&s->perftest, &s->perftest_report);
 	rp_cm_client_close(&s->cm, &s->evidence);
 	session_close_verbs(s);
-	if (json_object_get(s->document, "setup"))
-		session_record_setup(s);
 	rp_loopback_close(&s->loopback);
 	if (s->ep.port) {
 		rp_endpoint_testify(&s->ep, &s->evidence);

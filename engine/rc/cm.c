@@ -51,6 +51,9 @@ static void withdraw(struct rp_cm *cm, enum rp_cm_state state)
 
 void rp_cm_close(struct rp_cm *cm)
 {
+	/* If our RTU was lost, a server such as rping takes the DREQ for it, and keeps its QP. */
+	if (cm->state == RP_CM_CONNECTED && cm->ours.kind == RP_CM_REQ)
+		owe(cm, RP_CM_RTU, cm->ours.transaction);
 	if (cm->state == RP_CM_CONNECTING)
 		withdraw(cm, RP_CM_CLOSED);
 	else if (cm->state == RP_CM_CONNECTED || cm->state == RP_CM_ACCEPTING)

@@ -110,15 +110,17 @@ static const struct rule {
 	{ .apply = rp_rule_pause },
 };
 
-static void demote_loss(struct rp_report *report)
+static void demote_loss(const struct rp_evidence *evidence, struct rp_report *report)
 {
+	bool class_passes = !evidence->class.tested || evidence->class.marked.answered;
 	unsigned int kept = 0;
 
 	for (unsigned int i = 0; i < report->finding_count; i++) {
 		const struct rp_finding *finding = &report->findings[i];
 
 		if (finding->cause == RP_CAUSE_LOSS || finding->cause == RP_CAUSE_RX_OVERRUN ||
-		    finding->cause == RP_CAUSE_CLASS_DROP || finding->cause >= RP_CAUSE_ECN)
+		    (finding->cause == RP_CAUSE_CLASS_DROP && class_passes) ||
+		    finding->cause >= RP_CAUSE_ECN)
 			rp_report_note(report, rp_cause_name(finding->cause), "%.150s: %.200s",
 				       finding->summary, finding->evidence[0]);
 		else
@@ -135,8 +137,8 @@ void rp_judge(const struct rp_evidence *evidence, struct rp_report *report)
 		if (rule->apply(evidence, report) && rule->final)
 			break;
 	if (evidence->loss_is_a_result && evidence->operation.outcome != RP_OPERATION_TIMED_OUT &&
-	    !evidence->qp.silent && !evidence->qp1.calls.asked)
-		demote_loss(report);
+	    !evidence->qp.silent && !evidence->qp1.alone)
+		demote_loss(evidence, report);
 	rp_add_notes(evidence, report);
 	rp_add_hearing_notes(evidence, report);
 	if (evidence->hosts_only)

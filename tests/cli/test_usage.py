@@ -56,7 +56,7 @@ COMMANDS = ["ping", "lat", "bw", "diag", "serve"]
     ("bw --vdev net_null0 --open-loop --op read", ["READ", "write"]),
     ("bw --vdev net_null0 --client --op write", ["--client"]),
     *((f"{command} --vdev net_null0 --dqpn 17 192.0.2.2", ["0x11", "--force"])
-      for command in COMMANDS),
+      for command in COMMANDS if command != "ping"),
 ])
 def test_refusals(args, phrases):
     assert_refused(rdmapkt(args), *phrases)

@@ -67,6 +67,8 @@ def build(directory, scratch):
     for tool in TOOLS:
         place_with_libraries(root, shutil.which(tool), f"/usr/bin/{tool}")
     place_with_libraries(root, next(pathlib.Path("/usr/lib").glob("*/libibverbs/librxe-*.so")))
+    # rping loads it when a client's thread ends.
+    place(root, output("gcc", "-print-file-name=libgcc_s.so.1").strip(), "/lib/libgcc_s.so.1")
     place(root, "/etc/libibverbs.d/rxe.driver")
 
     shutil.copy(tree / "boot" / f"vmlinuz-{release}", directory / "vmlinuz")

@@ -40,8 +40,9 @@ def test_rping_is_connected_to_and_left_clean_though_messages_are_lost(lab):
         wait_for(lambda: "RTS" not in connections(lab), "the peer to disconnect")
 
 
-def test_rping_offers_no_memory(lab):
+def test_rping_outlives_a_client_and_offers_no_memory(lab):
     with lab.guest.rping(guest.IPV4) as port:
+        assert rdmapkt(f"{LAT} -s 0 --peer cm:{port}", inside=lab.near).status == 0
         assert_refused(rdmapkt(f"{LAT} --peer cm:{port}", inside=lab.near), "-s 0")
 
 

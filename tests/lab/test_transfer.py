@@ -16,6 +16,10 @@ NO_NAKS = {"rnr": 0, "sequence": 0, "invalid-request": 0, "remote-access": 0,
 PATIENT = "-u 19"
 
 
+def in_soak(*values):
+    return pytest.param(*values, marks=pytest.mark.soak)
+
+
 def peer(server, address=IPV4):
     """This perftest listens on IPv4 only."""
     return f"--json -d v0 --peer perftest:{server.port} --peer-host {IPV4} {address}"
@@ -26,8 +30,12 @@ def server_row(log):
     return tuple(map(int, re.search(r"^ (\d+) +(\d+) +[\d.]+ ", log, re.M).groups()))
 
 
-@pytest.mark.parametrize("size, count", [(0, 50), (1, 50), (4096, 50), (4097, 50), (MIB, 6)])
-@pytest.mark.parametrize("address", [IPV4, IPV6])
+SIZES = [(0, 50), (1, 50), (4096, 50), (4097, 50), (MIB, 6)]
+
+
+@pytest.mark.parametrize("address, size, count", [
+    *((IPV4, *each) for each in SIZES),
+    *((IPV6, *each) if each[0] == 4097 else in_soak(IPV6, *each) for each in SIZES)])
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize("command", ["lat", "bw"])
 def test_messages_complete_and_the_server_exits_cleanly(lab, command, op, address, size, count):
@@ -67,10 +75,10 @@ def test_the_defaults_fit_the_servers_defaults(lab):
                          ).strip() == "0"
 
 
-@pytest.mark.parametrize("address", [IPV4, IPV6])
 @pytest.mark.parametrize("op", OPS)
-@pytest.mark.parametrize("command, size, count",
-                         [("lat", 64, 200), ("bw", 10000, 200), ("bw", MIB, 5)])
+@pytest.mark.parametrize("address, command, size, count", [
+    (IPV4, "lat", 64, 200), in_soak(IPV4, "bw", 10000, 200), in_soak(IPV4, "bw", MIB, 5),
+    in_soak(IPV6, "lat", 64, 200), (IPV6, "bw", 10000, 200), in_soak(IPV6, "bw", MIB, 5)])
 def test_two_percent_loss_is_recovered_and_counted(lab, command, size, count, op, address):
     lose = "udp dport 4791 numgen inc mod 50 == 20 counter drop"
     with lab.guest.server(op, f"-s {size} -n {count}", address) as server, \
@@ -80,9 +88,12 @@ def test_two_percent_loss_is_recovered_and_counted(lab, command, size, count, op
         lost_there, lost_back = dropped()
         status, log = server.finish()
     result = run.result
-    assert (run.status, result["received"], result["lost"], status) == (0, count, 0, 0), log
+    assert (result["received"], result["lost"], status) == (count, 0, 0), log
+    assert (run.status, run.causes) == ((1, ["wire/loss"]) if command == "lat" else (0, []))
     assert lost_there + lost_back > 0
-    assert result["resends"] >= max(lost_there, 1)
+    # The switch has counted the probes that explain the loss as well.
+    probes_lost = sum(map(int, re.findall(r"(\d+) of \d+ frames of up to", run.out)))
+    assert result["resends"] >= max(lost_there - probes_lost, 1)
     assert result["packets"] - result["resends"] >= count
     assert result["timeouts"] + result["naks"]["sequence"] + result["read_gaps"] > 0
     if command == "bw":
@@ -203,7 +214,7 @@ def test_both_directions(lab, op, queues):
     assert (run.result["received"], run.result["reverse_received"]) == (60 * queues, 60 * queues)
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ["write", in_soak("send"), in_soak("read")])
 def test_all_sizes(lab, op):
     with lab.guest.server(op, "-a -n 5") as server:
         run = rdmapkt("bw", peer(server), PATIENT, f"--op {op} -a -n 5", inside=lab.near)

@@ -35,7 +35,7 @@ def test_diag_against_serve_on_dpdk(lab, tester):
     with Running("serve -d v1 -D 100", inside=lab.far).await_text("Serving"):
         run = diag(tester, FAR)
     assert_verdict(run, "ok")
-    assert "went through this host's RDMA stack" in run.out and "pass both ways" in run.out
+    assert "went through this host's RDMA stack" in run.out and "4158 from the peer" in run.out
 
 
 def test_with_qp1_alone_it_cannot_test_the_size(tester):

@@ -11,8 +11,7 @@ CAUSES = """roce-filtered ttl-expired loss corruption bad-path class-drop path-m
     pause"""
 
 
-@pytest.mark.parametrize("runs", [pytest.param(2000, marks=pytest.mark.slow),
-                                  pytest.param(20000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("runs", [2000, pytest.param(20000, marks=pytest.mark.soak)])
 def test_no_proven_verdict_is_wrong_and_no_healthy_link_is_blamed(runs):
     *others, last = process.check(BUILD / "tests/ladder", 1, runs, timeout=3600).splitlines()
     print(*others, last, sep="\n")
