@@ -109,7 +109,7 @@ enum status session_find_verbs(struct session *s)
 		return STATUS_CANNOT_RUN;
 	if (end->port && end->port->access && end->port->access != RP_ACCESS_NO_PROVIDER)
 		return STATUS_CANNOT_RUN;
-	if (!end->gid || !rp_host_port_active(end->port))
+	if (!end->port || !end->gid || !rp_host_port_active(end->port))
 		return s->opt->command == DIAG ? STATUS_SEE_EVIDENCE : STATUS_CANNOT_RUN;
 	adopt(s, end);
 	rp_clock_calibrate(rp_clock_mark());
