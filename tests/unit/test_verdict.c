@@ -11,7 +11,10 @@ static struct rp_evidence healthy(void)
 		.pmtu = 4096,
 		.complete = true,
 		.qp = { .asked = 3, .answered = 3 },
-		.size = { .tested = true, .fitting_frame = 4170, .direction = RP_FORWARD },
+		.size = { .tested = true,
+			  .fitting_payload = 4096,
+			  .fitting_frame = 4170,
+			  .direction = RP_FORWARD },
 		.stream = { .sent = 1000 },
 		.operation = { .outcome = RP_OPERATION_DONE, .completed = 1 },
 	};
@@ -38,6 +41,23 @@ TEST(ok_needs_every_step)
 
 	assert_int_equal(judge(&ev, 0), RP_CAUSE_OK);
 	ev.complete = false;
+	assert_int_equal(judge(&ev, 0), RP_CAUSE_UNDETERMINED);
+
+	ev = healthy();
+	ev.size_back.begun = true;
+	assert_int_equal(judge(&ev, 0), RP_CAUSE_UNDETERMINED);
+
+	ev = healthy();
+	ev.size.by = RP_BY_QP1;
+	assert_int_equal(judge(&ev, 0), RP_CAUSE_UNDETERMINED);
+}
+
+TEST(a_failure_of_our_own_stack_is_not_the_wire)
+{
+	struct rp_evidence ev = { .by_verbs = true, .neighbour.asked = 1 };
+
+	assert_int_equal(judge(&ev, 1), RP_CAUSE_UNREACHABLE);
+	ev.stack_error = "No such device";
 	assert_int_equal(judge(&ev, 0), RP_CAUSE_UNDETERMINED);
 }
 
@@ -132,8 +152,8 @@ TEST(a_path_too_small_for_any_roce_mtu)
 	assert_true(report.verdict.roce_mtu.set && report.verdict.roce_mtu.value == 0);
 }
 
-RUN_TESTS(CASE(ok_needs_every_step), CASE(what_healthy_fabrics_have_is_a_note),
-	  CASE(our_own_drops_are_not_the_wires),
+RUN_TESTS(CASE(ok_needs_every_step), CASE(a_failure_of_our_own_stack_is_not_the_wire),
+	  CASE(what_healthy_fabrics_have_is_a_note), CASE(our_own_drops_are_not_the_wires),
 	  CASE(a_full_ring_here_does_not_hide_loss_on_the_way_there),
 	  CASE(gaps_in_the_operation_are_not_ok),
 	  CASE(silence_on_a_deaf_port_says_nothing_of_the_peer),
