@@ -3,6 +3,7 @@ core_sources += files(
   'cores.c',
   'counters.c',
   'dcb.c',
+  'echo.c',
   'ethtool.c',
   'function.c',
   'netdev.c',

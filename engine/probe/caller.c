@@ -45,8 +45,9 @@ uint32_t rp_caller_send(struct rp_caller *caller, enum rp_call_kind kind,
 		rp_path_ip(path, &pkt);
 		pkt.headers |= RP_BIT(RP_UDP);
 		pkt.udp.sport = path->sport;
-		pkt.udp.dport = RP_CLOSED_PORT;
-		caller->closed_port_call = caller->sent;
+		pkt.udp.dport = kind == RP_CALL_ROCE_PORT ? RP_ROCE_UDP_PORT : RP_CLOSED_PORT;
+		if (kind == RP_CALL_CLOSED_PORT)
+			caller->closed_port_call = caller->sent;
 	}
 	*rp_caller_call(caller, caller->sent) = (struct rp_call){ .sent_ns = rp_now() };
 	rp_queue_send_padded(caller->ep->queue, &pkt, frame_bytes);

@@ -12,6 +12,7 @@
 enum rp_call_kind {
 	RP_CALL_ECHO,	     /* an ICMP echo that may not be fragmented */
 	RP_CALL_CLOSED_PORT, /* UDP that should draw an ICMP error */
+	RP_CALL_ROCE_PORT,   /* the same to port 4791, where only the error counts */
 	RP_CALL_QP1,	     /* a CM REQ to port 0, where nothing can listen */
 };
 

@@ -77,6 +77,17 @@ bool rp_step_qp1(struct rp_caller *caller, uint64_t ns, struct rp_qp1_evidence *
 	return tries.answered;
 }
 
+void rp_step_roce_port(struct rp_caller *caller)
+{
+	const struct rp_path *path = &caller->ep->path;
+
+	for (int i = 0; i < CLOSED_PORT_TRIES && !path->rocev1 && !rp_gid_is_ipv4(&path->dgid) &&
+			!rp_endpoint_is_refused(caller->ep);
+	     i++)
+		rp_caller_await(caller, rp_caller_send(caller, RP_CALL_ROCE_PORT, path, 0), 1,
+				CALL_INTERVAL_NS);
+}
+
 unsigned int rp_detours(const struct rp_path *path, struct rp_path detours[RP_DETOURS])
 {
 	bool marked = path->dscp || path->pcp;

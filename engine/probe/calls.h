@@ -9,6 +9,12 @@ void rp_step_control(struct rp_caller *caller, struct rp_control_evidence *evide
 /* Does QP1 answer within @ns? Sets the caller's patience from the time that it takes. */
 bool rp_step_qp1(struct rp_caller *caller, uint64_t ns, struct rp_qp1_evidence *evidence);
 
+/*
+ * RoCE has no UDP checksum, and over IPv6 a host without RoCE sends no error for such a frame. So
+ * this sends plain UDP to that port. An error ends up in ep->heard.
+ */
+void rp_step_roce_port(struct rp_caller *caller);
+
 /* After a silence: the paths to try instead. They differ in the class, the source port, or both. */
 #define RP_DETOURS 10
 unsigned int rp_detours(const struct rp_path *path, struct rp_path detours[RP_DETOURS]);

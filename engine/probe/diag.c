@@ -109,6 +109,8 @@ static bool reach(struct rp_climb *climb, bool has_qp)
 			return false;
 	}
 	direct = rp_step_qp1(&climb->caller, has_qp ? QP1_BESIDE_QP_NS : QP1_NS, qp1);
+	if (!direct)
+		rp_step_roce_port(&climb->caller);
 	detour = !direct && !has_qp && !rp_stop_requested() &&
 		 rp_step_qp1_detour(&climb->caller, qp1);
 	qp1->by_detour = detour;

@@ -2,12 +2,14 @@
 
 #include "base/stop.h"
 #include "host/closed_port.h"
+#include "host/echo.h"
 #include "probe/verbs_prober.h"
 
 #define LADDER_NS	   (19 * RP_SECOND)
 #define STEP_MIN_NS	   (500 * RP_MS)
 #define CALL_NS		   (200 * RP_MS)
 #define CALL_TRIES	   8
+#define ECHO_TRIES	   4
 #define STEP_NS		   (3 * RP_SECOND)
 #define SIZE_NS		   (7 * RP_SECOND)
 #define STREAM_REQUESTS	   1000
@@ -52,6 +54,13 @@ static enum rp_passage try_call(const struct rp_trial *trial, const struct rp_pa
 	return rp_stop_requested() ? RP_ENDED : RP_VANISHED;
 }
 
+static struct rp_trial call_trial(struct rp_verbs_diag *diag)
+{
+	return (struct rp_trial){
+		.run = try_call, .context = diag, .path = &diag->qp.path, .kind = RP_BY_QP1
+	};
+}
+
 /* Leaves the path in a class that works. */
 static bool check_class(struct rp_verbs_diag *diag, const struct rp_trial *trial)
 {
@@ -68,9 +77,7 @@ static bool check_class(struct rp_verbs_diag *diag, const struct rp_trial *trial
 
 bool rp_verbs_diag_reach(struct rp_verbs_diag *diag)
 {
-	struct rp_trial calls = {
-		.run = try_call, .context = diag, .path = &diag->qp.path, .kind = RP_BY_QP1
-	};
+	struct rp_trial calls = call_trial(diag);
 	struct rp_evidence *evidence = diag->evidence;
 	uint8_t dscp = diag->qp.path.dscp;
 
@@ -181,21 +188,67 @@ static void climb_with_qp(struct rp_verbs_diag *diag)
 					    evidence->operation.outcome == RP_OPERATION_DONE);
 }
 
+struct echoing {
+	struct rp_echo echo;
+	uint64_t patience_ns;
+};
+
+static enum rp_passage try_echo(const struct rp_trial *trial, const struct rp_path *path,
+				uint32_t bytes)
+{
+	struct echoing *echoing = trial->context;
+
+	(void)path;
+	if (rp_echo_ask(&echoing->echo, rp_trial_frame_bytes(trial, bytes), echoing->patience_ns))
+		return RP_PASSED;
+	return rp_stop_requested() ? RP_ENDED : RP_VANISHED;
+}
+
+/* The kernel's CM sends no trailer, so only echoes can be large. */
+static bool check_size_by_echo(struct rp_verbs_diag *diag)
+{
+	struct rp_evidence *evidence = diag->evidence;
+	struct rp_tries *tries = &evidence->control.echo;
+	struct echoing echoing = { .patience_ns = rp_patience_for(evidence->qp1.rtt_ns) };
+	struct rp_trial echoes = { .run = try_echo,
+				   .context = &echoing,
+				   .path = &diag->qp.path,
+				   .verb = RP_VERB_WRITE,
+				   .kind = RP_BY_ECHO,
+				   .direction = RP_DIRECTION_UNKNOWN };
+	bool go_on = true;
+
+	if (!rp_echo_open(&echoing.echo, &diag->qp.path, diag->cm->netdev_index))
+		return true;
+	for (; !tries->answered && tries->asked < ECHO_TRIES; tries->asked++)
+		tries->answered = try_echo(&echoes, echoes.path, 0) == RP_PASSED;
+	if (tries->answered)
+		go_on = report(diag, RP_STEP_SIZE,
+			       rp_step_size(&echoes, evidence->pmtu, deadline_of(diag, SIZE_NS),
+					    &evidence->size));
+	rp_echo_close(&echoing.echo);
+	return go_on;
+}
+
+static void climb_with_qp1_alone(struct rp_verbs_diag *diag)
+{
+	struct rp_trial calls = call_trial(diag);
+
+	diag->evidence->qp1.alone = true;
+	diag->evidence->complete = check_class(diag, &calls) && check_size_by_echo(diag) &&
+				   stream(diag, &calls, 0, STREAM_REQUESTS / 4);
+}
+
 void rp_verbs_diag_run(struct rp_verbs_diag *diag)
 {
-	struct rp_trial calls = {
-		.run = try_call, .context = diag, .path = &diag->qp.path, .kind = RP_BY_QP1
-	};
 	struct rp_evidence *evidence = diag->evidence;
 	bool reached = rp_verbs_diag_reach(diag);
 
 	if (rp_stop_requested() || !evidence->neighbour.answered || (diag->by_cm && !reached))
 		return;
-	if (report(diag, RP_STEP_CONNECT, diag->connect(diag))) {
+	if (report(diag, RP_STEP_CONNECT, diag->connect(diag)))
 		climb_with_qp(diag);
-	} else if (evidence->cm.outcome && evidence->cm.outcome != RP_CONNECTION_MADE &&
-		   !rp_stop_requested()) {
-		evidence->qp1.alone = true;
-		stream(diag, &calls, 0, STREAM_REQUESTS / 4);
-	}
+	else if (evidence->cm.outcome && evidence->cm.outcome != RP_CONNECTION_MADE &&
+		 !rp_stop_requested())
+		climb_with_qp1_alone(diag);
 }

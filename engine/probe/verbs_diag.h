@@ -1,6 +1,6 @@
 /*
  * The ladder through this host's own RDMA stack. Verbs show no frames, so it cannot tell which way
- * one was lost, or send an echo, or choose a source port.
+ * one was lost, or choose a source port.
  */
 #pragma once
 

@@ -27,9 +27,12 @@ static void speak(struct rp_clients *clients, unsigned int index, uint64_t now_n
 static void dismiss_idle(struct rp_clients *clients, uint64_t now_ns, uint64_t idle_ns)
 {
 	for (unsigned int i = 0; i < RP_CLIENTS_MAX; i++) {
-		if (clients->of[i].kind != RP_VISITOR_BY_CM)
+		bool present = clients->of[i].kind == RP_VISITOR_BY_CM;
+
+		/* The DREQ is repeated for as long as nobody needs the slot. */
+		if (!present && !rp_cm_is_waiting(&clients->of[i].cm))
 			continue;
-		if (rp_clients_idle_ns(clients, i, now_ns) >= idle_ns) {
+		if (present && rp_clients_idle_ns(clients, i, now_ns) >= idle_ns) {
 			rp_cm_close(&clients->of[i].cm);
 			rp_clients_remove(clients, i);
 		}

@@ -18,6 +18,8 @@ IN_GUEST = ("perftest", "rping", "by-hand", "qp1")
 ANY = WITH_QP + ("qp1",)
 TO, FROM = "oifname {port} udp dport 4791", "iifname {port} udp dport 4791"
 DAMAGE = "numgen inc mod 20 == 7 @th,168,24 set 0xbadbad"
+# nftables 1.0.6 puts "ip6 ecn set" into the wrong bits.
+MARK_CE = "ip ecn set ce", "ether type ip6 @nh,8,8 set @nh,8,8 | 0x30"
 RXE = "rdma link add rxe0 type rxe netdev eth0"
 
 
@@ -147,13 +149,13 @@ ROWS = [
     Row("QP1 dropped", "qp/cm-unanswered", ("perftest", "by-hand"),
         rules(f"{TO} @th,104,24 1 drop")),
     Row("no listener", "qp/cm-rejected", ("qp1", "serve"), flags="--peer cm:9"),
-    Row("wrong QPN", "qp/qp-silent", WITH_QP, flags="--dqpn 0xabcde --force"),
+    Row("wrong QPN", "qp/qp-silent", WITH_QP, flags="--dqpn 0xabcde --force -s 0"),
     Row("wrong PSN", "qp/psn-mismatch", ("by-hand",), flags="--psn 0x2000"),
     Row("no receive", "qp/rnr", ("perftest", "by-hand"), flags="--op send"),
     Row("wrong rkey", "qp/remote-access", ("perftest", "serve", "by-hand"), flags="--rkey 0xbad",
         says="0xbad"),
     Row("READ without the right", "qp/invalid-request", ("perftest", "by-hand"), flags="--op read"),
-    Row("CE marks", "congestion/ecn", ("serve",), rules(f"{TO} {{ip}} ecn set ce"),
+    Row("CE marks", "congestion/ecn", ("serve",), rules(*(f"{TO} {mark}" for mark in MARK_CE)),
         keys={"confidence": "proven"}, says='"cnps": '),
 ]
 

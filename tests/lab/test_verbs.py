@@ -38,7 +38,23 @@ def test_diag_against_serve_on_dpdk(lab, tester):
     assert "went through this host's RDMA stack" in run.out and "4158 from the peer" in run.out
 
 
-def test_with_qp1_alone_it_cannot_test_the_size(tester):
+@pytest.mark.parametrize("address, as_root", [
+    (guest.IPV4, False), pytest.param(guest.IPV4, True, marks=pytest.mark.soak),
+    pytest.param(guest.IPV6, False, marks=pytest.mark.soak),
+    pytest.param(guest.IPV6, True, marks=pytest.mark.soak)])
+def test_with_qp1_alone_echoes_find_the_size(lab, tester, address, as_root):
+    def run():
+        return tester.rdmapkt("diag --json --driver verbs", address,
+                              prefix=() if as_root else inside.NOBODY)
+
+    groups = "echo {} >/proc/sys/net/ipv4/ping_group_range"
+    with tester.changed(groups.format("65534 65534"), groups.format("1 0")):
+        assert_verdict(run(), "ok")
+        with lab.switch.mtu("tap0", 1500):
+            assert_verdict(run(), "mtu/path-mtu", largest_frame_bytes=1518, confidence="likely")
+
+
+def test_with_qp1_alone_and_no_right_to_ping_it_cannot_test_the_size(tester):
     run = diag(tester, guest.IPV4)
     assert (run.status, run.json["verdict"]["layer"]) == (3, "undetermined")
     assert "rdmapkt serve" in run.json["verdict"]["next_step"]

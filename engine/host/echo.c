@@ -1,0 +1,100 @@
+#include "host/echo.h"
+
+#include <netinet/in.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "host/netdev.h"
+#include "host/process.h"
+#include "wire/build.h"
+#include "wire/field.h"
+#include "wire/icmp.h"
+
+#define ICMP_BYTES 8
+#define STRAYS_MAX 64 /* late answers, and on a raw socket the peer's other ICMP */
+
+static void set(int fd, int level, int name, int value)
+{
+	setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+bool rp_echo_open(struct rp_echo *echo, const struct rp_path *path, unsigned int netdev_index)
+{
+	struct sockaddr_storage from, to;
+	socklen_t bytes = rp_gid_to_sockaddr(&path->sgid, 0, netdev_index, &from);
+	bool ipv4 = rp_gid_is_ipv4(&path->sgid);
+	int protocol = ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6;
+	struct rp_packet pkt;
+
+	rp_path_ip(path, &pkt);
+	*echo = (struct rp_echo){
+		.fd = socket(from.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, protocol),
+		.path = *path,
+		.ipv4 = ipv4,
+		.header_bytes = rp_headers_bytes(pkt.headers),
+		.token = rp_process_entropy(),
+	};
+	echo->raw = echo->fd < 0;
+	if (echo->raw)
+		echo->fd = socket(from.ss_family, SOCK_RAW | SOCK_CLOEXEC, protocol);
+	if (echo->fd < 0)
+		return false;
+	set(echo->fd, IPPROTO_IP, IP_TOS, path->dscp << 2);
+	set(echo->fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
+	set(echo->fd, IPPROTO_IPV6, IPV6_TCLASS, path->dscp << 2);
+	set(echo->fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE);
+	rp_gid_to_sockaddr(&path->dgid, 0, netdev_index, &to);
+	if (!bind(echo->fd, (struct sockaddr *)&from, bytes) &&
+	    !connect(echo->fd, (struct sockaddr *)&to, bytes))
+		return true;
+	rp_echo_close(echo);
+	return false;
+}
+
+void rp_echo_close(struct rp_echo *echo)
+{
+	close(echo->fd);
+	echo->fd = -1;
+}
+
+/* The builder has the checksum, which a raw IPv4 socket leaves to us. */
+static bool send_request(const struct rp_echo *echo, uint32_t icmp_bytes)
+{
+	uint8_t frame[RP_FRAME_MAX_BYTES], payload[RP_FRAME_MAX_BYTES] = { 0 };
+	struct rp_packet pkt;
+
+	memcpy(payload, &echo->token, sizeof(echo->token));
+	rp_icmp_echo(&echo->path, 0, 0, &pkt);
+	pkt.payload = payload;
+	pkt.payload_bytes = icmp_bytes - ICMP_BYTES;
+	return rp_frame_build(&pkt, frame, sizeof(frame)) &&
+	       send(echo->fd, frame + rp_headers_bytes(pkt.headers) - ICMP_BYTES, icmp_bytes, 0) >
+		       0;
+}
+
+static bool receive_reply(const struct rp_echo *echo)
+{
+	uint8_t got[128] = { 0 };
+	const uint8_t *icmp = got;
+
+	if (recv(echo->fd, got, sizeof(got), MSG_DONTWAIT) <= 0)
+		return false;
+	if (echo->raw && echo->ipv4)
+		icmp += 4 * (got[0] & 0x0f);
+	return icmp[0] == (echo->ipv4 ? RP_ICMP_ECHO_REPLY : RP_ICMPV6_ECHO_REPLY) &&
+	       !memcmp(icmp + ICMP_BYTES, &echo->token, sizeof(echo->token));
+}
+
+bool rp_echo_ask(struct rp_echo *echo, uint32_t frame_bytes, uint64_t patience_ns)
+{
+	uint32_t least = echo->header_bytes + ICMP_BYTES + sizeof(echo->token);
+	struct pollfd watch = { .fd = echo->fd, .events = POLLIN };
+
+	echo->token++;
+	if (!send_request(echo, (uint32_t)rp_max(frame_bytes, least) - echo->header_bytes))
+		return false;
+	for (int i = 0; i < STRAYS_MAX && poll(&watch, 1, (int)(patience_ns / RP_MS)) > 0; i++)
+		if (receive_reply(echo))
+			return true;
+	return false;
+}

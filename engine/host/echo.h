@@ -1,0 +1,19 @@
+/* ICMP echoes through the kernel. They need no privilege where ping needs none. */
+#pragma once
+
+#include "wire/path.h"
+
+struct rp_echo {
+	int fd;
+	struct rp_path path;
+	bool ipv4, raw;
+	uint32_t header_bytes; /* of a frame, before the ICMP header */
+	uint64_t token;	       /* in each payload, counting up */
+};
+
+/* False if this process may not send any. They go in @path's class, and are never fragmented. */
+bool rp_echo_open(struct rp_echo *echo, const struct rp_path *path, unsigned int netdev_index);
+void rp_echo_close(struct rp_echo *echo);
+
+/* True if an echo in a frame of that length is answered in time. */
+bool rp_echo_ask(struct rp_echo *echo, uint32_t frame_bytes, uint64_t patience_ns);
