@@ -27,6 +27,7 @@ rdmacm = dependency('librdmacm', include_type: 'system')
 seccomp = dependency('libseccomp')
 threads = dependency('threads')
 verbs = dependency('libibverbs', include_type: 'system')
+zlib = dependency('zlib')
 
 subdir('engine')
 subdir('apps')

@@ -12,6 +12,20 @@
 
 static const char *const colours[] = { "#0b62a4", "#d95f02", "#6b6b6b", "#1b9e77" };
 
+static const struct marker {
+	const char *colour, *path; /* from its middle */
+} markers[] = {
+	[STROKE_SPOTS] = { "#0b62a4", "m-1 -1h2v2h-2z" },
+	[STROKE_RINGS] = { "#e08a00", "m-2.5 0a2.5 2.5 0 1 0 5 0a2.5 2.5 0 1 0 -5 0" },
+	[STROKE_CROSSES] = { "#c4161c", "m-5 -5l10 10m0 -10l-10 10" },
+	[STROKE_TRIANGLES] = { "#1b9e77", "m0 -5l5 9h-10z" },
+};
+
+static const struct point *points_of(const struct curve *curve)
+{
+	return curve->outside ? curve->outside : curve->points;
+}
+
 /* An axis as it lies on the page. @low and @high are logarithms where its scale is. */
 struct ruler {
 	enum scale scale;
@@ -53,8 +67,8 @@ static struct ruler measure_axis(const struct chart *chart, bool vertical, doubl
 
 	RP_FOR_EACH(curve, chart->curves) {
 		for (unsigned int i = 0; i < curve->count; i++) {
-			double value = transform(ruler.scale, vertical ? curve->points[i].y
-								       : curve->points[i].x);
+			const struct point *point = &points_of(curve)[i];
+			double value = transform(ruler.scale, vertical ? point->y : point->x);
 
 			ruler.low = isfinite(value) ? fmin(ruler.low, value) : ruler.low;
 			ruler.high = isfinite(value) ? fmax(ruler.high, value) : ruler.high;
@@ -131,11 +145,25 @@ static void draw_ticks(FILE *out, const struct ruler *ruler, const struct ruler 
 	}
 }
 
+static void begin_marks(FILE *out, const struct curve *curve)
+{
+	fprintf(out, "<path class='%s' fill='none' stroke='%s' stroke-width='1.5' d='", curve->name,
+		markers[curve->stroke].colour);
+}
+
 static void draw_curve(FILE *out, const struct curve *curve, const char *colour,
 		       const struct ruler *x, const struct ruler *y)
 {
-	const struct point *points = curve->points;
+	const struct point *points = points_of(curve);
 
+	if (curve->stroke >= STROKE_SPOTS) {
+		begin_marks(out, curve);
+		for (unsigned int i = 0; i < curve->count; i++)
+			fprintf(out, "M%.1f %.1f%s", position(x, points[i].x),
+				position(y, points[i].y), markers[curve->stroke].path);
+		fputs("'/>\n", out);
+		return;
+	}
 	if (curve->stroke == STROKE_BARS) {
 		fprintf(out, "<path fill='%s' d='", colour);
 		for (unsigned int i = 0; i + 1 < curve->count; i++)
@@ -180,10 +208,16 @@ static void draw_chart(FILE *out, const struct chart *chart, double left, double
 		if (!curve->name)
 			continue;
 		legend_at -= 130;
-		fprintf(out,
-			"<path d='M%.1f %dh18' stroke='%s' stroke-width='3'/><text x='%.1f' "
-			"y='%d'>%s</text>\n",
-			legend_at, TOP - 16, colours[i], legend_at + 24, TOP - 12, curve->name);
+		if (curve->stroke >= STROKE_SPOTS) {
+			begin_marks(out, curve);
+			fprintf(out, "M%.1f %d%s'/>", legend_at + 12, TOP - 16,
+				markers[curve->stroke].path);
+		} else {
+			fprintf(out, "<path d='M%.1f %dh18' stroke='%s' stroke-width='3'/>",
+				legend_at, TOP - 16, colours[i]);
+		}
+		fprintf(out, "<text x='%.1f' y='%d'>%s</text>\n", legend_at + 24, TOP - 12,
+			curve->name);
 	}
 	fprintf(out, "<path d='M%.1f %dV%dH%.1f' fill='none' stroke='#444'/>\n", left, TOP, BOTTOM,
 		right);

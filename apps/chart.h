@@ -1,4 +1,5 @@
-/* Line and bar charts in SVG. All text in them is ours; none comes from the wire or the user. */
+/* Line and bar charts in SVG. All text in them is ours; of the wire there are only numbers and
+ * addresses. */
 #pragma once
 
 #include <stdio.h>
@@ -21,7 +22,11 @@ enum stroke {
 	STROKE_LINE,
 	STROKE_DOTS, /* a line with a dot at each point */
 	STROKE_DASHED,
-	STROKE_BARS, /* each from its own x to the next point's */
+	STROKE_BARS,  /* each from its own x to the next point's */
+	STROKE_SPOTS, /* from here on: a mark at each point, and no line */
+	STROKE_RINGS,
+	STROKE_CROSSES,
+	STROKE_TRIANGLES,
 };
 
 #define CHART_POINTS 260
@@ -33,6 +38,7 @@ struct curve {
 	struct point {
 		double x, y;
 	} points[CHART_POINTS];
+	const struct point *outside; /* if set, the points are there instead */
 };
 
 struct chart {

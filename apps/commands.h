@@ -7,12 +7,13 @@
 struct command {
 	const char *name;
 	enum command_id id;
+	const char *operands; /* for the help; NULL: "[PEER]" */
 	const char *summary;
 	const char *examples;
 	enum status (*run)(const struct options *opt);
 };
 
 extern const struct command lat_command, bw_command, ping_command, diag_command, serve_command,
-	doctor_command;
+	doctor_command, decode_command, analyze_command;
 
 void help_print(const struct command *command);

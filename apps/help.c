@@ -24,7 +24,8 @@ void help_print(const struct command *command)
 	const char *heading = NULL;
 
 	printf("Usage: rdmapkt %s [OPTION]... %s\n%s.\n\nExamples\n%s", command->name,
-	       command->id == PING ? "PEER..." : "[PEER]", command->summary, command->examples);
+	       command->operands ? command->operands : "[PEER]", command->summary,
+	       command->examples);
 	for (const struct option_spec *spec = option_table; spec < option_table + option_count;
 	     spec++) {
 		if (spec->heading)

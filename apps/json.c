@@ -115,6 +115,11 @@ static json_t *json_finding(const struct rp_finding *finding)
 	for (unsigned int i = 0; i < finding->port_count; i++)
 		json_array_append_new(json_object_get(object, "source_ports"),
 				      json_count(finding->ports[i]));
+	if (finding->frame_count)
+		json_object_set_new(object, "frames", json_array());
+	for (unsigned int i = 0; i < finding->frame_count; i++)
+		json_array_append_new(json_object_get(object, "frames"),
+				      json_count(finding->frames[i]));
 	if (finding->roce_mtu.set) {
 		json_object_set_new(object, "largest_frame_bytes",
 				    json_count(finding->largest_frame_bytes));

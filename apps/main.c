@@ -5,7 +5,8 @@
 #include "commands.h"
 
 static const struct command *const commands[] = {
-	&lat_command, &bw_command, &ping_command, &diag_command, &serve_command, &doctor_command,
+	&lat_command,	&bw_command,	 &ping_command,	   &diag_command,
+	&serve_command, &decode_command, &analyze_command, &doctor_command,
 };
 
 /* Started through a link with one of these names, we stand in for that tool of perftest's. */
@@ -25,7 +26,7 @@ static enum status print_overview(FILE *out)
 		"Usage: rdmapkt COMMAND [OPTION]... [PEER]\n"
 		"Measures RoCE and raw Ethernet, and tells who drops it: wire, MTU or QP.\n\n");
 	for (size_t i = 0; i < RP_COUNT(commands); i++)
-		fprintf(out, "  %-8s%s\n", commands[i]->name, commands[i]->summary);
+		fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
 	fprintf(out,
 		"\nTry 'rdmapkt diag --loopback --inject mtu=1500', which needs no hardware and no "
 		"root.\n'rdmapkt COMMAND --help' lists the options.\n");

@@ -129,13 +129,14 @@ static int read_operand(struct reading *reading, const char *word)
 {
 	struct options *opt = reading->opt;
 
-	if (opt->peer_count && opt->command != PING)
-		return rp_fail(reading->err, EINVAL, "'%s' and '%s' are two peers; give one",
-			       opt->peers[0], word);
-	if (opt->peer_count == RP_PING_PEERS)
+	if (opt->operand_count && opt->command != PING)
+		return rp_fail(reading->err, EINVAL, "'%s' and '%s' are two %s; give one",
+			       opt->operands[0], word,
+			       opt->command & (DECODE | ANALYZE) ? "files" : "peers");
+	if (opt->operand_count == RP_PING_PEERS)
 		return rp_fail(reading->err, E2BIG, "'%.80s' is one peer too many; give up to %d",
 			       word, RP_PING_PEERS);
-	opt->peers[opt->peer_count++] = word;
+	opt->operands[opt->operand_count++] = word;
 	return 0;
 }
 

@@ -22,17 +22,18 @@ static int settle_more_peers(struct options *opt, struct rp_error *err)
 	peers[0] = opt->address.dgid;
 	if (rp_gid_is_zero(peers) && !opt->port.loopback)
 		return rp_fail(err, EINVAL, "no peer is named; give one, or try --loopback");
-	if (opt->peer_count > 1 && (opt->port.loopback || !rp_mac_is_zero(&opt->address.dst_mac)))
+	if (opt->operand_count > 1 &&
+	    (opt->port.loopback || !rp_mac_is_zero(&opt->address.dst_mac)))
 		return rp_fail(err, EINVAL, "%s leads to one peer; name only one",
 			       opt->port.loopback ? "--loopback" : "-E");
-	for (unsigned int i = 1; i < opt->peer_count; i++) {
-		if (read_host(NULL, opt->peers[i], &peers[i], &why))
-			return rp_fail(err, EINVAL, "PEER '%.80s': %.280s", opt->peers[i],
+	for (unsigned int i = 1; i < opt->operand_count; i++) {
+		if (read_host(NULL, opt->operands[i], &peers[i], &why))
+			return rp_fail(err, EINVAL, "PEER '%.80s': %.280s", opt->operands[i],
 				       why.text);
 		if (!rp_gid_same_scope(&peers[i], peers))
-			return rp_fail(err, EINVAL,
-				       "%s is %s and %s is not; ping each kind by itself",
-				       opt->peers[0], rp_gid_scope_name(peers), opt->peers[i]);
+			return rp_fail(
+				err, EINVAL, "%s is %s and %s is not; ping each kind by itself",
+				opt->operands[0], rp_gid_scope_name(peers), opt->operands[i]);
 	}
 	return 0;
 }
@@ -42,9 +43,9 @@ int options_settle_peer(struct options *opt, struct rp_error *err)
 	struct rp_gid *dgid = &opt->address.dgid, peer;
 	struct rp_error why;
 
-	if (opt->peer_count && !peer_is_unused(opt)) {
-		if (read_host(NULL, opt->peers[0], &peer, &why))
-			return rp_fail(err, EINVAL, "PEER '%.80s': %.280s", opt->peers[0],
+	if (opt->operand_count && !peer_is_unused(opt)) {
+		if (read_host(NULL, opt->operands[0], &peer, &why))
+			return rp_fail(err, EINVAL, "PEER '%.80s': %.280s", opt->operands[0],
 				       why.text);
 		if (rp_gid_is_zero(dgid))
 			*dgid = peer;
@@ -53,7 +54,7 @@ int options_settle_peer(struct options *opt, struct rp_error *err)
 			opt->qp.host = peer;
 		else if (!rp_gid_equal(dgid, &peer))
 			return rp_fail(err, EINVAL, "PEER is %s and --dgid is %s; give only one",
-				       opt->peers[0], rp_gid_text(dgid).s);
+				       opt->operands[0], rp_gid_text(dgid).s);
 	}
 	if (!opt->qp.perftest && !rp_gid_is_zero(&opt->qp.host))
 		return rp_fail(err, EINVAL,

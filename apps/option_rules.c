@@ -69,10 +69,6 @@ static int settle_port(const struct options *opt, struct rp_error *err)
 		return rp_fail(err, EINVAL,
 			       "--loopback brings its own peer; leave out --server, "
 			       "--peer and --dqpn");
-	if ((port->eal || port->vdev) && rp_process_is_elevated())
-		return rp_fail(err, EPERM,
-			       "--eal and --vdev can load code and open files, so a program "
-			       "with file capabilities refuses them; use sudo instead");
 	if (rp_mac_is_multicast(&opt->address.src_mac))
 		return rp_fail(err, EINVAL, "-B %s is a multicast MAC; make its first byte even",
 			       rp_mac_text(&opt->address.src_mac).s);
@@ -193,8 +189,28 @@ static int settle_role(struct options *opt, struct rp_error *err)
 	return 0;
 }
 
+static int settle_source(const struct options *opt, struct rp_error *err)
+{
+	const struct port_options *port = &opt->port;
+	unsigned int ways = !!port->device + !!port->vdev + opt->operand_count;
+
+	if (ways > 1)
+		return rp_fail(err, EINVAL, "FILE, -d and --vdev each name the source; give one");
+	if (!port->device && (port->sniffer || port->driver.set || opt->capture.promiscuous))
+		return rp_fail(
+			err, EINVAL,
+			"--sniffer, --driver and --promiscuous are for a live port; add -d DEV");
+	return 0;
+}
+
 int options_settle(struct options *opt, struct rp_error *err)
 {
+	if ((opt->port.eal || opt->port.vdev) && rp_process_is_elevated())
+		return rp_fail(err, EPERM,
+			       "--eal and --vdev can load code and open files, so a program "
+			       "with file capabilities refuses them; use sudo instead");
+	if (opt->command & (DECODE | ANALYZE))
+		return settle_source(opt, err);
 	if (opt->command == DOCTOR)
 		return options_settle_peer(opt, err);
 	if (settle_role(opt, err) || options_settle_flow(opt, err) ||

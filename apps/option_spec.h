@@ -47,6 +47,9 @@ OPTION_READER(read_mac);
 OPTION_READER(read_gid);
 OPTION_READER(read_host); /* struct rp_gid, from a name too */
 OPTION_READER(read_cores);
-OPTION_READER(read_fault);    /* struct port_options */
-OPTION_READER(read_tcp_port); /* struct rp_maybe: perftest's own if it is left out */
-OPTION_READER(read_peer);     /* struct qp_options */
+OPTION_READER(read_fault);	 /* struct port_options */
+OPTION_READER(read_tcp_port);	 /* struct rp_maybe: perftest's own if it is left out */
+OPTION_READER(read_peer);	 /* struct qp_options */
+OPTION_READER(read_filter_host); /* struct rp_filter, like the next two */
+OPTION_READER(read_filter_qp);
+OPTION_READER(read_filter_opcodes);

@@ -7,7 +7,8 @@
 #define WITH_QPS  (LAT | BW | DIAG | SERVE)
 #define CALLING	  (ASKING | PING)
 #define LIVE	  (WITH_QPS | PING)
-#define ALL	  (LIVE | DOCTOR)
+#define READING	  (DECODE | ANALYZE)
+#define ALL	  (LIVE | DOCTOR | READING)
 
 #define MESSAGE_MAX (UINT64_C(1) << 31)
 #define TIME_MAX    (UINT64_C(1) << 62)
@@ -241,9 +242,57 @@ const struct option_spec option_table[] = {
 	{ OURS("against", 0, DOCTOR), VALUE(read_text, doctor.against, "FILE"),
 	  .help = "compare with the other end's: GIDs, MTU and VLAN" },
 
+	{ .heading = "Filter (repeat one to name several)" },
+	{ OURS("host", 0, READING), VALUE(read_filter_host, capture.filter, "GID"),
+	  .help = "only what goes to or from this address" },
+	{ OURS("qp", 0, READING), VALUE(read_filter_qp, capture.filter, "QPN"),
+	  .help = "only the connections that have this QP, in both directions" },
+	{ OURS("opcode", 0, DECODE), VALUE(read_filter_opcodes, capture.filter, "LIST"),
+	  .help = "only these: numbers, names like rc-write-only, or words like read,ack,cnp" },
+	{ OURS("opcode", 0, ANALYZE), VALUE(read_filter_opcodes, capture.filter, "LIST"),
+	  .help = "only the connections that have one of these: numbers, names like rc-write-only, "
+		  "or words like read,cnp" },
+	{ OURS("errors", 0, DECODE), FLAG(capture.filter.errors),
+	  .help = "only NAKs, gaps, resends, bad ICRCs, REJs, ICMP errors and malformed frames" },
+	{ OURS("errors", 0, ANALYZE), FLAG(capture.filter.errors),
+	  .help = "list only the connections with a finding, a NAK, a resend or a bad ICRC" },
+	{ OURS("top", 0, ANALYZE), NUMBER(capture.top, 0, UINT32_MAX),
+	  .help = "list so many connections, the sick ones first (10; all in JSON)" },
+	{ OURS("count", 'c', READING), NUMBER(capture.count, 1, UINT64_MAX),
+	  .help = "stop after reading so many frames" },
+	{ OURS("max-connections", 0, READING), NUMBER(capture.max_connections, 1, 100000000),
+	  .help = "follow the PSNs of no more than so many (250000)" },
+
+	{ .heading = "A live port instead of FILE (needs root)" },
+	{ PERFTEST("ib-dev", 'd', READING), VALUE(read_text, port.device, "DEV"),
+	  .help = "netdev, RDMA device or PCI address; a ConnectX is read through a sniffer" },
+	{ PERFTEST("duration", 'D', READING), RANGE(read_seconds, run.duration_ns, "SECONDS", 1, TIME_MAX),
+	  .help = "stop after this long, also for a pipe (default: at Ctrl-C)" },
+	{ PERFTEST("ib-port", 'i', READING), NUMBER(port.ib_port, 1, 255),
+	  .help = "port of the RDMA device (1)" },
+	{ PERFTEST("promiscuous", 0, READING), FLAG(capture.promiscuous),
+	  .help = "take frames for any MAC, as from a switch's mirror" },
+	{ OURS("sniffer", 0, READING), FLAG(port.sniffer),
+	  .help = "copy the whole port of a ConnectX, even if that is busy" },
+	{ OURS("driver", 0, READING), VALUE(read_choice, port.driver, "auto|native|af_packet"),
+	  .help = "af_packet takes the kernel's view, even where the NIC keeps RoCE from it" },
+	{ OURS("vdev", 0, READING), VALUE(read_text, port.vdev, "SPEC"),
+	  .help = "a DPDK virtual device instead of -d" },
+	{ OURS("eal", 0, READING), VALUE(read_text, port.eal, "ARGS") },
+
 	{ .heading = "Output" },
-	{ OURS("json", 0, ALL), FLAG(output.json),
+	{ OURS("json", 0, ALL & ~DECODE), FLAG(output.json),
 	  .help = "one JSON document on stdout, and progress on stderr" },
+	{ OURS("json", 0, DECODE), FLAG(output.json), .help = "one JSON object a line" },
+	{ OURS("verbose", 0, DECODE), FLAG(output.verbose), .help = "every field of every header" },
+	{ OURS("verbose", 0, ANALYZE), FLAG(output.verbose), .help = "list every connection" },
+	{ OURS("hex", 0, DECODE), FLAG(output.hex), .help = "the bytes too" },
+	{ OURS("pcap", 0, DECODE), VALUE(read_text, output.pcap, "FILE"),
+	  .help = "keep the frames that are shown" },
+	{ OURS("pcap", 0, ANALYZE), VALUE(read_text, output.pcap, "FILE"),
+	  .help = "keep the frames, or those of --host" },
+	{ OURS("plot", 0, ANALYZE), VALUE(read_text, output.plot, "FILE.svg"),
+	  .help = "draw PSN over time for the first connection of the list" },
 	{ OURS("pcap", 0, LIVE), VALUE(read_text, output.pcap, "FILE"),
 	  .help = "keep every frame; this slows the run" },
 	{ OURS("plot", 0, MEASURING), VALUE(read_text, output.plot, "FILE.svg"),

@@ -220,4 +220,31 @@ OPTION_READER(read_peer)
 		       "use auto, cm:PORT, perftest or perftest:PORT, with a port up to 65535");
 }
 
+OPTION_READER(read_filter_host)
+{
+	struct rp_filter *filter = member;
+
+	if (filter->host_count == RP_FILTER_VALUES)
+		return rp_fail(err, E2BIG, "give up to %d hosts", RP_FILTER_VALUES);
+	return read_host(spec, text, &filter->hosts[filter->host_count++], err);
+}
+
+OPTION_READER(read_filter_qp)
+{
+	struct rp_filter *filter = member;
+	uint64_t qpn;
+
+	if (filter->qpn_count == RP_FILTER_VALUES)
+		return rp_fail(err, E2BIG, "give up to %d QPs", RP_FILTER_VALUES);
+	if (!rp_parse_integer(text, &qpn) || qpn > RP_QPN_MASK)
+		return rp_fail(err, EINVAL, "use a QPN of up to 24 bits, like 17 or 0x11");
+	filter->qpns[filter->qpn_count++] = (uint32_t)qpn;
+	return 0;
+}
+
+OPTION_READER(read_filter_opcodes)
+{
+	return rp_filter_add_opcodes(member, text, err);
+}
+
 /* NOLINTEND(misc-unused-parameters) */

@@ -1,6 +1,7 @@
 /* The command line, as data. option_table.c says how each member is spelt. */
 #pragma once
 
+#include "capture/filter.h"
 #include "host/cores.h"
 #include "peer/address.h"
 #include "port/lookup.h"
@@ -14,6 +15,8 @@ enum command_id {
 	SERVE = 1 << 3,
 	DOCTOR = 1 << 4,
 	PING = 1 << 5,
+	DECODE = 1 << 6,
+	ANALYZE = 1 << 7,
 };
 
 /* The name that we were started under. */
@@ -124,8 +127,14 @@ struct doctor_options {
 	const char *save, *from, *against;
 };
 
+struct capture_options {
+	struct rp_filter filter;
+	struct rp_maybe count, top, max_connections;
+	bool promiscuous;
+};
+
 struct output_options {
-	bool json, verbose, help, version;
+	bool json, hex, verbose, help, version;
 	const char *pcap, *plot;
 
 	/* perftest's. */
@@ -137,8 +146,8 @@ struct output_options {
 struct options {
 	enum command_id command;
 	enum persona persona;
-	const char *peers[RP_PING_PEERS]; /* as typed; only ping takes more than one */
-	unsigned int peer_count;
+	const char *operands[RP_PING_PEERS]; /* peers or files, as typed */
+	unsigned int operand_count;
 	bool force;
 	struct port_options port;
 	struct rp_addressing address;
@@ -149,6 +158,7 @@ struct options {
 	struct limit_options limits;
 	struct ping_options ping;
 	struct doctor_options doctor;
+	struct capture_options capture;
 	struct output_options output;
 };
 

@@ -172,7 +172,7 @@ static enum status run(const struct options *opt)
 	static struct session s;
 	uint64_t rounds = rp_or(opt->ping.count, DEFAULT_ROUNDS);
 	struct rp_ping ping = {
-		.peer_count = (unsigned int)rp_max(opt->peer_count, 1),
+		.peer_count = (unsigned int)rp_max(opt->operand_count, 1),
 		.rounds = rounds ? rounds : RP_NEVER,
 		.interval_ns = rp_or(opt->ping.interval_ns, RP_SECOND),
 		.timeout_ns = rp_or(opt->ping.timeout_ns, 2 * RP_SECOND),
@@ -198,6 +198,7 @@ static enum status run(const struct options *opt)
 const struct command ping_command = {
 	.name = "ping",
 	.id = PING,
+	.operands = "PEER...",
 	.summary = "See whether RoCE reaches a host and comes back; needs nothing running there",
 	.examples = "  rdmapkt ping --loopback\n"
 		    "  rdmapkt ping -c 3 192.0.2.2 192.0.2.3\n"

@@ -1,6 +1,7 @@
 #include "base/phrase.h"
 
 #include <bsd/string.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -36,4 +37,21 @@ struct rp_phrase rp_phrase_bytes(uint64_t bytes)
 	while (unit + 1 < RP_COUNT(units) && bytes >> 10 * (unit + 1))
 		unit++;
 	return rp_phrase("%.4g %s", rp_ratio(bytes, UINT64_C(1) << 10 * unit), units[unit]);
+}
+
+struct rp_phrase rp_phrase_time(uint64_t ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	double value = (double)ns;
+	size_t unit = 0;
+
+	for (; unit + 1 < RP_COUNT(units) && value >= 999.5; unit++)
+		value /= 1000;
+	return value < 999.5 ? rp_phrase("%.3g %s", value, units[unit])
+			     : rp_phrase("%.0f s", value);
+}
+
+struct rp_phrase rp_phrase_count(uint64_t count, const char *noun)
+{
+	return rp_phrase("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
 }

@@ -1,3 +1,16 @@
 core_sources += files(
+  'answers.c',
+  'directory.c',
+  'filter.c',
+  'frame.c',
+  'handshakes.c',
+  'input.c',
+  'pairing.c',
+  'pcapng.c',
+  'reader.c',
+  'requests.c',
+  'tracker.c',
+  'twins.c',
+  'unwrap.c',
   'writer.c',
 )

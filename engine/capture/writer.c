@@ -3,7 +3,6 @@
 #include <pcap/pcap.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define SNAP_BYTES 65535
 
@@ -38,20 +37,29 @@ int rp_capture_create(const char *path, struct rp_capture_writer **writer, struc
 	return 0;
 }
 
+void rp_capture_write_record(struct rp_capture_writer *writer, const struct rp_record *record)
+{
+	const struct pcap_pkthdr header = {
+		.ts = { (time_t)(record->time_ns / RP_SECOND),
+			(suseconds_t)(record->time_ns % RP_SECOND) },
+		.caplen = (uint32_t)rp_min(record->kept, SNAP_BYTES),
+		.len = record->length,
+	};
+
+	if (writer->write_errno)
+		return;
+	pcap_dump((u_char *)writer->dumper, &header, record->bytes);
+	writer->write_errno = ferror(pcap_dump_file(writer->dumper)) ? errno : 0;
+}
+
 void rp_capture_write(struct rp_capture_writer *writer, const uint8_t *frame, uint32_t bytes)
 {
-	struct pcap_pkthdr record = { .caplen = bytes, .len = bytes };
 	FILE *file = pcap_dump_file(writer->dumper);
-	struct timespec now;
+	struct rp_record record;
 
 	flockfile(file);
-	clock_gettime(CLOCK_REALTIME, &now);
-	record.ts.tv_sec = now.tv_sec;
-	record.ts.tv_usec = now.tv_nsec;
-	if (!writer->write_errno) {
-		pcap_dump((u_char *)writer->dumper, &record, frame);
-		writer->write_errno = ferror(file) ? errno : 0;
-	}
+	record = rp_record_now(frame, bytes);
+	rp_capture_write_record(writer, &record);
 	funlockfile(file);
 }
 

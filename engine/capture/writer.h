@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "capture/record.h"
 
 struct rp_capture_writer;
 
@@ -9,6 +10,9 @@ int rp_capture_create(const char *path, struct rp_capture_writer **writer, struc
 
 /* Stamps the frame with the time of day. Any thread may call it. */
 void rp_capture_write(struct rp_capture_writer *writer, const uint8_t *frame, uint32_t bytes);
+
+/* The same with the record's own time and lengths. It must be of an Ethernet frame. */
+void rp_capture_write_record(struct rp_capture_writer *writer, const struct rp_record *record);
 
 /* Frees @writer. Fails if any frame could not be written. */
 int rp_capture_close(struct rp_capture_writer *writer, struct rp_error *err);

@@ -1,15 +1,8 @@
 /* Getting the frames that we want to the port, in whatever way its driver needs. */
-#include <bsd/string.h>
-#include <unistd.h>
-
 #include <rte_ethdev.h>
 
-#include "host/counters.h"
 #include "port/af_packet.h"
-#include "port/clock.h"
 #include "port/shared.h"
-
-#define TRAFFIC_SAMPLE_US 100000
 
 /* The socket through which the kernel is asked for more frames; -1 if it has no say. */
 static int kernel_socket(const struct rp_port *port)
@@ -98,39 +91,18 @@ void rp_port_expect_roce(struct rp_port *port, const struct rp_roce_listener *qp
 		rp_port_expect(port, &sent, 1);
 }
 
-static uint64_t frames_per_second(const struct rp_device *device)
-{
-	uint64_t start = rp_now(), before = rp_counters_traffic(device->link.name, &device->rdma),
-		 after;
-
-	usleep(TRAFFIC_SAMPLE_US);
-	after = rp_counters_traffic(device->link.name, &device->rdma);
-	return (uint64_t)(rp_ratio(after - rp_min(before, after), rp_now() - start) * RP_SECOND);
-}
-
 bool rp_port_sniff(struct rp_port *port, const struct rp_path *path, bool even_if_busy)
 {
-	struct rp_hearing_evidence *hearing = &port->hearing;
 	struct rp_shared *shared = port->shared;
-	struct rp_error why;
 
-	if (!shared || hearing->way != RP_DEAF)
+	if (!shared || port->hearing.way != RP_DEAF)
 		return true;
-	hearing->frames_per_second = even_if_busy ? 0 : frames_per_second(&port->device);
-	if (hearing->frames_per_second > RP_BUSY_FRAMES_PER_SECOND) {
-		hearing->way = RP_DEAF_BUSY;
-		hearing->in_vain = true;
-		return false;
+	shared->sniffer = rp_sniffer_start(&port->device, even_if_busy, &port->hearing);
+	if (shared->sniffer) {
+		rp_sniffer_follow(shared->sniffer, &(struct rp_roce_listener){ .path = *path });
+		rp_copies_skip(&shared->copies);
 	}
-	shared->sniffer = rp_sniffer_open(&port->device.rdma, &why);
-	hearing->way = shared->sniffer ? RP_HEARS_BY_SNIFFER : RP_DEAF_REFUSED;
-	if (!shared->sniffer) {
-		strlcpy(hearing->refusal, why.text, sizeof(hearing->refusal));
-		return true;
-	}
-	rp_sniffer_follow(shared->sniffer, &(struct rp_roce_listener){ .path = *path });
-	rp_copies_skip(&shared->copies);
-	return true;
+	return port->hearing.way != RP_DEAF_BUSY;
 }
 
 int rp_port_reserve_qpns(struct rp_port *port, unsigned int count, uint32_t *first_qpn,

@@ -16,5 +16,6 @@ live_sources += files(
   'shared.c',
   'sniffer.c',
   'steering.c',
+  'tap.c',
   'testimony.c',
 )

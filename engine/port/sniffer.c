@@ -1,7 +1,10 @@
 #include "port/sniffer.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "host/counters.h"
 #include "host/sysfs.h"
 #include "host/verbs.h"
 #include "wire/cm.h"
@@ -10,6 +13,8 @@
 #define BUFFERS	     2048
 #define BUFFER_BYTES 10240 /* a frame that does not fit would put the QP in error */
 #define POLL_MAX     64
+
+#define TRAFFIC_SAMPLE_NS (100 * RP_MS)
 
 struct rp_sniffer {
 	struct rp_rdma_port port;
@@ -23,7 +28,7 @@ struct rp_sniffer {
 	struct rp_roce_listener qps;
 	uint64_t own, incoming, failed;
 	uint64_t backlog; /* copies since the queue was last seen empty */
-	bool was_full;
+	bool was_full, keeps_all;
 	struct rp_maybe no_buffer_before;
 	uint8_t buffers[BUFFERS][BUFFER_BYTES];
 };
@@ -77,18 +82,37 @@ static const char *set_up(struct rp_sniffer *sniffer)
 	return sniffer->flow ? NULL : "creating the flow";
 }
 
-struct rp_sniffer *rp_sniffer_open(const struct rp_rdma_port *port, struct rp_error *why)
+static uint64_t frames_per_second(const struct rp_device *device)
 {
-	struct rp_sniffer *sniffer = calloc(1, sizeof(*sniffer));
-	const char *failed = "allocating buffers";
+	uint64_t before = rp_counters_traffic(device->link.name, &device->rdma), after;
 
+	usleep(TRAFFIC_SAMPLE_NS / RP_US);
+	after = rp_counters_traffic(device->link.name, &device->rdma);
+	return (after - rp_min(before, after)) * (RP_SECOND / TRAFFIC_SAMPLE_NS);
+}
+
+struct rp_sniffer *rp_sniffer_start(const struct rp_device *device, bool even_if_busy,
+				    struct rp_hearing_evidence *hearing)
+{
+	const char *failed = "allocating buffers";
+	struct rp_sniffer *sniffer;
+
+	hearing->frames_per_second = even_if_busy ? 0 : frames_per_second(device);
+	if (hearing->frames_per_second > RP_BUSY_FRAMES_PER_SECOND) {
+		hearing->way = RP_DEAF_BUSY;
+		hearing->in_vain = true;
+		return NULL;
+	}
+	sniffer = calloc(1, sizeof(*sniffer));
 	if (sniffer) {
-		sniffer->port = *port;
+		sniffer->port = device->rdma;
 		failed = set_up(sniffer);
 	}
+	hearing->way = failed ? RP_DEAF_REFUSED : RP_HEARS_BY_SNIFFER;
 	if (!failed)
 		return sniffer;
-	rp_error_set(why, "%s failed (%s)", failed, strerror(errno));
+	snprintf(hearing->refusal, sizeof(hearing->refusal), "%s failed (%s)", failed,
+		 strerror(errno));
 	rp_sniffer_close(sniffer);
 	return NULL;
 }
@@ -126,6 +150,12 @@ void rp_sniffer_follow(struct rp_sniffer *sniffer, const struct rp_roce_listener
 	sniffer->was_full = false;
 }
 
+void rp_sniffer_follow_all(struct rp_sniffer *sniffer)
+{
+	rp_sniffer_follow(sniffer, &sniffer->qps);
+	sniffer->keeps_all = true;
+}
+
 static bool sort(struct rp_sniffer *sniffer, const uint8_t *frame, uint32_t bytes)
 {
 	const struct rp_roce_listener *qps = &sniffer->qps;
@@ -154,7 +184,8 @@ void rp_sniffer_poll(struct rp_sniffer *sniffer, unsigned int most,
 	for (int i = 0; i < count; i++) {
 		const uint8_t *frame = sniffer->buffers[done[i].wr_id];
 
-		if (!done[i].status && sort(sniffer, frame, done[i].byte_len))
+		if (!done[i].status &&
+		    (sniffer->keeps_all || sort(sniffer, frame, done[i].byte_len)))
 			keep(context, frame, done[i].byte_len);
 		sniffer->failed += done[i].status || post(sniffer, done[i].wr_id);
 		sniffer->was_full |= ++sniffer->backlog >= BUFFERS;

@@ -10,12 +10,16 @@
 
 struct rp_sniffer;
 
-/* NULL if it is refused; @why then says at which step. */
-struct rp_sniffer *rp_sniffer_open(const struct rp_rdma_port *port, struct rp_error *why);
+/* NULL if it is refused, or the port is too busy. @hearing tells the outcome. */
+struct rp_sniffer *rp_sniffer_start(const struct rp_device *device, bool even_if_busy,
+				    struct rp_hearing_evidence *hearing);
 void rp_sniffer_close(struct rp_sniffer *sniffer);
 
 /* From now on it keeps the frames for these QPs, and looks out for ours to their peer. */
 void rp_sniffer_follow(struct rp_sniffer *sniffer, const struct rp_roce_listener *qps);
+
+/* Or it keeps every frame. */
+void rp_sniffer_follow_all(struct rp_sniffer *sniffer);
 
 /* Looks through up to @most copies, and calls @keep for those that are for our QPs. */
 void rp_sniffer_poll(struct rp_sniffer *sniffer, unsigned int most,

@@ -261,7 +261,10 @@ struct rp_operation_evidence {
 	struct rp_maybe announced_rkey, announced_addr;
 };
 
+struct rp_trace;
+
 struct rp_evidence {
+	struct rp_trace *trace; /* a capture, instead of probes; the rules mark its flows */
 	struct rp_path path;
 	uint32_t pmtu;
 	bool loopback;

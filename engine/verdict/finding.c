@@ -103,6 +103,20 @@ void rp_finding_cite(struct rp_finding *finding, const char *evidence, ...)
 	finding->evidence_count++;
 }
 
+uint64_t rp_finding_frame(struct rp_finding *finding, uint64_t frame)
+{
+	unsigned int at = 0;
+
+	while (at < finding->frame_count && finding->frames[at] < frame)
+		at++;
+	if (!frame || finding->frame_count == RP_COUNT(finding->frames) ||
+	    (at < finding->frame_count && finding->frames[at] == frame))
+		return frame;
+	memmove(&finding->frames[at + 1], &finding->frames[at],
+		(finding->frame_count++ - at) * sizeof(frame));
+	return finding->frames[at] = frame;
+}
+
 void rp_finding_advise(struct rp_finding *finding, const char *next_step, ...)
 {
 	WRITE_SENTENCE(finding->next_step, next_step);

@@ -69,6 +69,8 @@ struct rp_finding {
 	struct rp_maybe cnps;		 /* with ecn */
 	uint16_t ports[RP_SOURCE_PORTS]; /* with bad-path */
 	unsigned int port_count;
+	uint64_t frames[8]; /* those of a capture that the evidence cites */
+	unsigned int frame_count;
 };
 
 /* Worth knowing, and no fault. */
@@ -94,6 +96,8 @@ struct rp_finding *rp_report_find(struct rp_report *report, enum rp_cause cause,
 				  enum rp_confidence confidence, const char *summary, ...)
 	RP_PRINTF(4, 5);
 void rp_finding_cite(struct rp_finding *finding, const char *evidence, ...) RP_PRINTF(2, 3);
+/* Returns @frame, for the evidence that cites it. */
+uint64_t rp_finding_frame(struct rp_finding *finding, uint64_t frame);
 void rp_finding_advise(struct rp_finding *finding, const char *next_step, ...) RP_PRINTF(2, 3);
 void rp_report_note(struct rp_report *report, const char *topic, const char *summary, ...)
 	RP_PRINTF(3, 4);

@@ -2,7 +2,7 @@
 
 #include <bsd/string.h>
 
-#include "verdict/rules.h"
+#include "verdict/traced.h"
 
 /*
  * For each host that was looked at. Once a final rule has explained why there is no way to the
@@ -64,9 +64,13 @@ static RP_RULE(judge_there)
 /*
  * From the most fundamental cause to the least. A symptom is not a cause: once a final rule has
  * explained why nothing gets through, those below it would only describe the same silence again.
+ *
+ * A capture shows many of the same causes, in the same order. There, each flow's silence is
+ * explained once, and the rules go on with the other flows.
  */
 static const struct rule {
 	RP_RULE((*apply));
+	RP_RULE((*traced));
 	bool final;
 } rules[] = {
 	{ .apply = judge_here },
@@ -79,35 +83,35 @@ static const struct rule {
 	{ .apply = rp_rule_local_mtu, .final = true },
 	{ .apply = rp_rule_vlan_filter, .final = true },
 	{ .apply = rp_rule_no_neighbour, .final = true },
-	{ .apply = rp_rule_gid_mismatch, .final = true },
+	{ .apply = rp_rule_gid_mismatch, .traced = rp_traced_gid, .final = true },
 	{ .apply = rp_rule_exchange, .final = true },
-	{ .apply = rp_rule_icmp, .final = true },
+	{ .apply = rp_rule_icmp, .traced = rp_traced_reach, .final = true },
 	{ .apply = rp_rule_rx_blind, .final = true },
 	{ .apply = rp_rule_wrong_mac, .final = true },
-	{ .apply = rp_rule_bad_icrc, .final = true },
-	{ .apply = rp_rule_psn_mismatch, .final = true },
+	{ .apply = rp_rule_bad_icrc, .traced = rp_traced_bad_icrc, .final = true },
+	{ .apply = rp_rule_psn_mismatch, .traced = rp_traced_psn_mismatch, .final = true },
 	{ .apply = rp_rule_sniffer_overrun, .final = true },
 	{ .apply = rp_rule_roce_silent, .final = true },
 	{ .apply = rp_rule_raw_mtu, .final = true },
 	{ .apply = rp_rule_no_raw_peer, .final = true },
-	{ .apply = rp_rule_class_drop },
+	{ .apply = rp_rule_class_drop, .traced = rp_traced_class_drop },
 	{ .apply = rp_rule_bad_path },
-	{ .apply = rp_rule_cm_unanswered },
-	{ .apply = rp_rule_cm_rejected },
-	{ .apply = rp_rule_path_mtu },
-	{ .apply = rp_rule_pmtu_mismatch },
-	{ .apply = rp_rule_refused },
-	{ .apply = rp_rule_rnr },
-	{ .apply = rp_rule_qp_silent },
+	{ .apply = rp_rule_cm_unanswered, .traced = rp_traced_cm_unanswered },
+	{ .apply = rp_rule_cm_rejected, .traced = rp_traced_cm_rejected },
+	{ .apply = rp_rule_path_mtu, .traced = rp_traced_path_mtu },
+	{ .apply = rp_rule_pmtu_mismatch, .traced = rp_traced_pmtu_mismatch },
+	{ .apply = rp_rule_refused, .traced = rp_traced_refused },
+	{ .apply = rp_rule_rnr, .traced = rp_traced_rnr },
+	{ .apply = rp_rule_qp_silent, .traced = rp_traced_qp_silent },
 	{ .apply = rp_rule_rx_overrun },
 	{ .apply = rp_rule_tx_drop },
-	{ .apply = rp_rule_corruption },
-	{ .apply = rp_rule_class_loss },
-	{ .apply = rp_rule_loss },
+	{ .apply = rp_rule_corruption, .traced = rp_traced_corruption },
+	{ .apply = rp_rule_class_loss, .traced = rp_traced_class_loss },
+	{ .apply = rp_rule_loss, .traced = rp_traced_loss },
 	{ .apply = rp_rule_burst_loss },
 	{ .apply = rp_rule_listener_silent },
-	{ .apply = rp_rule_ecn },
-	{ .apply = rp_rule_pause },
+	{ .apply = rp_rule_ecn, .traced = rp_traced_ecn },
+	{ .apply = rp_rule_pause, .traced = rp_traced_pause },
 };
 
 static void demote_loss(const struct rp_evidence *evidence, struct rp_report *report)
@@ -129,10 +133,29 @@ static void demote_loss(const struct rp_evidence *evidence, struct rp_report *re
 	report->finding_count = kept;
 }
 
+static void judge_trace(const struct rp_evidence *evidence, struct rp_report *report)
+{
+	const struct rule *rule;
+
+	rp_trace_sum(evidence->trace);
+	RP_FOR_EACH(rule, rules)
+		if (rule->traced)
+			rule->traced(evidence, report);
+	rp_add_trace_notes(evidence->trace, report);
+	if (report->finding_count)
+		report->verdict = report->findings[0];
+	else
+		rp_declare_trace(evidence->trace, report);
+}
+
 void rp_judge(const struct rp_evidence *evidence, struct rp_report *report)
 {
 	const struct rule *rule;
 
+	if (evidence->trace) {
+		judge_trace(evidence, report);
+		return;
+	}
 	RP_FOR_EACH(rule, rules)
 		if (rule->apply(evidence, report) && rule->final)
 			break;

@@ -18,4 +18,13 @@ core_sources += files(
   'rules_qp.c',
   'rules_route.c',
   'rules_wire.c',
+  'trace.c',
+  'traced.c',
+  'traced_icrc.c',
+  'traced_loss.c',
+  'traced_mtu.c',
+  'traced_no_finding.c',
+  'traced_notes.c',
+  'traced_qp.c',
+  'traced_reach.c',
 )

@@ -18,6 +18,47 @@
 	"Lift the limit where the job starts: ulimit -l unlimited; LimitMEMLOCK=infinity for "     \
 	"systemd; --ulimit memlock=-1 for a container."
 
+#define RP_CLASS_REMEDY                                                                            \
+	"On each switch, check what that class maps to: an ACL, a policer, or a queue without "    \
+	"buffer. The hosts must use the class that the fabric keeps lossless."
+#define RP_LOSS_REMEDY                                                                             \
+	"Read the FCS and discard counters of each port on the path (ethtool -S on the hosts): "   \
+	"errors point to a cable or optic, discards to congestion or a policer."
+#define RP_CORRUPTION_REMEDY                                                                       \
+	"Their FCS was good, so suspect a switch, a router or a NIC that rewrites frames, not a "  \
+	"cable."
+#define RP_SILENCE_REMEDY                                                                          \
+	"On the peer, 'rdma res show qp' gives the QP's state and its remote QPN, and 'rdma "      \
+	"statistic' shows whether the frames arrive."
+#define RP_ECN_REMEDY                                                                              \
+	"Look for a queue on the path that other traffic keeps full, or whose ECN threshold is "   \
+	"too low."
+#define RP_PAUSE_REMEDY                                                                            \
+	"Follow the pause counters from switch to switch, to the port that sends them first: a "   \
+	"slow receiver, or a PFC storm."
+
+/* Congestion signals for a tenth of the frames are no burst that will pass. */
+static inline bool rp_signals_are_heavy(uint64_t signals, uint64_t frames)
+{
+	return signals >= 20 && signals * 10 >= frames;
+}
+
+struct rp_icmp_meaning {
+	enum rp_cause cause;
+	enum rp_confidence confidence;
+	const char *summary, *caveat, *next_step; /* no summary: it is no fault by itself */
+};
+
+extern const struct rp_icmp_meaning rp_icmp_meanings[];
+
+/* From the losses that could be placed on the way there and back. */
+enum rp_direction rp_loss_direction(uint64_t forward, uint64_t reverse);
+
+struct rp_phrase rp_class_text(uint8_t dscp, uint8_t pcp);
+
+/* The cause that a fatal NAK stands for. */
+enum rp_cause rp_nak_cause(enum rp_answer answer);
+
 RP_END_RULE(rp_rule_no_device);
 RP_END_RULE(rp_rule_route);
 RP_END_RULE(rp_rule_not_roce);

@@ -3,10 +3,6 @@
 
 #define LIKELY_CONTROLS 4
 
-/* Congestion signals for a tenth of a slow stream are no burst that will pass. */
-#define SIGNALS_MIN    20
-#define SIGNALS_ONE_IN 10
-
 /* With QP1 alone, the peer's kernel may be what ignores us. */
 static enum rp_confidence confidence_of(const struct rp_evidence *ev,
 					const struct rp_tries *controls)
@@ -20,15 +16,10 @@ static bool controls_suffice(const struct rp_tries *controls)
 	       (controls->answered >= LIKELY_CONTROLS && controls->answered == controls->asked);
 }
 
-static struct rp_phrase class_text(const struct rp_class_evidence *class)
+struct rp_phrase rp_class_text(uint8_t dscp, uint8_t pcp)
 {
-	return class->pcp ? rp_phrase("DSCP %u and priority %u", class->dscp, class->pcp)
-			  : rp_phrase("DSCP %u", class->dscp);
+	return pcp ? rp_phrase("DSCP %u and priority %u", dscp, pcp) : rp_phrase("DSCP %u", dscp);
 }
-
-#define CLASS_REMEDY                                                                               \
-	"On each switch, check what that class maps to: an ACL, a policer, or a queue without "    \
-	"buffer. The hosts must use the class that the fabric keeps lossless."
 
 RP_RULE(rp_rule_class_drop)
 {
@@ -39,12 +30,12 @@ RP_RULE(rp_rule_class_drop)
 		return false;
 	finding = rp_report_find(report, RP_CAUSE_CLASS_DROP, confidence_of(ev, &class->plain),
 				 "frames with %s vanish, and those of class 0 pass",
-				 class_text(class).s);
+				 rp_class_text(class->dscp, class->pcp).s);
 	rp_finding_cite(finding, "0 of %u in that class were answered", class->marked.asked);
 	rp_finding_cite(finding,
 			"%u of %u in class 0, sent among them, were; the later steps used class 0",
 			class->plain.answered, class->plain.asked);
-	rp_finding_advise(finding, CLASS_REMEDY);
+	rp_finding_advise(finding, RP_CLASS_REMEDY);
 	return true;
 }
 
@@ -59,14 +50,14 @@ RP_RULE(rp_rule_class_loss)
 	finding = rp_report_find(report, RP_CAUSE_CLASS_DROP, RP_LIKELY,
 				 "%.3g%% of frames with %s are lost, and none of class 0",
 				 100 * rp_ratio(marked->unanswered, marked->sent),
-				 class_text(&ev->class).s);
+				 rp_class_text(ev->class.dscp, ev->class.pcp).s);
 	rp_finding_cite(finding, "%" PRIu64 " of %" PRIu64 " in that class drew no answer",
 			marked->unanswered, marked->sent);
 	rp_finding_cite(finding,
 			"all of %" PRIu64 " in class 0 did; loss that had ended by then looks "
 			"the same, and a second run decides",
 			plain->sent);
-	rp_finding_advise(finding, CLASS_REMEDY);
+	rp_finding_advise(finding, RP_CLASS_REMEDY);
 	return true;
 }
 
@@ -99,7 +90,7 @@ RP_RULE(rp_rule_bad_path)
 
 static bool is_heavy(uint64_t signals, const struct rp_stream_evidence *stream)
 {
-	return signals >= SIGNALS_MIN && signals * SIGNALS_ONE_IN >= stream->sent;
+	return rp_signals_are_heavy(signals, stream->sent);
 }
 
 RP_RULE(rp_rule_ecn)
@@ -129,9 +120,7 @@ RP_RULE(rp_rule_ecn)
 		rp_finding_cite(
 			finding,
 			"some NICs send CNPs without any mark; 'rdmapkt serve' counts the marks");
-	rp_finding_advise(finding,
-			  "Look for a queue on the path that other traffic keeps full, or whose "
-			  "ECN threshold is too low.");
+	rp_finding_advise(finding, RP_ECN_REMEDY);
 	return true;
 }
 
@@ -147,8 +136,6 @@ RP_RULE(rp_rule_pause)
 			ev->stream.pauses, ev->stream.sent);
 	rp_finding_cite(finding,
 			"they may be for another priority, or for other traffic of this host");
-	rp_finding_advise(finding,
-			  "Follow the pause counters from switch to switch, to the port that "
-			  "sends them first: a slow receiver, or a PFC storm.");
+	rp_finding_advise(finding, RP_PAUSE_REMEDY);
 	return true;
 }

@@ -115,13 +115,19 @@ static void explain_invalid(const struct rp_evidence *ev, struct rp_finding *fin
 		rp_verb_name(op->verb), ev->pmtu, op->bytes);
 }
 
+enum rp_cause rp_nak_cause(enum rp_answer answer)
+{
+	if (answer == RP_NAK_REMOTE_ACCESS)
+		return RP_CAUSE_REMOTE_ACCESS;
+	return answer == RP_NAK_INVALID_REQUEST ? RP_CAUSE_INVALID_REQUEST
+						: RP_CAUSE_REMOTE_OPERATION;
+}
+
 RP_RULE(rp_rule_refused)
 {
 	const struct rp_operation_evidence *op = &ev->operation;
 	enum rp_answer answer = rp_syndrome_answer(op->syndrome);
-	enum rp_cause cause = answer == RP_NAK_REMOTE_ACCESS	 ? RP_CAUSE_REMOTE_ACCESS
-			      : answer == RP_NAK_INVALID_REQUEST ? RP_CAUSE_INVALID_REQUEST
-								 : RP_CAUSE_REMOTE_OPERATION;
+	enum rp_cause cause = rp_nak_cause(answer);
 	struct rp_finding *finding;
 
 	if (op->outcome != RP_OPERATION_REFUSED || rp_report_has(report, RP_CAUSE_PMTU_MISMATCH))
@@ -218,8 +224,6 @@ RP_RULE(rp_rule_qp_silent)
 		return true;
 	}
 	cite_other_causes(ev, finding);
-	rp_finding_advise(finding,
-			  "On the peer, 'rdma res show qp' gives the QP's state and its remote "
-			  "QPN, and 'rdma statistic' shows whether our frames arrive.");
+	rp_finding_advise(finding, RP_SILENCE_REMEDY);
 	return true;
 }

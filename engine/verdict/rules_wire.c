@@ -76,11 +76,7 @@ RP_RULE(rp_rule_no_raw_peer)
 	return true;
 }
 
-static const struct icmp_meaning {
-	enum rp_cause cause;
-	enum rp_confidence confidence;
-	const char *summary, *caveat, *next_step;
-} icmp_meanings[] = {
+const struct rp_icmp_meaning rp_icmp_meanings[] = {
 	[RP_ICMP_NO_ROUTE] = {
 		.cause = RP_CAUSE_UNREACHABLE,
 		.summary = "a router cannot reach the peer",
@@ -88,7 +84,7 @@ static const struct icmp_meaning {
 	},
 	[RP_ICMP_PROHIBITED] = {
 		.cause = RP_CAUSE_ROCE_FILTERED,
-		.summary = "a filter rejects our RoCE frames",
+		.summary = "a filter rejects the RoCE frames",
 		.next_step = "Allow UDP port 4791 in the ACL or firewall at that address.",
 	},
 	[RP_ICMP_PORT_CLOSED] = {
@@ -100,7 +96,7 @@ static const struct icmp_meaning {
 	},
 	[RP_ICMP_HOP_LIMIT] = {
 		.cause = RP_CAUSE_TTL_EXPIRED,
-		.summary = "our frames run out of hops before they reach the peer",
+		.summary = "the frames run out of hops before they reach the peer",
 		.next_step = "Raise the hop limit (-L 64), in the application too. If it is high "
 			     "already, look for a routing loop.",
 	},
@@ -109,7 +105,7 @@ static const struct icmp_meaning {
 RP_RULE(rp_rule_icmp)
 {
 	const struct rp_icmp_error *icmp = &ev->heard.icmp;
-	const struct icmp_meaning *meaning = &icmp_meanings[icmp->reason];
+	const struct rp_icmp_meaning *meaning = &rp_icmp_meanings[icmp->reason];
 	struct rp_finding *finding;
 
 	if (!(ev->qp.silent || rp_roce_unheard(ev)) || !meaning->summary || ev->cm.hung_up)
@@ -145,22 +141,20 @@ RP_RULE(rp_rule_corruption)
 	if (here)
 		rp_finding_cite(finding, "%" PRIu64 " arrived with a bad ICRC, among good ones",
 				here);
-	rp_finding_advise(finding,
-			  "Their FCS was good, so suspect a switch, a router or a NIC that "
-			  "rewrites frames, not a cable.");
+	rp_finding_advise(finding, RP_CORRUPTION_REMEDY);
 	return true;
 }
 
 /* A direction counts when it holds a tenth of the loss that could be placed. */
-static enum rp_direction loss_direction(const struct rp_stream_evidence *stream)
+enum rp_direction rp_loss_direction(uint64_t forward, uint64_t reverse)
 {
-	uint64_t placed = stream->forward + stream->reverse;
+	uint64_t placed = forward + reverse;
 
 	if (!placed)
 		return RP_DIRECTION_UNKNOWN;
-	if (stream->reverse * 10 < placed)
+	if (reverse * 10 < placed)
 		return RP_FORWARD;
-	return stream->forward * 10 < placed ? RP_REVERSE : RP_BOTH;
+	return forward * 10 < placed ? RP_REVERSE : RP_BOTH;
 }
 
 RP_RULE(rp_rule_loss)
@@ -172,7 +166,7 @@ RP_RULE(rp_rule_loss)
 		[RP_DIRECTION_UNKNOWN] = "in one direction or the other",
 	};
 	const struct rp_stream_evidence *stream = &ev->stream;
-	enum rp_direction direction = loss_direction(stream);
+	enum rp_direction direction = rp_loss_direction(stream->forward, stream->reverse);
 	bool sniffed = ev->hearing.way == RP_HEARS_BY_SNIFFER && direction != RP_FORWARD;
 	uint64_t lost = rp_lost_on_wire(ev);
 	struct rp_finding *finding;
@@ -211,9 +205,7 @@ RP_RULE(rp_rule_loss)
 	if (sniffed)
 		rp_finding_cite(finding, "a sniffer that loses copies without counting them would "
 					 "look the same; a function with RoCE off decides");
-	rp_finding_advise(finding, "Read the FCS and discard counters of each port on the path "
-				   "(ethtool -S on the hosts): errors point to a cable or optic, "
-				   "discards to congestion or a policer.");
+	rp_finding_advise(finding, RP_LOSS_REMEDY);
 	return true;
 }
 

@@ -132,7 +132,7 @@ static uint8_t *store_headers(const struct rp_packet *pkt, uint8_t *at)
 
 uint32_t rp_frame_build(struct rp_packet *pkt, uint8_t *frame, size_t room)
 {
-	bool has_ip = pkt->headers & (RP_BIT(RP_IPV4) | RP_BIT(RP_IPV6) | RP_BIT(RP_GRH));
+	bool has_ip = rp_packet_has_gids(pkt);
 	uint32_t end = unpadded_bytes(pkt), bytes = (uint32_t)rp_max(end, RP_FRAME_MIN_BYTES);
 	uint8_t *at;
 

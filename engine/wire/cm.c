@@ -24,11 +24,12 @@ enum { /* after the header */
 
 /* clang-format off */
 #define BITS(kinds_, member, at_, bytes_, shift_, bits_) \
-	{ kinds_, offsetof(struct rp_cm_message, member), at_, bytes_, shift_, bits_ }
+	{ "cm." #member, kinds_, offsetof(struct rp_cm_message, member), at_, bytes_, shift_, bits_ }
 #define BYTES(kinds, member, at, bytes) BITS(kinds, member, at, bytes, 0, 8 * (bytes))
 
 /* @bits, @shift from the low end of the big-endian @bytes at @at, which counts from the header's end. */
 static const struct field {
+	const char *name;
 	unsigned int kinds;
 	size_t member;
 	int at;
@@ -201,9 +202,35 @@ bool rp_cm_read(const struct rp_packet *pkt, struct rp_cm_message *message)
 	return true;
 }
 
+bool rp_cm_next_field(const struct rp_cm_message *message, unsigned int *index, const char **name,
+		      uint64_t *value)
+{
+	while (*index < RP_COUNT(fields)) {
+		const struct field *field = &fields[(*index)++];
+		bool again = false; /* one member may fill two fields; the later is what we read */
+
+		for (const struct field *later = field + 1; later < fields + RP_COUNT(fields);
+		     later++)
+			again |= later->member == field->member && carries(message->kind, later);
+		if (again || !carries(message->kind, field))
+			continue;
+		*name = field->name;
+		*value = *(const uint64_t *)((const char *)message + field->member);
+		return true;
+	}
+	return false;
+}
+
 bool rp_cm_is_for_port(const struct rp_cm_message *request, uint16_t port)
 {
 	return request->port_space == TCP_PORT_SPACE && request->port == port;
+}
+
+const char *rp_cm_kind_name(enum rp_cm_kind kind)
+{
+	static const char *const names[] = { "REQ", "MRA", "REJ", "REP", "RTU", "DREQ", "DREP" };
+
+	return names[kind - RP_CM_REQ];
 }
 
 const char *rp_cm_reason_name(uint64_t reason)

@@ -56,9 +56,14 @@ void rp_cm_packet(const struct rp_path *path, const struct rp_cm_message *messag
 /* False unless @pkt is a CM message of a kind that we know. */
 bool rp_cm_read(const struct rp_packet *pkt, struct rp_cm_message *message);
 
+/* Steps @index, from 0, through the numbers that @message carries. False after the last. */
+bool rp_cm_next_field(const struct rp_cm_message *message, unsigned int *index, const char **name,
+		      uint64_t *value);
+
 /* True if @request asks rdma_cm for a connection to that port. */
 bool rp_cm_is_for_port(const struct rp_cm_message *request, uint16_t port);
 
+const char *rp_cm_kind_name(enum rp_cm_kind kind);
 const char *rp_cm_reason_name(uint64_t reason);
 
 static inline uint32_t rp_cm_pmtu(const struct rp_cm_message *request)

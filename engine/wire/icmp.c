@@ -38,14 +38,12 @@ static enum rp_icmp_reason reason_of(const struct rp_packet *pkt)
 	return RP_ICMP_NONE;
 }
 
-bool rp_icmp_error_read(const struct rp_path *path, uint16_t dport, const struct rp_packet *pkt,
-			struct rp_icmp_error *error)
+bool rp_icmp_error_parse(const struct rp_packet *pkt, struct rp_icmp_error *error,
+			 struct rp_packet *quoted)
 {
 	enum rp_icmp_reason reason = rp_packet_has(pkt, RP_ICMP) ? reason_of(pkt) : RP_ICMP_NONE;
-	struct rp_packet quoted = { 0 };
 
-	if (!reason || !rp_icmp_parse_quote(pkt, &quoted) || quoted.udp.dport != dport ||
-	    quoted.udp.sport != path->sport || !rp_gid_equal(&quoted.ip.dst, &path->dgid))
+	if (!reason || !rp_icmp_parse_quote(pkt, quoted))
 		return false;
 	*error = (struct rp_icmp_error){
 		.reason = reason,
@@ -54,6 +52,19 @@ bool rp_icmp_error_read(const struct rp_path *path, uint16_t dport, const struct
 		.code = pkt->icmp.code,
 		.mtu = rp_packet_has(pkt, RP_IPV4) ? pkt->icmp.rest & 0xffff : pkt->icmp.rest,
 	};
+	return true;
+}
+
+bool rp_icmp_error_read(const struct rp_path *path, uint16_t dport, const struct rp_packet *pkt,
+			struct rp_icmp_error *error)
+{
+	struct rp_packet quoted = { 0 };
+	struct rp_icmp_error any;
+
+	if (!rp_icmp_error_parse(pkt, &any, &quoted) || quoted.udp.dport != dport ||
+	    quoted.udp.sport != path->sport || !rp_gid_equal(&quoted.ip.dst, &path->dgid))
+		return false;
+	*error = any;
 	return true;
 }
 

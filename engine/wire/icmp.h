@@ -19,6 +19,10 @@ struct rp_icmp_error {
 	uint32_t mtu; /* with RP_ICMP_TOO_BIG */
 };
 
+/* If @pkt is an error about UDP, fills @error and that datagram's headers, and returns true. */
+bool rp_icmp_error_parse(const struct rp_packet *pkt, struct rp_icmp_error *error,
+			 struct rp_packet *quoted);
+
 /* If @pkt is an error about UDP to @dport that was sent on @path, fills @error and returns true. */
 bool rp_icmp_error_read(const struct rp_path *path, uint16_t dport, const struct rp_packet *pkt,
 			struct rp_icmp_error *error);

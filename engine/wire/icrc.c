@@ -14,6 +14,7 @@
 
 #define POLYNOMIAL	  0xedb88320u
 #define CRC_OF_EIGHT_ONES 0x2144df1cu
+#define UDP_BYTES	  8u
 #define BTH_VARIANT_AT	  4  /* FECN, BECN and reserved bits */
 #define POSITIONS	  73 /* up to that byte, behind IPv4 with 40 bytes of options and UDP */
 
@@ -61,4 +62,16 @@ uint32_t rp_icrc_compute(const uint8_t *frame, const struct rp_packet *pkt)
 bool rp_icrc_valid(const uint8_t *frame, const struct rp_packet *pkt)
 {
 	return rp_icrc_compute(frame, pkt) == rp_load_le32(frame + pkt->icrc_at);
+}
+
+struct rp_maybe rp_icrc_fitting_sport(const uint8_t *frame, const struct rp_packet *pkt)
+{
+	uint32_t change = rp_icrc_compute(frame, pkt) ^ rp_load_le32(frame + pkt->icrc_at);
+
+	if (!rp_packet_has(pkt, RP_UDP))
+		return (struct rp_maybe){ 0 };
+	for (uint32_t at = pkt->icrc_at; at > pkt->bth_at - UDP_BYTES; at--)
+		change = back_one_byte(change);
+	return (struct rp_maybe){ change <= UINT16_MAX,
+				  pkt->udp.sport ^ __builtin_bswap16((uint16_t)change) };
 }

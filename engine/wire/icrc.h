@@ -7,3 +7,9 @@
 uint32_t rp_icrc_compute(const uint8_t *frame, const struct rp_packet *pkt);
 
 bool rp_icrc_valid(const uint8_t *frame, const struct rp_packet *pkt);
+
+/*
+ * The UDP source port with which a bad ICRC would be right, if there is one. Chance gives one for
+ * 1 in 65,536 damaged frames. It takes some microseconds.
+ */
+struct rp_maybe rp_icrc_fitting_sport(const uint8_t *frame, const struct rp_packet *pkt);

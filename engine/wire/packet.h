@@ -31,6 +31,7 @@ enum rp_ip_protocol {
 	RP_PROTO_TCP = 6,
 	RP_PROTO_UDP = 17,
 	RP_PROTO_BTH = 0x1b,
+	RP_PROTO_GRE = 47,
 	RP_PROTO_ICMPV6 = 58,
 };
 
@@ -186,4 +187,22 @@ struct rp_packet {
 static inline bool rp_packet_has(const struct rp_packet *pkt, enum rp_header header)
 {
 	return pkt->headers & RP_BIT(header);
+}
+
+#define RP_PRIORITIES 8
+
+/* How long a PFC frame stops that priority, if its mask names it. */
+static inline uint16_t rp_packet_pfc_quanta(const struct rp_packet *pkt, unsigned int priority)
+{
+	const uint16_t quanta[RP_PRIORITIES] = {
+		pkt->pause.quanta0, pkt->pause.quanta1, pkt->pause.quanta2, pkt->pause.quanta3,
+		pkt->pause.quanta4, pkt->pause.quanta5, pkt->pause.quanta6, pkt->pause.quanta7,
+	};
+
+	return quanta[priority];
+}
+
+static inline bool rp_packet_has_gids(const struct rp_packet *pkt)
+{
+	return pkt->headers & (RP_BIT(RP_IPV4) | RP_BIT(RP_IPV6) | RP_BIT(RP_GRH));
 }

@@ -16,6 +16,13 @@ enum rp_parse_result {
  */
 enum rp_parse_result rp_frame_parse(const uint8_t *frame, size_t bytes, struct rp_packet *pkt);
 
+/*
+ * The same from the network layer on, which starts @at bytes into @frame. The caller has read the
+ * link layer: it has set pkt->headers and pkt->eth.type.
+ */
+enum rp_parse_result rp_network_parse(const uint8_t *frame, size_t at, size_t bytes,
+				      struct rp_packet *pkt);
+
 /* Reads the IP and UDP headers that the ICMP error @icmp quotes. False if it quotes no UDP. */
 bool rp_icmp_parse_quote(const struct rp_packet *icmp, struct rp_packet *quoted);
 

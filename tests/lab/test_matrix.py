@@ -18,8 +18,8 @@ IN_GUEST = ("perftest", "rping", "by-hand", "qp1")
 ANY = WITH_QP + ("qp1",)
 TO, FROM = "oifname {port} udp dport 4791", "iifname {port} udp dport 4791"
 DAMAGE = "numgen inc mod 20 == 7 @th,168,24 set 0xbadbad"
-# nftables 1.0.6 puts "ip6 ecn set" into the wrong bits.
-MARK_CE = "ip ecn set ce", "ether type ip6 @nh,8,8 set @nh,8,8 | 0x30"
+# "ip6 ecn set" writes a single byte, which some kernels refuse.
+MARK_CE = "ip ecn set ce", "ether type ip6 @nh,0,16 set @nh,0,16 | 0x30"
 RXE = "rdma link add rxe0 type rxe netdev eth0"
 
 

@@ -1,0 +1,91 @@
+#include <poll.h>
+#include <stdio_ext.h>
+#include <unistd.h>
+
+#include "frame_view.h"
+#include "source.h"
+
+static bool take(struct source *source, struct rp_frame *frame)
+{
+	const struct options *opt = source->opt;
+	const struct rp_filter *filter = &opt->capture.filter;
+	struct line *line = source->context;
+
+	if (!rp_filter_has_traffic(filter, frame) || (filter->errors && !rp_frame_is_error(frame)))
+		return false;
+	if (opt->output.json) {
+		frame_print_json(line, frame, source->first_ns, opt->output.hex);
+		line_text(line, "\n");
+	} else {
+		frame_print_summary(line, frame, source->first_ns);
+		if (opt->output.verbose)
+			frame_print_fields(line, frame);
+		if (opt->output.hex)
+			frame_print_hex(line, frame);
+	}
+	line_flush(line);
+	return true;
+}
+
+/* That is how 'decode | head' ends, and no error. */
+static bool reader_has_left(void)
+{
+	struct pollfd out = { .fd = STDOUT_FILENO };
+
+	if ((!fflush(stdout) && !ferror(stdout)) || poll(&out, 1, 0) != 1 ||
+	    !(out.revents & POLLERR))
+		return false;
+	__fpurge(stdout);
+	clearerr(stdout);
+	return true;
+}
+
+/* The findings are for analyze. Here go only the reasons for which lines may be missing. */
+static enum status warn(const struct source *source)
+{
+	static const char *const topics[] = { "damaged-file", "capture-drops",
+					      "too-many-connections", "malformed", "unreadable" };
+	const struct rp_trace *trace = source->evidence.trace;
+	const struct rp_report *report = &source->report;
+
+	for (unsigned int i = 0; i < report->note_count; i++)
+		for (size_t j = 0; j < RP_COUNT(topics); j++)
+			if (!strcmp(report->notes[i].topic, topics[j]))
+				fprintf(stderr, "rdmapkt: warning: %s\n", report->notes[i].summary);
+	if (trace->kinds[RP_FRAME_ROCE].count || trace->pauses.count || report->finding_count)
+		return STATUS_OK;
+	fprintf(stderr, "rdmapkt: %s. %s\n", report->verdict.summary, report->verdict.next_step);
+	return STATUS_UNDETERMINED;
+}
+
+static enum status run(const struct options *opt)
+{
+	static char buffer[1 << 16];
+	static struct source source;
+	static struct line line;
+	enum status status;
+
+	setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+	line.out = stdout;
+	source.take = take;
+	source.context = &line;
+	status = source_open(&source, opt);
+	if (!status) {
+		source_read(&source);
+		status = reader_has_left() ? STATUS_OK : warn(&source);
+	}
+	return source_close(&source, status);
+}
+
+const struct command decode_command = {
+	.name = "decode",
+	.id = DECODE,
+	.operands = "[FILE]",
+	.summary = "Show each frame of a capture or a live port, with its ICRC checked",
+	.examples =
+		"  rdmapkt decode job.pcap\n"
+		"  rdmapkt decode --errors job.pcapng.gz       # NAKs, gaps, resends, bad ICRCs\n"
+		"  tcpdump -U -w - -i v0 udp port 4791 | rdmapkt decode -\n"
+		"  rdmapkt decode -d v0 -D 10 --qp 0x11 --verbose\n",
+	.run = run,
+};

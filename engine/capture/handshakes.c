@@ -1,0 +1,158 @@
+#include "capture/handshakes.h"
+
+#include "capture/pairing.h"
+
+/* A REQ that is repeated is a stall like any other. */
+static void repeat(struct rp_handshake *handshake, const struct rp_frame *frame)
+{
+	struct rp_requests *requests = &handshake->caller->flow.requests;
+	struct rp_stall *stall = &requests->stall;
+
+	rp_sightings_add(&requests->resends, frame->number);
+	if (++handshake->repeats < stall->passes && !stall->answered)
+		return;
+	handshake->caller->stall_at = (int64_t)handshake->frame;
+	*stall = (struct rp_stall){
+		.first_frame = handshake->frame,
+		.last_frame = frame->number,
+		.began_ns = handshake->time_ns,
+		.last_ns = frame->record.time_ns,
+		.passes = handshake->repeats,
+		.ignored_answers = handshake->answered ? handshake->repeats : 0,
+		.frame_bytes = frame->frame_bytes,
+		.smallest_bytes = frame->frame_bytes,
+	};
+}
+
+static void take_request(struct rp_handshake *handshake, struct rp_stream *s,
+			 const struct rp_frame *frame, struct rp_trace *trace)
+{
+	const struct rp_cm_message *request = &frame->cm;
+
+	*handshake = (struct rp_handshake){
+		.caller = s,
+		.transaction = request->transaction,
+		.frame = frame->number,
+		.time_ns = frame->record.time_ns,
+		.qpn = (uint32_t)request->qpn,
+		.port = (uint16_t)request->port,
+		.pmtu = rp_pmtu_valid(rp_cm_pmtu(request)) ? (uint16_t)rp_cm_pmtu(request) : 0,
+		.is_ping = rp_cm_is_for_port(request, 0),
+		.damaged = frame->icrc == RP_ICRC_BAD,
+	};
+	s->flow.requests.packets++;
+	if (handshake->is_ping)
+		rp_sightings_add(&trace->pings, frame->number);
+}
+
+static struct rp_stream *fresh_stream(struct rp_directory *directory, struct rp_hosts *hosts,
+				      uint32_t qpn)
+{
+	struct rp_stream *old = rp_directory_stream(directory, hosts, qpn, false);
+
+	if (old)
+		rp_directory_retire(directory, old);
+	return rp_directory_stream(directory, hosts, qpn, true);
+}
+
+static void connect_flows(const struct rp_handshake *handshake, struct rp_directory *directory,
+			  const struct rp_frame *reply)
+{
+	struct rp_hosts *hosts = handshake->caller->flow.hosts;
+	struct rp_stream *ends[2];
+
+	if (handshake->qpn <= RP_CM_QPN || reply->cm.qpn <= RP_CM_QPN ||
+	    (hosts == hosts->back && handshake->qpn == reply->cm.qpn))
+		return;
+	ends[0] = fresh_stream(directory, hosts, (uint32_t)reply->cm.qpn);
+	ends[1] = fresh_stream(directory, hosts->back, handshake->qpn);
+	if (!ends[0] || !ends[1])
+		return;
+	rp_pairing_join(ends[0], ends[1]);
+	for (size_t i = 0; i < RP_COUNT(ends); i++) {
+		ends[i]->flow.handshake_frame = reply->number;
+		ends[i]->flow.cm_port = handshake->port;
+		ends[i]->flow.cm_pmtu = handshake->pmtu;
+	}
+}
+
+static void reject(struct rp_flow *caller, const struct rp_handshake *handshake,
+		   const struct rp_frame *frame)
+{
+	struct rp_rejections *rejections = &caller->rejections;
+
+	rp_sightings_add(&rejections->tally, frame->number);
+	rejections->last_frame = frame->number;
+	rejections->request_frame = handshake ? handshake->frame : 0;
+	rejections->reason = (uint16_t)frame->cm.reason;
+	rejections->overcome = false;
+	caller->cm_port = handshake ? handshake->port : 0;
+}
+
+static void take_answer(struct rp_handshake *handshake, struct rp_directory *directory,
+			const struct rp_frame *frame)
+{
+	struct rp_stream *caller = handshake->caller;
+	struct rp_hosts *hosts = caller->flow.hosts;
+
+	caller->flow.requests.acknowledged_frame = frame->number;
+	caller->flow.requests.stall.answered |= caller->stall_at == (int64_t)handshake->frame;
+	hosts->largest_answered = (uint32_t)rp_max(hosts->largest_answered, frame->frame_bytes);
+	if (handshake->damaged && !handshake->answered && !handshake->repeats)
+		rp_sightings_add(&hosts->icrc.forgiven, frame->number);
+	handshake->answered |= frame->cm.kind != RP_CM_MRA;
+	if (frame->cm.kind == RP_CM_REJ && !handshake->is_ping)
+		reject(&caller->flow, handshake, frame);
+	if (frame->cm.kind != RP_CM_REP || handshake->connected)
+		return;
+	handshake->connected = true;
+	caller->flow.rejections.overcome |= caller->flow.cm_port == handshake->port;
+	connect_flows(handshake, directory, frame);
+}
+
+void rp_handshakes_take(struct rp_handshakes *handshakes, struct rp_directory *directory,
+			struct rp_stream *s, const struct rp_frame *frame)
+{
+	const struct rp_cm_message *message = &frame->cm;
+	struct rp_hosts *hosts = s->flow.hosts;
+	struct rp_handshake *handshake =
+		&handshakes->recent[(message->transaction + (message->transaction >> 32) * 40503) %
+				    RP_HANDSHAKES_KEPT];
+	bool known = handshake->caller && handshake->transaction == message->transaction;
+	struct rp_stream *other;
+
+	switch (message->kind) {
+	case RP_CM_REQ:
+		if (known && handshake->caller == s && !handshake->is_ping)
+			repeat(handshake, frame);
+		else
+			take_request(handshake, s, frame, directory->trace);
+		break;
+	case RP_CM_MRA:
+	case RP_CM_REJ:
+	case RP_CM_REP:
+		/* A caller that gives up sends a REJ too. */
+		if (message->kind == RP_CM_REJ && message->reason == RP_REJ_TIMEOUT)
+			break;
+		hosts->answer_frame = frame->number;
+		if (known && handshake->caller->flow.hosts == hosts->back)
+			take_answer(handshake, directory, frame);
+		else if (message->kind == RP_CM_REJ &&
+			 (other = rp_directory_stream(directory, hosts->back, RP_CM_QPN, true)))
+			reject(&other->flow, NULL, frame);
+		break;
+	case RP_CM_RTU:
+		hosts->established_frame = hosts->back->established_frame = frame->number;
+		if (known && handshake->caller == s)
+			s->flow.requests.stall.moved_on |= s->stall_at == (int64_t)handshake->frame;
+		break;
+	case RP_CM_DREQ:
+		other = rp_directory_stream(directory, hosts, (uint32_t)message->qpn, false);
+		if (other && other->flow.partner && !other->flow.disconnect_frame)
+			other->flow.disconnect_frame = other->flow.partner->disconnect_frame =
+				frame->number;
+		break;
+	default:
+		break;
+	}
+}

@@ -1,0 +1,21 @@
+/* The CM's messages: they pair flows, and can fail by themselves. Private to capture/. */
+#pragma once
+
+#include "capture/directory.h"
+
+#define RP_HANDSHAKES_KEPT (1 << 14)
+
+/* The latest REQs, by transaction. All zeros is an empty one. */
+struct rp_handshakes {
+	struct rp_handshake {
+		struct rp_stream *caller; /* the flow to QP1 that has the REQ */
+		uint64_t transaction, frame, time_ns;
+		uint32_t qpn, repeats;
+		uint16_t port, pmtu;
+		bool is_ping, damaged, answered, connected;
+	} recent[RP_HANDSHAKES_KEPT];
+};
+
+/* @frame has a CM message, and is of the stream @s. */
+void rp_handshakes_take(struct rp_handshakes *handshakes, struct rp_directory *directory,
+			struct rp_stream *s, const struct rp_frame *frame);

@@ -1,0 +1,106 @@
+#include "capture/pairing.h"
+
+#define BLOCK_BITS 13 /* an answer is within one block of PSNs behind the latest request */
+#define BLOCK_MASK (RP_PSN_MASK >> BLOCK_BITS)
+#define SCAN_MAX   256
+
+struct search {
+	const struct rp_stream *responder;
+	const struct rp_frame *frame; /* NULL: any PSN will do */
+	struct rp_stream *found;
+	unsigned int fitting, scanned;
+};
+
+static size_t bucket(const struct rp_hosts *hosts, uint32_t key)
+{
+	return (hosts->ordinal * 40503u + key) % RP_PAIRING_BUCKETS;
+}
+
+void rp_pairing_withdraw(struct rp_stream *s)
+{
+	if (!s->waits_for_partner)
+		return;
+	LIST_REMOVE(s, by_sport);
+	LIST_REMOVE(s, by_psn);
+	s->waits_for_partner = false;
+}
+
+void rp_pairing_offer(struct rp_pairing *pairing, struct rp_stream *s)
+{
+	uint32_t block = rp_psn_add(s->flow.requests.first_psn, (uint64_t)s->high) >> BLOCK_BITS;
+
+	if (s->waits_for_partner && block == s->psn_block)
+		return;
+	rp_pairing_withdraw(s);
+	LIST_INSERT_HEAD(&pairing->by_sport[bucket(s->flow.hosts, s->flow.sport)], s, by_sport);
+	LIST_INSERT_HEAD(&pairing->by_psn[bucket(s->flow.hosts, block)], s, by_psn);
+	s->psn_block = block;
+	s->waits_for_partner = true;
+}
+
+/* A sequence NAK may ask for a packet that was lost before the first one that we saw. */
+static bool has_sent(const struct rp_stream *s, const struct rp_frame *frame)
+{
+	int64_t at = rp_stream_position(s, frame->pkt.bth.psn);
+	int64_t slack = rp_frame_answer(frame) == RP_NAK_SEQUENCE ? 1 << BLOCK_BITS : 0;
+	int64_t read = s->read_open ? s->read_bytes / RP_PMTU_MIN % (1 << BLOCK_BITS) : 0;
+
+	return at >= s->lowest - slack && at < s->high + read;
+}
+
+/* False once the search cannot succeed. */
+static bool consider(struct search *search, struct rp_stream *s, bool fits)
+{
+	if (fits && s != search->responder &&
+	    s->flow.hosts == search->responder->flow.hosts->back &&
+	    (!search->frame || has_sent(s, search->frame))) {
+		search->found = s;
+		search->fitting++;
+	}
+	return ++search->scanned < SCAN_MAX && search->fitting < 2;
+}
+
+/* Linux and most NICs derive one source port for both directions. */
+static struct rp_stream *find_by_port(const struct rp_pairing *pairing, struct search search)
+{
+	const struct rp_flow *flow = &search.responder->flow;
+	struct rp_stream *s;
+
+	LIST_FOREACH(s, &pairing->by_sport[bucket(flow->hosts->back, flow->sport)], by_sport)
+		if (!consider(&search, s, s->flow.sport == flow->sport))
+			return NULL;
+	return search.found;
+}
+
+struct rp_stream *rp_pairing_find(const struct rp_pairing *pairing,
+				  const struct rp_stream *responder, const struct rp_frame *frame)
+{
+	struct search search = { .responder = responder, .frame = frame };
+	struct rp_stream *s = find_by_port(pairing, search);
+
+	if (s)
+		return s;
+	for (uint32_t i = 0; i < 2; i++) {
+		uint32_t block = ((frame->pkt.bth.psn >> BLOCK_BITS) + i) & BLOCK_MASK;
+
+		LIST_FOREACH(s, &pairing->by_psn[bucket(responder->flow.hosts->back, block)],
+			     by_psn)
+			if (!consider(&search, s, s->psn_block == block))
+				return NULL;
+	}
+	return search.found;
+}
+
+struct rp_stream *rp_pairing_find_by_port(const struct rp_pairing *pairing,
+					  const struct rp_stream *responder)
+{
+	return find_by_port(pairing, (struct search){ .responder = responder });
+}
+
+void rp_pairing_join(struct rp_stream *one, struct rp_stream *other)
+{
+	rp_pairing_withdraw(one);
+	rp_pairing_withdraw(other);
+	one->flow.partner = &other->flow;
+	other->flow.partner = &one->flow;
+}

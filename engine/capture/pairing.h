@@ -1,0 +1,29 @@
+/*
+ * Finding the requester that an answer belongs to, without the CM. A wrong pair would lead to a
+ * wrong verdict, so where two requesters fit it waits for a later answer. Private to capture/.
+ */
+#pragma once
+
+#include "capture/stream.h"
+
+#define RP_PAIRING_BUCKETS (1 << 16)
+
+/* The requesters that have no partner yet. All zeros is an empty one. */
+struct rp_pairing {
+	LIST_HEAD(rp_streams, rp_stream) by_sport[RP_PAIRING_BUCKETS], by_psn[RP_PAIRING_BUCKETS];
+};
+
+/* To be called after each request of a stream that has no partner. */
+void rp_pairing_offer(struct rp_pairing *pairing, struct rp_stream *requester);
+
+void rp_pairing_withdraw(struct rp_stream *s);
+
+/* The one requester that has sent what @frame answers, or NULL. */
+struct rp_stream *rp_pairing_find(const struct rp_pairing *pairing,
+				  const struct rp_stream *responder, const struct rp_frame *frame);
+
+/* The one requester with the responder's source port, whatever their PSNs; or NULL. */
+struct rp_stream *rp_pairing_find_by_port(const struct rp_pairing *pairing,
+					  const struct rp_stream *responder);
+
+void rp_pairing_join(struct rp_stream *one, struct rp_stream *other);

@@ -1,0 +1,321 @@
+/*
+ * The requester's half of a stream. A gap proves nothing, since the capture may have missed the
+ * packet. What counts is that the requester goes back, and why.
+ */
+#include "capture/stream.h"
+
+#define AHEAD_MAX  (1 << 20)
+#define BEHIND_MAX (1 << 17)
+#define RUN_MAX	   1024	       /* from a stray to the next packet of a new connection */
+#define TIMEOUT_NS RP_MS       /* NICs resend sooner than this on a mere suspicion */
+#define PROMPT_NS  (4 * RP_MS) /* sooner than the timeouts that applications set */
+#define ALL_PMTUS  0x1f
+
+static uint32_t packets_for(uint32_t bytes, uint32_t pmtu)
+{
+	return bytes ? (bytes - 1) / pmtu + 1 : 1;
+}
+
+static uint32_t pmtu_of(const struct rp_flow *flow)
+{
+	if (flow->pmtu)
+		return flow->pmtu;
+	return flow->partner && flow->partner->pmtu ? flow->partner->pmtu : flow->cm_pmtu;
+}
+
+bool rp_stream_is_near(const struct rp_stream *s, int64_t at)
+{
+	int64_t read = s->read_open ? packets_for(s->read_bytes, RP_PMTU_MIN) : 0;
+
+	return s->begun && at >= s->high - BEHIND_MAX - s->reads * (int64_t)AHEAD_MAX / 16 &&
+	       at <= s->high + read + AHEAD_MAX;
+}
+
+bool rp_stream_is_over(const struct rp_stream *s, const struct rp_frame *frame)
+{
+	uint32_t psn = frame->pkt.bth.psn;
+
+	return s->after_stray && rp_opcode_is_request(&rp_opcodes[frame->pkt.bth.opcode]) &&
+	       rp_psn_distance(s->stray_psn, psn) <= RUN_MAX &&
+	       !rp_stream_is_near(s, rp_stream_position(s, psn));
+}
+
+static void mark_unseen(struct rp_stream *s, int64_t from, int64_t to, bool unseen)
+{
+	for (int64_t at = to - from > RP_STREAM_WINDOW ? to - RP_STREAM_WINDOW : from; at < to;
+	     at++) {
+		uint64_t bit = (uint64_t)at % RP_STREAM_WINDOW, *word = &s->unseen[bit / 64];
+
+		*word = (*word & ~(UINT64_C(1) << bit % 64)) | (uint64_t)unseen << bit % 64;
+	}
+}
+
+static void advance(struct rp_stream *s, int64_t high)
+{
+	mark_unseen(s, s->high, high, false);
+	s->high = high > s->high ? high : s->high;
+}
+
+void rp_stream_close_read(struct rp_stream *s)
+{
+	uint32_t pmtu = pmtu_of(&s->flow);
+
+	if (!s->read_open || s->read_bytes == UINT32_MAX || (!pmtu && s->read_bytes > RP_PMTU_MIN))
+		return;
+	advance(s, s->read_at + packets_for(s->read_bytes, pmtu ? pmtu : RP_PMTU_MIN));
+	s->read_open = false;
+}
+
+/* The request after a READ shows how many PSNs the requester allowed for it. */
+static void space_read(struct rp_stream *s, int64_t at)
+{
+	struct rp_requests *requests = &s->flow.requests;
+	uint8_t fitting = 0;
+
+	for (uint32_t pmtu = RP_PMTU_MIN; pmtu <= RP_PMTU_MAX; pmtu *= 2)
+		if (s->read_at + packets_for(s->read_bytes, pmtu) == at)
+			fitting |= pmtu / RP_PMTU_MIN;
+	if (fitting || s->read_bytes == UINT32_MAX)
+		advance(s, at);
+	if (s->read_bytes != UINT32_MAX) {
+		requests->read_pmtus =
+			fitting & (requests->read_spacings ? requests->read_pmtus : ALL_PMTUS);
+		requests->read_spacings += requests->read_spacings < UINT8_MAX;
+	}
+	s->read_open = false;
+}
+
+static void count_first_sight(struct rp_stream *s, const struct rp_frame *frame)
+{
+	const struct rp_opcode *opcode = &rp_opcodes[frame->pkt.bth.opcode];
+
+	s->flow.requests.packets++;
+	s->flow.requests.messages += (opcode->place & RP_LAST) != 0;
+	s->flow.requests.bytes += frame->payload_bytes;
+	s->flow.requests.verbs |= 1u << opcode->verb;
+}
+
+static void remember_message(struct rp_stream *s, const struct rp_frame *frame)
+{
+	const struct rp_packet *pkt = &frame->pkt;
+	bool has_reth = rp_packet_has(pkt, RP_RETH);
+
+	s->latest = (struct rp_message){
+		.frame = frame->number,
+		.psn = pkt->bth.psn,
+		.opcode = pkt->bth.opcode,
+		.payload_bytes = frame->payload_bytes,
+		.has_reth = has_reth,
+		.addr = has_reth ? pkt->reth.addr : 0,
+		.rkey = has_reth ? pkt->reth.rkey : 0,
+		.length = has_reth ? pkt->reth.length : 0,
+	};
+	if (!s->oldest.frame)
+		s->oldest = s->latest;
+}
+
+static void take_new(struct rp_stream *s, struct rp_frame *frame, int64_t at)
+{
+	const struct rp_packet *pkt = &frame->pkt;
+	struct rp_requests *requests = &s->flow.requests;
+	bool is_read = pkt->bth.opcode == RP_READ_REQUEST;
+
+	if (s->read_open)
+		space_read(s, at);
+	if (at > s->high) {
+		frame->marks |= RP_BIT(RP_MARK_GAP);
+		frame->skipped = (uint32_t)(at - s->high);
+		rp_sightings_add(&requests->gaps, frame->number);
+		requests->missing += frame->skipped;
+		mark_unseen(s, s->high, at, true);
+		s->high = at;
+	}
+	advance(s, at + 1);
+	count_first_sight(s, frame);
+	requests->stall.moved_on = true;
+	s->resending = false;
+	if (rp_opcodes[pkt->bth.opcode].place & RP_FIRST)
+		remember_message(s, frame);
+	if (!s->timed.value && (pkt->bth.ackreq || is_read) && at >= s->acked)
+		s->timed = (struct rp_awaited){ at, frame->record.time_ns + 1 };
+	if (!s->larger.value && frame->frame_bytes > s->flow.hosts->largest_answered)
+		s->larger = (struct rp_awaited){ at, frame->frame_bytes };
+	if (frame->frame_bytes > s->largest.value)
+		s->largest = (struct rp_awaited){ at, frame->frame_bytes };
+	if (!is_read)
+		return;
+	s->read_open = true;
+	s->read_at = at;
+	s->read_bytes = rp_packet_has(pkt, RP_RETH) ? pkt->reth.length : UINT32_MAX;
+	rp_stream_close_read(s);
+	s->reads += s->flow.partner || s->reads < UINT8_MAX;
+}
+
+void rp_stream_settle(struct rp_stream *s)
+{
+	struct rp_requests *requests = &s->flow.requests;
+
+	/* If every resend drew an ACK too many, the originals had all been answered, only late. */
+	if (s->timeout_frame && requests->stall.answered)
+		rp_sightings_add(s->surplus >= rp_max(s->owed, 1) ? &requests->early
+				 : s->surplus			  ? &requests->answers_lost
+								  : &requests->timeouts,
+				 s->timeout_frame);
+	s->timeout_frame = 0;
+}
+
+void rp_stream_blame_damage(struct rp_stream *s, int64_t at, uint64_t frame)
+{
+	struct rp_hosts *hosts = s->flow.hosts;
+	bool request = s->damaged.value && at <= s->damaged.at;
+
+	if (!request && !(s->damaged_answer.value && at <= s->damaged_answer.at))
+		return;
+	rp_sightings_add(request ? &hosts->icrc.punished : &hosts->back->icrc.punished, frame);
+	s->flow.requests.after_damage++;
+	s->damaged.value = s->damaged_answer.value = 0;
+}
+
+static void explain_rewind(struct rp_stream *s, const struct rp_frame *frame, int64_t at,
+			   bool lacked)
+{
+	struct rp_requests *requests = &s->flow.requests;
+	uint64_t idle_ns = rp_since(s->request_ns, frame->record.time_ns);
+	uint64_t answered_ns = rp_since(s->answer_ns, frame->record.time_ns);
+	bool is_read = frame->pkt.bth.opcode == RP_READ_REQUEST;
+
+	if (requests->stall.not_ready || s->nak_open)
+		return;
+	rp_stream_blame_damage(s, at, frame->number);
+	if (lacked)
+		rp_sightings_add(&requests->refilled, frame->number);
+	else if (!requests->acknowledged_frame)
+		rp_sightings_add(&requests->unexplained, frame->number);
+	/* A requester asks again at once when it gets a later READ response. */
+	else if (at < s->acked && (is_read || answered_ns >= rp_max(TIMEOUT_NS, idle_ns / 2)))
+		rp_sightings_add(&requests->answers_lost, frame->number);
+	else if (at < s->acked || idle_ns < TIMEOUT_NS)
+		rp_sightings_add(&requests->early, frame->number);
+	else
+		s->timeout_frame = frame->number;
+}
+
+static void begin_stall(struct rp_stream *s, const struct rp_frame *frame, int64_t at, bool lacked)
+{
+	const struct rp_packet *pkt = &frame->pkt;
+	bool is_read = pkt->bth.opcode == RP_READ_REQUEST;
+	bool naked = s->nak_frame && s->nak_at <= at && s->nak_at >= s->acked;
+
+	rp_stream_settle(s);
+	s->stall_at = at;
+	s->owed = s->surplus = 0;
+	s->flow.requests.stall = (struct rp_stall){
+		.psn = rp_psn_add(s->flow.requests.first_psn, (uint64_t)at),
+		.first_frame = frame->number,
+		.began_ns = s->request_ns,
+		.frame_bytes = frame->frame_bytes,
+		.smallest_bytes = frame->frame_bytes,
+		.read_bytes = !is_read			    ? 0
+			      : rp_packet_has(pkt, RP_RETH) ? pkt->reth.length
+							    : UINT32_MAX,
+		.taken_bytes = s->largest_response_at < at ? s->flow.requests.largest_response : 0,
+		.nak_frame = naked ? s->nak_frame : 0,
+		.unseen = naked && s->nak_at < at && rp_stream_lacks(s, s->nak_at),
+		.starts_message = rp_opcodes[pkt->bth.opcode].place & RP_FIRST,
+		.not_ready = s->had_rnr && at <= s->rnr_at,
+	};
+	explain_rewind(s, frame, at, lacked);
+}
+
+static void rewind_to(struct rp_stream *s, const struct rp_frame *frame, int64_t at, bool lacked)
+{
+	struct rp_stall *stall = &s->flow.requests.stall;
+
+	if (!stall->passes || at != s->stall_at)
+		begin_stall(s, frame, at, lacked);
+	stall->passes++;
+	stall->ignored_answers += stall->answered;
+	stall->prompted +=
+		s->response_ns && rp_since(s->response_ns, frame->record.time_ns) < PROMPT_NS;
+	stall->answered = stall->moved_on = false;
+	stall->last_frame = frame->number;
+	stall->last_ns = frame->record.time_ns;
+	s->nak_open = false;
+	s->timed.value = 0;
+	s->resending = true;
+}
+
+/* Without a NAK to be seen, only the packet after it tells a late packet from a resend. */
+static bool take_late(struct rp_stream *s, struct rp_frame *frame, int64_t at)
+{
+	if (s->nak_open || s->resending || at < s->lowest)
+		return false;
+	s->late_run = at == s->late_end ? s->late_run + 1 : 1;
+	s->late_end = at + 1;
+	frame->marks |= RP_BIT(RP_MARK_LATE);
+	rp_sightings_add(&s->flow.requests.reordered, frame->number);
+	return true;
+}
+
+static void take_old(struct rp_stream *s, struct rp_frame *frame, int64_t at)
+{
+	struct rp_requests *requests = &s->flow.requests;
+	bool lacked = rp_stream_lacks(s, at) && at >= s->lowest;
+
+	if (lacked) {
+		mark_unseen(s, at, at + 1, false);
+		requests->missing--;
+		count_first_sight(s, frame);
+		if (take_late(s, frame, at))
+			return;
+	}
+	if (s->late_run && at == s->late_end) {
+		requests->reordered.count -= s->late_run;
+		requests->resends.first_frame += requests->resends.count ? 0 : frame->number;
+		requests->resends.count += s->late_run;
+		rewind_to(s, frame, at - s->late_run, true);
+	} else if (at <= s->last || !s->resending) {
+		rewind_to(s, frame, at, lacked);
+	}
+	frame->marks |= RP_BIT(RP_MARK_RESEND);
+	rp_sightings_add(&requests->resends, frame->number);
+	requests->stall.smallest_bytes =
+		(uint32_t)rp_min(requests->stall.smallest_bytes, frame->frame_bytes);
+	s->resend_frame = frame->number;
+	s->owed += frame->pkt.bth.ackreq;
+	s->lowest = at < s->lowest ? at : s->lowest;
+	s->resending =
+		at + 1 < s->high && !(at >= s->read_at && s->latest.opcode == RP_READ_REQUEST);
+}
+
+void rp_stream_request(struct rp_stream *s, struct rp_frame *frame)
+{
+	uint32_t psn = frame->pkt.bth.psn;
+	int64_t at;
+
+	if (!s->begun) {
+		s->flow.requests.first_psn = psn;
+		s->begun = true;
+	}
+	at = rp_stream_position(s, psn);
+	s->after_stray = !rp_stream_is_near(s, at);
+	if (s->after_stray) {
+		s->stray_psn = psn;
+		frame->marks |= RP_BIT(RP_MARK_STRAY);
+		rp_sightings_add(&s->flow.requests.strays, frame->number);
+		return;
+	}
+	frame->requester = &s->flow;
+	frame->position = at;
+	if (at >= s->high)
+		take_new(s, frame, at);
+	else
+		take_old(s, frame, at);
+	if (frame->icrc == RP_ICRC_BAD && !s->damaged.value && at >= s->acked)
+		s->damaged = (struct rp_awaited){ at, frame->number };
+	if (frame->marks & RP_BIT(RP_MARK_LATE))
+		return;
+	s->late_run = 0;
+	s->last = at;
+	s->request_ns = frame->record.time_ns;
+}

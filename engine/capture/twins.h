@@ -1,0 +1,22 @@
+/*
+ * Frames that a capture has twice: from a mirror of both directions of a switch, or from two
+ * interfaces. A resend can be the same bit for bit, so it also goes by when and where the two were
+ * seen. Private to capture/.
+ */
+#pragma once
+
+#include "capture/stream.h"
+
+#define RP_TWINS_KEPT (1 << 16)
+
+/* All zeros is an empty one. */
+struct rp_twins {
+	struct rp_twin {
+		uint64_t print, frame, time_ns;
+		uint32_t vantages; /* a bit for each */
+		bool doubled;
+	} recent[RP_TWINS_KEPT];
+};
+
+/* True if @frame, of stream @s, is a copy. If not, it is remembered. */
+bool rp_twins_take(struct rp_twins *twins, const struct rp_stream *s, const struct rp_frame *frame);

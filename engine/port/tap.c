@@ -1,0 +1,141 @@
+#include "port/tap.h"
+
+#include <pcap/pcap.h>
+#include <poll.h>
+
+#include "port/eal.h"
+#include "port/queue.h"
+#include "port/sniffer.h"
+
+#define RING_BYTES (64 << 20)
+#define SNAP_BYTES 16384
+#define BLOCK_MS   10 /* the longest that the kernel holds frames back */
+#define BATCH	   256
+
+static int open_kernels(struct rp_tap *tap, bool promiscuous, struct rp_error *err)
+{
+	char why[PCAP_ERRBUF_SIZE] = "";
+
+	tap->way = "the kernel";
+	tap->pcap = pcap_create(tap->device.netdev.name, why);
+	if (tap->pcap && !pcap_set_snaplen(tap->pcap, SNAP_BYTES) &&
+	    !pcap_set_promisc(tap->pcap, promiscuous) &&
+	    !pcap_set_buffer_size(tap->pcap, RING_BYTES) &&
+	    !pcap_set_timeout(tap->pcap, BLOCK_MS) &&
+	    !pcap_set_tstamp_precision(tap->pcap, PCAP_TSTAMP_PRECISION_NANO) &&
+	    pcap_activate(tap->pcap) >= 0 && !pcap_setnonblock(tap->pcap, 1, why))
+		return 0;
+	return rp_fail(err, EIO, "cannot capture on %s: %s; check that it is up, and use sudo",
+		       tap->device.netdev.name,
+		       tap->pcap && !why[0] ? pcap_geterr(tap->pcap) : why);
+}
+
+static int open_dpdks(struct rp_tap *tap, const struct rp_tap_config *config, struct rp_error *err)
+{
+	const struct rp_eal_config eal = { .cores = &tap->cores,
+					   .device = &tap->device,
+					   .ports = 1,
+					   .extra_args = config->eal_args };
+
+	tap->way = "DPDK";
+	rp_cores_claim(&tap->cores, 1, 1, tap->device.function.numa_node);
+	rp_device_size(&tap->device, 1, 0);
+	if (rp_eal_start(&eal, err) ||
+	    rp_port_open(&tap->port, &tap->device, &(struct rp_port_config){ .shares_core = true },
+			 err))
+		return -EIO;
+	rp_port_listen_to_all(&tap->port);
+	return 0;
+}
+
+int rp_tap_open(struct rp_tap *tap, const struct rp_tap_config *config,
+		struct rp_evidence *evidence, struct rp_error *err)
+{
+	const struct rp_device *device = &tap->device;
+
+	evidence->port.nic = rp_device_nic(device);
+	snprintf(evidence->port.name, sizeof(evidence->port.name), "%s", device->name);
+	if (!rp_device_check(device, &evidence->port))
+		return -EPERM;
+	if (!device->netdev.index)
+		return open_dpdks(tap, config, err);
+	if (config->even_if_deaf || !rp_rdma_takes_roce(&device->rdma))
+		return open_kernels(tap, config->promiscuous, err);
+	evidence->hearing.way = RP_DEAF;
+	if (device->profile == &rp_profile_mlx5)
+		tap->sniffer = rp_sniffer_start(device, config->even_if_busy, &evidence->hearing);
+	evidence->hearing.in_vain = !tap->sniffer;
+	if (!tap->sniffer)
+		return -ENOTSUP;
+	tap->way = "a sniffer";
+	rp_sniffer_follow_all(tap->sniffer);
+	return 0;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is libpcap's type */
+static void pass_record(u_char *context, const struct pcap_pkthdr *header, const u_char *bytes)
+{
+	struct rp_tap *tap = (struct rp_tap *)context;
+	const struct rp_record record = {
+		.time_ns = (uint64_t)header->ts.tv_sec * RP_SECOND + (uint64_t)header->ts.tv_usec,
+		.bytes = bytes,
+		.kept = header->caplen,
+		.length = header->len,
+		.link_type = RP_LINK_ETHERNET,
+	};
+
+	tap->taken++;
+	tap->take(tap->context, &record);
+}
+
+static void pass_frame(void *context, const uint8_t *frame, uint32_t bytes)
+{
+	struct rp_record record = rp_record_now(frame, bytes);
+	struct rp_tap *tap = context;
+
+	tap->taken++;
+	tap->take(tap->context, &record);
+}
+
+int rp_tap_poll(struct rp_tap *tap, void (*take)(void *context, const struct rp_record *record),
+		void *context)
+{
+	uint64_t before = tap->taken;
+	struct rp_burst burst;
+
+	tap->take = take;
+	tap->context = context;
+	if (tap->sniffer) {
+		rp_sniffer_poll(tap->sniffer, BATCH, pass_frame, tap);
+	} else if (!tap->pcap) {
+		rp_queue_receive(tap->port.queues, &burst);
+		for (unsigned int i = 0; i < burst.count; i++)
+			pass_frame(tap, rp_burst_frame(&burst, i), rp_burst_bytes(&burst, i));
+		rp_burst_free(&burst);
+	} else {
+		poll(&(struct pollfd){ .fd = pcap_get_selectable_fd(tap->pcap), .events = POLLIN },
+		     1, 3 * BLOCK_MS);
+		if (pcap_dispatch(tap->pcap, BATCH, pass_record, (u_char *)tap) < 0)
+			return -ENETDOWN;
+	}
+	return (int)(tap->taken - before);
+}
+
+uint64_t rp_tap_dropped(struct rp_tap *tap)
+{
+	struct pcap_stat stats;
+
+	if (tap->sniffer)
+		return rp_sniffer_record(tap->sniffer).dropped;
+	if (!tap->pcap)
+		return rp_port_drops(&tap->port).rx;
+	return pcap_stats(tap->pcap, &stats) ? 0 : (uint64_t)stats.ps_drop + stats.ps_ifdrop;
+}
+
+void rp_tap_close(struct rp_tap *tap)
+{
+	if (tap->pcap)
+		pcap_close(tap->pcap);
+	rp_sniffer_close(tap->sniffer);
+	rp_port_close(&tap->port);
+}
