@@ -25,7 +25,8 @@ double flow_goodput_gbps(const struct rp_flow *flow)
 {
 	uint64_t end_ns = rp_max(flow->last_ns, flow->partner ? flow->partner->last_ns : 0);
 
-	return 8 * rp_ratio(flow->requests.bytes, rp_since(flow->first_ns, end_ns));
+	return 8 * rp_ratio(flow->requests.bytes - flow->requests.unanswered_bytes,
+			    rp_since(flow->first_ns, end_ns));
 }
 
 static uint64_t flow_troubles(const struct rp_flow *flow)

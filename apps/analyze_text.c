@@ -80,7 +80,7 @@ static struct rp_phrase work_text(const struct rp_flow *flow)
 	rp_phrase_add(&list, "%s%s", rp_phrase_count(requests->messages, "message").s,
 		      kinds.s[0] ? rp_phrase(" (%s)", kinds.s).s : "");
 	rp_phrase_add(&list, "%s%s", rp_phrase_bytes(requests->bytes).s,
-		      flow_goodput_gbps(flow) > 0 && !rp_flow_is_stuck(flow)
+		      flow_goodput_gbps(flow) > 0
 			      ? rp_phrase(" at %s", rate_text(flow_goodput_gbps(flow)).s).s
 			      : "");
 	if (requests->most_reads)

@@ -1,6 +1,6 @@
 /* Every string here is a name of ours, an address or hex, so none needs escaping. */
 #include "frame_view.h"
-#include "json.h"
+#include "schema.h"
 #include "wire/field.h"
 
 static void add_key(struct line *line, const char *before, const char *key)

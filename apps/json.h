@@ -4,9 +4,8 @@
 #include <jansson.h>
 
 #include "measure/result.h"
+#include "schema.h"
 #include "verdict/finding.h"
-
-#define JSON_SCHEMA 1
 
 static inline json_t *json_count(uint64_t value)
 {

@@ -1,3 +1,5 @@
+subdir('fuzz')
+
 cmocka = dependency('cmocka', required: get_option('tests'))
 if not cmocka.found()
   subdir_done()
@@ -21,6 +23,7 @@ if get_option('driver_headers') != ''
 endif
 
 executable('pingpong', 'bench/pingpong.c', dependencies: dpdk)
+executable('recorder', 'bench/recorder.c', dependencies: core)
 executable('receive', 'bench/receive.c', dependencies: engine)
 
 # The engine once more, on a simulated clock. Without LTO, the linker can replace its entropy.

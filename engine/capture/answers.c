@@ -26,6 +26,7 @@ static bool count(struct rp_stream *responder, const struct rp_frame *frame, enu
 		*(is_response ? &answers->read_responses : &answers->acks) += 1;
 		answers->rnr_run =
 			rp_psn_after(answers->rnr_psn, pkt->bth.psn) ? answers->rnr_run : 0;
+		answers->awaits_resend &= rp_psn_after(responder->nak_psn, pkt->bth.psn);
 		return false;
 	}
 	answers->counts[answer] += answers->counts[answer] < UINT32_MAX;
@@ -41,6 +42,8 @@ static bool count(struct rp_stream *responder, const struct rp_frame *frame, enu
 		answers->fatal_psn = pkt->bth.psn;
 		answers->fatal_syndrome = pkt->aeth.syndrome;
 	}
+	responder->flow.hosts->nak_frame = frame->number;
+	answers->awaits_resend = lost || (answers->awaits_resend && answer == RP_NAK_SEQUENCE);
 	responder->nak_psn = pkt->bth.psn;
 	responder->own_nak_frame = frame->number;
 	if (lost)
@@ -79,7 +82,7 @@ static void acknowledge(struct rp_stream *s, const struct rp_frame *frame, int64
 		s->nak_open = false;
 	}
 	s->acked = acked;
-	s->answer_ns = frame->record.time_ns;
+	s->answer_ns = rp_max(frame->record.time_ns, 1);
 	if (is_due(&s->timed, acked, &value))
 		time_ack(requests, rp_since(value - 1, frame->record.time_ns));
 	if (is_due(&s->larger, acked, &value))
@@ -115,6 +118,7 @@ static void take_response(struct rp_stream *s, const struct rp_frame *frame, int
 	if (at < s->acked)
 		return;
 	requests->bytes += frame->payload_bytes;
+	requests->read_bytes += frame->payload_bytes;
 	if (rp_opcodes[frame->pkt.bth.opcode].place & RP_LAST)
 		s->reads = at + 1 >= s->high ? 0 : s->reads - (s->reads != 0);
 }
@@ -156,9 +160,7 @@ static void take_nak(struct rp_stream *s, const struct rp_frame *frame, enum rp_
 
 	if (at > s->acked)
 		acknowledge(s, frame, at);
-	/* A capture may begin behind the packet that is missing. */
-	if (at < s->lowest && !s->acked)
-		s->acked = at;
+	rp_stream_reach_back(s, at);
 	if (rp_answer_is_fatal(answer)) {
 		if (!requests->refused.frame && holds(s, &s->oldest, at))
 			requests->refused = s->oldest;

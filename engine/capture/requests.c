@@ -151,7 +151,7 @@ static void take_new(struct rp_stream *s, struct rp_frame *frame, int64_t at)
 	s->reads += s->flow.partner || s->reads < UINT8_MAX;
 }
 
-void rp_stream_settle(struct rp_stream *s)
+static void settle_timeout(struct rp_stream *s)
 {
 	struct rp_requests *requests = &s->flow.requests;
 
@@ -161,6 +161,8 @@ void rp_stream_settle(struct rp_stream *s)
 				 : s->surplus			  ? &requests->answers_lost
 								  : &requests->timeouts,
 				 s->timeout_frame);
+	else if (s->timeout_frame && !requests->acknowledged_frame)
+		rp_sightings_add(&requests->unexplained, s->timeout_frame);
 	s->timeout_frame = 0;
 }
 
@@ -189,7 +191,7 @@ static void explain_rewind(struct rp_stream *s, const struct rp_frame *frame, in
 	rp_stream_blame_damage(s, at, frame->number);
 	if (lacked)
 		rp_sightings_add(&requests->refilled, frame->number);
-	else if (!requests->acknowledged_frame)
+	else if (!requests->acknowledged_frame && idle_ns < TIMEOUT_NS)
 		rp_sightings_add(&requests->unexplained, frame->number);
 	/* A requester asks again at once when it gets a later READ response. */
 	else if (at < s->acked && (is_read || answered_ns >= rp_max(TIMEOUT_NS, idle_ns / 2)))
@@ -206,7 +208,7 @@ static void begin_stall(struct rp_stream *s, const struct rp_frame *frame, int64
 	bool is_read = pkt->bth.opcode == RP_READ_REQUEST;
 	bool naked = s->nak_frame && s->nak_at <= at && s->nak_at >= s->acked;
 
-	rp_stream_settle(s);
+	settle_timeout(s);
 	s->stall_at = at;
 	s->owed = s->surplus = 0;
 	s->flow.requests.stall = (struct rp_stall){
@@ -262,6 +264,7 @@ static void take_old(struct rp_stream *s, struct rp_frame *frame, int64_t at)
 	struct rp_requests *requests = &s->flow.requests;
 	bool lacked = rp_stream_lacks(s, at) && at >= s->lowest;
 
+	rp_stream_reach_back(s, at);
 	if (lacked) {
 		mark_unseen(s, at, at + 1, false);
 		requests->missing--;
@@ -276,6 +279,8 @@ static void take_old(struct rp_stream *s, struct rp_frame *frame, int64_t at)
 		rewind_to(s, frame, at - s->late_run, true);
 	} else if (at <= s->last || !s->resending) {
 		rewind_to(s, frame, at, lacked);
+	} else if (at > s->last + 1 && rp_stream_lacks(s, at - 1)) {
+		requests->stall.skips++;
 	}
 	frame->marks |= RP_BIT(RP_MARK_RESEND);
 	rp_sightings_add(&requests->resends, frame->number);
@@ -318,4 +323,21 @@ void rp_stream_request(struct rp_stream *s, struct rp_frame *frame)
 	s->late_run = 0;
 	s->last = at;
 	s->request_ns = frame->record.time_ns;
+}
+
+void rp_stream_finish(struct rp_stream *s)
+{
+	struct rp_requests *requests = &s->flow.requests;
+
+	settle_timeout(s);
+	if (requests->acknowledged_frame) {
+		rp_sightings_merge(&requests->early, &requests->unexplained);
+		requests->unexplained.count = 0;
+	}
+	if ((requests->acknowledged_frame || rp_flow_is_stuck(&s->flow)) && s->acked < s->high)
+		requests->unanswered_bytes =
+			(uint64_t)((double)(requests->bytes - requests->read_bytes) *
+				   rp_ratio(rp_min((uint64_t)(s->high - s->acked),
+						   (uint64_t)s->high),
+					    (uint64_t)s->high));
 }

@@ -78,8 +78,8 @@ void rp_stream_answer(struct rp_stream *s, struct rp_frame *frame);
 /* The same for an answer that the requester should have dropped for its ICRC. */
 void rp_stream_damaged_answer(struct rp_stream *s, const struct rp_frame *frame);
 
-/* Decides what the latest timeout was. Also for the end of the capture. */
-void rp_stream_settle(struct rp_stream *s);
+/* The capture has ended. */
+void rp_stream_finish(struct rp_stream *s);
 
 /* The rest is shared by requests.c and answers.c. */
 
@@ -98,4 +98,11 @@ static inline bool rp_stream_lacks(const struct rp_stream *s, int64_t at)
 
 	return at < s->lowest || (at < s->high && s->high - at <= RP_STREAM_WINDOW &&
 				  s->unseen[bit / 64] >> bit % 64 & 1);
+}
+
+/* A capture may begin behind packets that have had no answer yet. */
+static inline void rp_stream_reach_back(struct rp_stream *s, int64_t at)
+{
+	if (at < s->acked && !s->answer_ns)
+		s->acked = at;
 }

@@ -189,7 +189,7 @@ static void take_answer(struct rp_tracker *tracker, struct rp_stream *s, struct 
 
 	if (requester)
 		rp_pairing_join(s, requester);
-	s->flow.hosts->answer_frame = s->flow.hosts->rc_answer_frame = frame->number;
+	s->flow.hosts->answer_frame = frame->number;
 	/* Without its syndrome, it may as well be a NAK. */
 	if (rp_packet_has(&frame->pkt, RP_AETH) || frame->pkt.bth.opcode != RP_ACK)
 		rp_stream_answer(s, frame);
@@ -294,10 +294,13 @@ void rp_tracker_take(struct rp_tracker *tracker, struct rp_frame *frame)
 static void adopt(struct rp_tracker *tracker, struct rp_stream *responder)
 {
 	struct rp_stream *requester = rp_pairing_find_by_port(&tracker->pairing, responder);
+	struct rp_hosts *hosts = responder->flow.hosts;
 
-	if (!requester || !rp_flow_is_stuck(&requester->flow))
-		requester =
-			rp_directory_add_unlisted(&tracker->directory, responder->flow.hosts->back);
+	if (!requester || !rp_flow_is_stuck(&requester->flow)) {
+		requester = rp_directory_add_unlisted(&tracker->directory, hosts->back);
+		hosts->has_unpaired_answers |=
+			responder->flow.answers.first_frame && hosts != hosts->back;
+	}
 	if (requester)
 		rp_pairing_join(requester, responder);
 }
@@ -307,7 +310,7 @@ struct rp_trace *rp_tracker_finish(struct rp_tracker *tracker)
 	struct rp_trace *trace = &tracker->trace;
 
 	for (struct rp_flow *flow = trace->flows; flow; flow = flow->next) {
-		rp_stream_settle(rp_stream_of(flow));
+		rp_stream_finish(rp_stream_of(flow));
 		if (flow->qpn == RP_CM_QPN && !flow->frames)
 			flow->kind = RP_FLOW_CM;
 		if (!flow->partner && (flow->answers.first_frame || flow->cnps.count))

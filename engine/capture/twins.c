@@ -34,28 +34,47 @@ static bool looks_mirrored(const struct rp_stream *s, const struct rp_frame *fra
 	    (twin->frame != s->flow.last_frame && twin->frame != s->flow.first_frame))
 		return false;
 	if (rp_opcode_is_request(&rp_opcodes[frame->pkt.bth.opcode]))
-		return s->flow.hosts->back->answer_frame < twin->frame;
-	return other ? !other->resend_frame : rp_frame_answer(frame) != RP_NAK_RNR;
+		return s->flow.hosts->back->nak_frame < twin->frame;
+	if (!other)
+		return rp_frame_answer(frame) != RP_NAK_RNR;
+	return !other->resend_frame || is_mirrored(other->flow.hosts);
+}
+
+static struct rp_vantage *vantage_of(struct rp_twin *twin, const struct rp_frame *frame)
+{
+	uint16_t id = (uint16_t)(frame->vantage * 257 + frame->pkt.ip.hop_limit);
+	struct rp_vantage *vantage = twin->vantages;
+
+	while (vantage->seen && vantage->id != id &&
+	       vantage + 1 < twin->vantages + RP_COUNT(twin->vantages))
+		vantage++;
+	if (vantage->id != id)
+		*vantage = (struct rp_vantage){ .id = id };
+	return vantage;
 }
 
 bool rp_twins_take(struct rp_twins *twins, const struct rp_stream *s, const struct rp_frame *frame)
 {
 	uint64_t print = print_of(s, frame), now = frame->record.time_ns;
 	struct rp_twin *twin = &twins->recent[print % RP_TWINS_KEPT];
-	uint32_t vantage = 1u << (frame->vantage * 3 + frame->pkt.ip.hop_limit) % 31;
 	uint64_t apart_ns = rp_since(twin->time_ns, now) + rp_since(now, twin->time_ns);
+	struct rp_vantage *vantage;
 
-	if (twin->print == print && twin->frame) {
-		if (!(twin->vantages & vantage) && apart_ns < ELSEWHERE_NS) {
-			twin->vantages |= vantage;
-			return true;
-		}
-		if (apart_ns < MIRROR_NS && !twin->doubled && twin->vantages == vantage &&
-		    (is_mirrored(s->flow.hosts) || looks_mirrored(s, frame, twin))) {
-			twin->doubled = true;
-			return true;
-		}
+	if (twin->print != print || apart_ns >= ELSEWHERE_NS || twin->sent == UINT16_MAX)
+		*twin = (struct rp_twin){ .print = print };
+	vantage = vantage_of(twin, frame);
+	if (vantage->seen < twin->sent) {
+		vantage->seen++;
+		return true;
 	}
-	*twin = (struct rp_twin){ print, frame->number, now, vantage, false };
+	if (twin->sent && apart_ns < MIRROR_NS && !twin->doubled && !twin->vantages[1].seen &&
+	    (is_mirrored(s->flow.hosts) || looks_mirrored(s, frame, twin))) {
+		twin->doubled = true;
+		return true;
+	}
+	twin->sent = ++vantage->seen;
+	twin->frame = frame->number;
+	twin->time_ns = now;
+	twin->doubled = false;
 	return false;
 }

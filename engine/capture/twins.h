@@ -13,7 +13,10 @@
 struct rp_twins {
 	struct rp_twin {
 		uint64_t print, frame, time_ns;
-		uint32_t vantages; /* a bit for each */
+		struct rp_vantage {
+			uint16_t id, seen; /* how often the frame came by there */
+		} vantages[4];
+		uint16_t sent; /* the most of those */
 		bool doubled;
 	} recent[RP_TWINS_KEPT];
 };

@@ -62,15 +62,13 @@ uint64_t rp_flow_losses(const struct rp_flow *flow)
 	const struct rp_requests *requests = &flow->requests;
 	uint64_t losses = rp_flow_answers(flow)->requests_lost.count + requests->refilled.count +
 			  requests->answers_lost.count + requests->timeouts.count;
-	uint64_t others = rp_flow_is_stuck(flow);
+	uint64_t others = rp_flow_is_stuck(flow) || rp_flow_answers(flow)->awaits_resend;
 
 	if (flow->kind != RP_FLOW_RC || flow->causes & misled ||
 	    (flow->causes >> RP_CAUSE_PATH_MTU & 1 && requests->stall.read_bytes))
 		return 0;
 	if (flow->causes >> RP_CAUSE_CORRUPTION & 1)
-		others += rp_max(requests->after_damage,
-				 flow->bad_icrcs.count +
-					 (flow->partner ? flow->partner->bad_icrcs.count : 0));
+		others += flow->hosts->icrc.bad.count + flow->hosts->back->icrc.bad.count;
 	return losses - rp_min(losses, others);
 }
 

@@ -75,9 +75,9 @@ struct rp_hosts {
 	uint64_t frames, copies;
 	uint64_t request_packets, losses; /* of RC */
 	uint64_t answer_frame;		  /* src's latest answer, of RC or the CM */
-	uint64_t rc_answer_frame, established_frame;
+	uint64_t nak_frame, established_frame;
 	uint32_t largest_answered; /* of src's requests, in frame bytes */
-	bool has_stuck_flow;
+	bool has_stuck_flow, has_unpaired_answers;
 	struct rp_icrc_record icrc;
 	struct rp_sightings icmp_errors;
 	struct rp_icmp_error icmp; /* the first */
@@ -99,6 +99,7 @@ struct rp_stall {
 	struct rp_sightings later_answers; /* READ responses beyond it */
 	uint32_t psn, passes;
 	uint32_t ignored_answers; /* passes that came although it had been answered */
+	uint32_t skips;		  /* over PSNs that no pass has brought here */
 	uint32_t prompted; /* of those, the ones that a later response seems to have set off */
 	uint32_t frame_bytes, smallest_bytes; /* of that request, and of those sent behind it */
 	uint32_t read_bytes;		      /* if it is a READ */
@@ -113,7 +114,8 @@ struct rp_stall {
 struct rp_requests {
 	uint64_t packets, messages, bytes; /* without resends; with what READs brought */
 	struct rp_sightings gaps, resends, reordered, strays;
-	uint64_t missing; /* PSNs that the capture lacks */
+	uint64_t read_bytes, unanswered_bytes; /* of those bytes; the latter is an estimate */
+	uint64_t missing;		       /* PSNs that the capture lacks */
 	uint64_t acknowledged_frame;
 	uint64_t ack_samples, ack_sum_ns, ack_min_ns, ack_max_ns;
 	uint32_t first_psn, most_reads, largest_response;
@@ -141,6 +143,7 @@ struct rp_answers {
 	uint64_t first_rnr_frame, last_rnr_frame, last_rnr_ns, fatal_frame;
 	uint32_t rnr_run; /* RNR NAKs since the last other answer but a sequence NAK */
 	uint32_t rnr_psn, fatal_psn;
+	bool awaits_resend; /* what its last sequence NAK asked for has not been acknowledged */
 	uint8_t rnr_syndrome, fatal_syndrome;
 };
 

@@ -123,7 +123,8 @@ static bool is_corrupted(const struct rp_hosts *hosts)
 {
 	const struct rp_icrc_record *icrc = &hosts->icrc;
 
-	return pattern_of(icrc) == SCATTERED && (icrc->punished.count || !icrc->forgiven.count);
+	return pattern_of(icrc) == SCATTERED &&
+	       (icrc->punished.count || !(icrc->forgiven.count + hosts->back->icrc.forgiven.count));
 }
 
 static uint64_t weigh_corrupted(const struct rp_flow *flow)

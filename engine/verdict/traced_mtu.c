@@ -13,12 +13,18 @@ static bool is_too_big(const struct rp_hosts *hosts)
 	return hosts->icmp_errors.count && hosts->icmp.reason == RP_ICMP_TOO_BIG;
 }
 
-/* The packet that a NAK asks for never comes, and it is not the first PSN that is in dispute. */
+static bool has_holes(const struct rp_stall *stall)
+{
+	return stall->unseen || stall->skips >= stall->passes;
+}
+
+/* Some packets never come, and it is not just the first PSN that is in dispute. */
 static bool lacks_large(const struct rp_flow *flow)
 {
 	const struct rp_stall *stall = &flow->requests.stall;
 
-	return stall->unseen && (!stall->starts_message || flow->requests.verbs_executed);
+	return !stall->starts_message || flow->requests.verbs_executed ||
+	       stall->skips >= stall->passes;
 }
 
 /* A sequence NAK shows that a later packet arrived, and so that it is a smaller one or no MTU. */
@@ -42,7 +48,7 @@ static bool loses_large_responses(const struct rp_flow *flow)
 	/* The answers that pass this point show nothing; only those that the requester heeded. */
 	if (stall->ignored_answers >= 2)
 		return stall->taken_bytes || flow->hosts->established_frame ||
-		       stall->psn != flow->requests.first_psn || stall->prompted >= 2;
+		       stall->psn != flow->requests.first_psn || stall->prompted;
 	return flow->hosts->back->answer_frame;
 }
 
@@ -60,7 +66,7 @@ static uint64_t weigh_path_mtu(const struct rp_flow *flow)
 		return 0;
 	if (flow->requests.stall.read_bytes || flow->requests.stall.ignored_answers >= 2)
 		return loses_large_responses(flow);
-	if (flow->requests.stall.unseen)
+	if (has_holes(&flow->requests.stall))
 		return lacks_large(flow);
 	return loses_large(flow) ? 1 + !!flow->requests.stall.nak_frame : 0;
 }
@@ -140,12 +146,12 @@ static struct rp_finding *explain_forward(struct rp_report *report, struct rp_bl
 	const struct rp_stall *stall = &blame.flow->requests.stall;
 	const struct rp_hosts *hosts = blame.flow->hosts;
 	/* NAKs that go on during the stall show that the path has not simply broken. */
-	bool proven = stall->nak_frame > stall->first_frame && !stall->unseen;
+	bool proven = stall->nak_frame > stall->first_frame && !has_holes(stall);
 	struct rp_finding *finding = rp_blame_find(
 		report, blame, RP_CAUSE_PATH_MTU, proven ? RP_PROVEN : RP_LIKELY,
 		"%s vanish on the way to the peer, and smaller ones pass",
-		stall->unseen ? "full-size frames"
-			      : rp_phrase("frames of %u bytes", stall->frame_bytes).s);
+		has_holes(stall) ? "full-size frames"
+				 : rp_phrase("frames of %u bytes", stall->frame_bytes).s);
 
 	finding->direction = RP_FORWARD;
 	rp_cite_stall(finding, blame.flow);
@@ -156,6 +162,12 @@ static struct rp_finding *explain_forward(struct rp_report *report, struct rp_bl
 			" asks for the packet before it, which comes in "
 			"none of those passes; a filter on that kind of packet looks the same",
 			RP_FRAME(stall->nak_frame));
+	else if (has_holes(stall))
+		rp_finding_cite(
+			finding,
+			"each pass lacks the same packets, as does the gap before frame %" PRIu64
+			"; a filter on that kind of packet looks the same",
+			RP_FRAME(blame.flow->requests.gaps.first_frame));
 	else if (stall->nak_frame)
 		rp_finding_cite(finding,
 				"the NAK in frame %" PRIu64
@@ -168,7 +180,7 @@ static struct rp_finding *explain_forward(struct rp_report *report, struct rp_bl
 			"the largest that the peer has answered has %u bytes (its last answer is "
 			"frame %" PRIu64 ")",
 			hosts->largest_answered, RP_FRAME(hosts->back->answer_frame));
-	if (!proven && !stall->unseen)
+	if (!proven && !has_holes(stall))
 		rp_finding_cite(finding,
 				"a path or a QP that failed at that very packet looks the same");
 	return finding;

@@ -101,12 +101,11 @@ static bool resends_unseen(const struct rp_flow *flow)
 	return flow->requests.unexplained.count >= RP_LOSS_THRESHOLD;
 }
 
-/* Requests that could not be paired still count if their peer answers anything. */
+/* Requests that could not be paired still count if there are answers that could not either. */
 static bool is_answered(const struct rp_flow *flow)
 {
 	return flow->kind == RP_FLOW_RC && flow->requests.packets &&
-	       (flow->requests.acknowledged_frame ||
-		flow->hosts->back->rc_answer_frame > flow->first_frame);
+	       (flow->requests.acknowledged_frame || flow->hosts->back->has_unpaired_answers);
 }
 
 static const struct rp_flow *first(const struct rp_trace *trace,

@@ -6,6 +6,7 @@ struct totals {
 	struct rp_sightings missed, unreliable_gaps, losses, early, unexplained, reordered, strays;
 	struct rp_sightings rnr, ce_marks, cnps, rejections, icmp, short_lived, link_local, rocev1,
 		one_way;
+	struct rp_sightings two_classes;
 	uint64_t missing;
 };
 
@@ -118,6 +119,8 @@ static void add_settings(struct totals *totals, const struct rp_flow *flow)
 		 seen->first_frame);
 	add_flow(&totals->link_local, !seen->rocev1 && rp_gid_is_link_local(&flow->hosts->dst),
 		 seen->first_frame);
+	add_flow(&totals->two_classes, other->dscps && seen->dscp != other->dscp,
+		 seen->first_frame);
 	add_flow(&totals->rocev1, seen->rocev1, seen->first_frame);
 	add_flow(&totals->one_way, flow->kind == RP_FLOW_RC && !rp_flow_is_two_way(flow),
 		 seen->first_frame);
@@ -177,6 +180,8 @@ void rp_add_trace_notes(const struct rp_trace *trace, struct rp_report *report)
 	if (!rp_report_has(report, RP_CAUSE_PAUSE))
 		note(report, "pause", &trace->pauses, "pause or PFC frame",
 		     "stopping the link or a priority");
+	note(report, "two-classes", &totals.two_classes, "connection",
+	     "with another DSCP in each direction, of which only one may be lossless");
 	note(report, "hop-limit", &totals.short_lived, "connection",
 	     "with a hop limit of 1, which crosses no router");
 	note(report, "link-local", &totals.link_local, "connection",

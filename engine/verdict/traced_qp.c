@@ -17,7 +17,7 @@ static uint64_t weigh_psn(const struct rp_flow *flow)
 	if (!requests->acknowledged_frame)
 		return 2;
 	return requests->stall.unseen && requests->stall.starts_message &&
-	       !requests->verbs_executed;
+	       !requests->verbs_executed && !requests->stall.skips;
 }
 
 RP_RULE(rp_traced_psn_mismatch)

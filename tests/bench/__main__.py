@@ -4,9 +4,9 @@ import pathlib
 import re
 import statistics
 
-from . import diagnosis, engine, latency, transmit
+from . import captures, diagnosis, engine, latency, transmit
 
-COMPARISONS = [comparison for module in (latency, transmit, engine, diagnosis)
+COMPARISONS = [comparison for module in (latency, transmit, engine, diagnosis, captures)
                for comparison in module.COMPARISONS]
 
 

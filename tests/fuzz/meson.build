@@ -1,0 +1,15 @@
+# Without libFuzzer they are only compiled, which is what the linter needs.
+fuzzers = []
+foreach name, more : {
+  'frame': files('../../apps/frame_json.c', '../../apps/frame_text.c', '../../apps/line.c'),
+  'capture': [],
+  'tracker': [],
+}
+  fuzzers += build_target('fuzz_' + name, name + '.c', get_option('fuzz') ? more : [],
+    target_type: get_option('fuzz') ? 'executable' : 'static_library',
+    build_by_default: false,
+    link_args: '-fsanitize=fuzzer',
+    include_directories: '../../apps',
+    dependencies: core)
+endforeach
+alias_target('fuzzers', fuzzers)

@@ -1,0 +1,38 @@
+"""Each libFuzzer target, from seeds that are made here: briefly, or in the soak for 10 minutes."""
+import gzip
+import struct
+
+import pytest
+
+from support import packets as p
+from support import process
+from support.program import ROOT
+from support.traffic import Traffic, every
+
+WAY = p.Way()
+FRAMES = [WAY.cm(p.REQ, qpn=0x11), WAY.back().cm(p.REP, qpn=0x22), WAY.frame(p.WRITE, 1, 5),
+          WAY.back().frame(p.ACK, 1, syndrome=p.RNR), p.pfc(3, 9),
+          p.Way("::1", "::2", rocev1=True).frame(p.READ, 1, length=9),
+          p.icmp_error(WAY.frame(p.SEND, 1), 3, 4, 1500)]
+TUNNELS = [p.ethernet(p.ip_packet("192.0.2.8", "192.0.2.9", *inner)) for inner in (
+    (47, struct.pack("!HH12x", 0x1000, 0x88be) + FRAMES[2]),
+    (17, p.udp(1, 4789, b"\x08" + bytes(7) + FRAMES[2])))]
+RECORDS = p.spaced(FRAMES) + Traffic(size=8, messages=6, forward=every(3)).run()
+SEEDS = {
+    "frame": [b"\0" + frame for frame in FRAMES + TUNNELS],
+    "capture": [p.pcap(RECORDS), p.pcapng(RECORDS, ">"), gzip.compress(p.pcapng(RECORDS))],
+    "tracker": [bytes([0, p.WRITE, 8, 3, 0, 0x12] * 5 + [1, p.ACK, 8, 0, p.SEQUENCE, 0]),
+                bytes([0, p.READ, 8, 5, 0, 0x12, 1, p.RESPONSE_LAST, 9, 1, 0, 0] * 5)],
+}
+RUNS = {"frame": 30000, "capture": 3000, "tracker": 3000}
+
+
+@pytest.mark.parametrize("long", [False, pytest.param(True, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("target", SEEDS)
+def test_target(target, long, tmp_path):
+    for index, seed in enumerate(SEEDS[target]):
+        (tmp_path / str(index)).write_bytes(seed)
+    process.check(ROOT / "build/fuzz/tests/fuzz" / f"fuzz_{target}", tmp_path,
+                  f"-artifact_prefix={tmp_path}/ -timeout=60",
+                  "-max_total_time=600" if long else f"-seed=1 -runs={RUNS[target]}", timeout=900)
+    assert len(list(tmp_path.iterdir())) > 5 * len(SEEDS[target]), "it found no new paths"
