@@ -111,6 +111,7 @@ static bool take_packet(const struct block *block, enum block_type type, struct 
 	interface = interface_of(reader, record->interface);
 	if (!interface)
 		return rp_reader_fail(reader, "the next record names an unknown interface");
+	record->has_siblings = reader->interfaces.count > 1;
 	record->link_type = interface->link_type;
 	record->bytes = block->body + data_at;
 	record->length = word(block, data_at - 4);

@@ -26,6 +26,7 @@ struct rp_record {
 	const uint8_t *bytes;
 	uint32_t kept, length; /* in @bytes, and on the wire */
 	uint32_t link_type, interface;
+	bool has_siblings; /* the capture has other interfaces too */
 };
 
 /* A whole Ethernet frame, with the time of day. */

@@ -2,6 +2,7 @@
 
 #define ELSEWHERE_NS RP_SECOND /* interfaces are written in batches, and clocks differ */
 #define MIRROR_NS    RP_MS     /* the longest that a frame waits in a switch */
+#define NARROW	     2048
 #define IN_FLIGHT    64
 
 static uint64_t print_of(const struct rp_stream *s, const struct rp_frame *frame)
@@ -53,10 +54,21 @@ static struct rp_vantage *vantage_of(struct rp_twin *twin, const struct rp_frame
 	return vantage;
 }
 
+static struct rp_twin *slot_for(struct rp_twins *twins, uint64_t print, bool needs_all)
+{
+	for (size_t i = 0; needs_all && !twins->wide && i < NARROW; i++)
+		if (twins->recent[i].sent)
+			twins->recent[twins->recent[i].print % RP_TWINS_KEPT] = twins->recent[i];
+	twins->wide |= needs_all;
+	return &twins->recent[twins->wide ? print % RP_TWINS_KEPT : print % NARROW];
+}
+
 bool rp_twins_take(struct rp_twins *twins, const struct rp_stream *s, const struct rp_frame *frame)
 {
 	uint64_t print = print_of(s, frame), now = frame->record.time_ns;
-	struct rp_twin *twin = &twins->recent[print % RP_TWINS_KEPT];
+	struct rp_twin *twin =
+		slot_for(twins, print,
+			 frame->record.has_siblings || frame->wrappers || s->flow.hosts->copies);
 	uint64_t apart_ns = rp_since(twin->time_ns, now) + rp_since(now, twin->time_ns);
 	struct rp_vantage *vantage;
 

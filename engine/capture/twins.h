@@ -19,6 +19,7 @@ struct rp_twins {
 		uint16_t sent; /* the most of those */
 		bool doubled;
 	} recent[RP_TWINS_KEPT];
+	bool wide; /* until it has to be, it uses only as much of that as stays in the cache */
 };
 
 /* True if @frame, of stream @s, is a copy. If not, it is remembered. */

@@ -73,8 +73,8 @@ void rp_declare_ok(const struct rp_evidence *ev, struct rp_report *report)
 		ok, "%s",
 		ev->qp1.alone ? "For the QP layer, start 'rdmapkt serve' on the peer and repeat."
 			      : "If an application still fails, it differs in one of these. Run "
-				"'rdmapkt doctor --pid' on it at both ends, and repeat this with "
-				"its --sgid, -m, --dscp, -L and --op.");
+				"'rdmapkt analyze' on a capture while it fails, and 'rdmapkt "
+				"doctor --pid' on it at both ends.");
 }
 
 void rp_declare_undetermined(const struct rp_evidence *ev, struct rp_report *report)

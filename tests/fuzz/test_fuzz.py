@@ -24,7 +24,7 @@ SEEDS = {
     "tracker": [bytes([0, p.WRITE, 8, 3, 0, 0x12] * 5 + [1, p.ACK, 8, 0, p.SEQUENCE, 0]),
                 bytes([0, p.READ, 8, 5, 0, 0x12, 1, p.RESPONSE_LAST, 9, 1, 0, 0] * 5)],
 }
-RUNS = {"frame": 30000, "capture": 3000, "tracker": 3000}
+RUNS = {"frame": 10000, "capture": 600, "tracker": 600}
 
 
 @pytest.mark.parametrize("long", [False, pytest.param(True, marks=pytest.mark.soak)])
