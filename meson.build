@@ -11,6 +11,7 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DRDMAPKT_VERSION="@0@"'.format(meson.project_version()),
+  '-DRDMAPKT_FLOWS="@0@"'.format(get_option('prefix') / get_option('datadir') / 'rdmapkt/flows'),
   '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wvla', '-Wformat=2',
   cc.get_supported_arguments('-Wno-format-truncation'),
   language: 'c',
@@ -27,8 +28,10 @@ rdmacm = dependency('librdmacm', include_type: 'system')
 seccomp = dependency('libseccomp')
 threads = dependency('threads')
 verbs = dependency('libibverbs', include_type: 'system')
+yaml = dependency('yaml-0.1')
 zlib = dependency('zlib')
 
 subdir('engine')
 subdir('apps')
+subdir('flows')
 subdir('tests')

@@ -17,11 +17,7 @@ static bool take(struct source *source, struct rp_frame *frame)
 		frame_print_json(line, frame, source->first_ns, opt->output.hex);
 		line_text(line, "\n");
 	} else {
-		frame_print_summary(line, frame, source->first_ns);
-		if (opt->output.verbose)
-			frame_print_fields(line, frame);
-		if (opt->output.hex)
-			frame_print_hex(line, frame);
+		frame_print(line, frame, source->first_ns, opt->output.verbose, opt->output.hex);
 	}
 	line_flush(line);
 	return true;

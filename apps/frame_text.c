@@ -160,7 +160,7 @@ static void print_other(struct line *line, const struct rp_frame *frame)
 	}
 }
 
-void frame_print_summary(struct line *line, const struct rp_frame *frame, uint64_t start_ns)
+static void print_summary(struct line *line, const struct rp_frame *frame, uint64_t start_ns)
 {
 	static const char *const kinds[RP_FRAME_KINDS] = {
 		[RP_FRAME_CUT] = "cut too short to read",
@@ -234,7 +234,7 @@ static void print_number(struct line *line, const char *name, uint64_t value)
 		line_decimal(line, "=", value);
 }
 
-void frame_print_fields(struct line *line, const struct rp_frame *frame)
+static void print_fields(struct line *line, const struct rp_frame *frame)
 {
 	const char *name;
 	uint64_t value;
@@ -272,7 +272,7 @@ void frame_print_fields(struct line *line, const struct rp_frame *frame)
 		line_text(line, rp_phrase(INDENT "%-14s0x%08x\n", "ICRC", frame->icrc_got).s);
 }
 
-void frame_print_hex(struct line *line, const struct rp_frame *frame)
+static void print_hex(struct line *line, const struct rp_frame *frame)
 {
 	const struct rp_record *record = &frame->record;
 
@@ -290,4 +290,15 @@ void frame_print_hex(struct line *line, const struct rp_frame *frame)
 		}
 		line_text(line, "\n");
 	}
+}
+
+void frame_print(struct line *line, const struct rp_frame *frame, uint64_t start_ns, bool fields,
+		 bool hex)
+{
+	print_summary(line, frame, start_ns);
+	if (fields)
+		print_fields(line, frame);
+	if (hex)
+		print_hex(line, frame);
+	line_flush(line);
 }

@@ -4,10 +4,9 @@
 #include "capture/frame.h"
 #include "line.h"
 
-/* Its times count from @start_ns. */
-void frame_print_summary(struct line *line, const struct rp_frame *frame, uint64_t start_ns);
-void frame_print_fields(struct line *line, const struct rp_frame *frame);
-void frame_print_hex(struct line *line, const struct rp_frame *frame);
+/* One line, with a time that counts from @start_ns; then what else is asked for. */
+void frame_print(struct line *line, const struct rp_frame *frame, uint64_t start_ns, bool fields,
+		 bool hex);
 
 /* One object, without a newline. */
 void frame_print_json(struct line *line, const struct rp_frame *frame, uint64_t start_ns, bool hex);

@@ -5,8 +5,8 @@
 #include "commands.h"
 
 static const struct command *const commands[] = {
-	&lat_command,	&bw_command,	 &ping_command,	   &diag_command,
-	&serve_command, &decode_command, &analyze_command, &doctor_command,
+	&lat_command,	 &bw_command,	   &ping_command, &diag_command, &serve_command,
+	&decode_command, &analyze_command, &send_command, &run_command,	 &doctor_command,
 };
 
 /* Started through a link with one of these names, we stand in for that tool of perftest's. */
@@ -61,8 +61,10 @@ static void catch_signals(void)
 
 static enum status run(const struct command *command, enum persona persona, int argc, char **argv)
 {
-	struct options opt = { .command = command->id, .persona = persona };
+	static struct options opt;
 	struct rp_error err;
+
+	opt = (struct options){ .command = command->id, .persona = persona };
 
 	if (options_parse(argc, argv, &opt, &err))
 		return refuse_with(&err);

@@ -85,12 +85,24 @@ static int apply(struct reading *reading, const struct option_spec *spec, const 
 	return rp_fail(reading->err, EINVAL, "%s '%.80s': %.280s", as, text, why.text);
 }
 
+static int read_field_option(struct reading *reading, const char *typed, size_t bytes)
+{
+	if (!typed[bytes] && reading->next == reading->end)
+		return rp_fail(reading->err, EINVAL, "--%.80s needs a value; write one after it",
+			       typed);
+	return options_add_field(&reading->opt->craft, typed, bytes,
+				 typed[bytes] ? typed + bytes + 1 : *reading->next++, reading->err);
+}
+
 static int read_long(struct reading *reading, const char *typed)
 {
 	size_t bytes = strcspn(typed, "=");
 	const struct option_spec *spec;
 	char as[40];
 
+	/* Any field is an option of send's, as in --bth.psn 5. */
+	if (reading->opt->command == SEND && memchr(typed, '.', bytes))
+		return read_field_option(reading, typed, bytes);
 	if (find_long(reading, typed, (int)bytes, &spec))
 		return -EINVAL;
 	snprintf(as, sizeof(as), "--%s", spec->name);
@@ -129,11 +141,14 @@ static int read_operand(struct reading *reading, const char *word)
 {
 	struct options *opt = reading->opt;
 
-	if (opt->operand_count && opt->command != PING)
+	if (opt->operand_count && !(opt->command & (PING | RUN)))
 		return rp_fail(reading->err, EINVAL, "'%s' and '%s' are two %s; give one",
 			       opt->operands[0], word,
 			       opt->command & (DECODE | ANALYZE) ? "files" : "peers");
-	if (opt->operand_count == RP_PING_PEERS)
+	if (opt->operand_count == OPERANDS_MAX)
+		return rp_fail(reading->err, E2BIG, "'%.80s' is one flow too many; give up to %d",
+			       word, OPERANDS_MAX);
+	if (opt->operand_count == RP_PING_PEERS && opt->command == PING)
 		return rp_fail(reading->err, E2BIG, "'%.80s' is one peer too many; give up to %d",
 			       word, RP_PING_PEERS);
 	opt->operands[opt->operand_count++] = word;

@@ -117,6 +117,7 @@ const char *options_needing_dpdk(const struct options *opt)
 		{ opt->port.injects, "--inject" },
 		{ opt->port.eal || opt->port.sniffer, "--eal or --sniffer" },
 		{ opt->command & (LAT | BW), "lat or bw" },
+		{ opt->command & (SEND | RUN), "send or run" },
 	};
 
 	RP_FOR_EACH(option, options)
@@ -129,13 +130,18 @@ static enum qp_source source_of(const struct options *opt)
 {
 	const struct qp_options *qp = &opt->qp;
 
+	/* The far end of send and run takes connections by CM, so that they can be made again. */
+	if (opt->command & (SEND | RUN) && opt->port.loopback)
+		return QP_CM;
 	if (opt->port.loopback || qp->perftest)
 		return qp->perftest ? QP_PERFTEST : QP_LOOPBACK;
 	if (qp->automatic || qp->cm_port.set)
 		return QP_CM;
-	return qp->dqpn.set			      ? QP_BY_HAND
-	       : opt->run.open_loop && opt->port.vdev ? QP_MADE_UP
-						      : QP_CM;
+	return qp->dqpn.set ? QP_BY_HAND
+	       : (opt->run.open_loop || (opt->command == SEND && !opt->operand_count)) &&
+			       opt->port.vdev
+		       ? QP_MADE_UP
+		       : QP_CM;
 }
 
 int options_settle_qp(struct options *opt, struct rp_error *err)
@@ -160,6 +166,8 @@ int options_settle_qp(struct options *opt, struct rp_error *err)
 	if (check_qp_attributes(opt, err))
 		return -EINVAL;
 	qp->source = source_of(opt);
+	if (options_need_no_port(opt))
+		return 0;
 	if (qp->dqpn.set && !opt->force)
 		return rp_fail(err, EPERM,
 			       "--dqpn 0x%" PRIx64
@@ -168,7 +176,8 @@ int options_settle_qp(struct options *opt, struct rp_error *err)
 			       qp->dqpn.value);
 	if (qp->perftest && rp_gid_is_zero(&qp->host))
 		return rp_fail(err, EINVAL, "--peer perftest needs the server's address; add PEER");
-	if (qp->source == QP_CM && rp_gid_is_zero(&opt->address.dgid) && !opt->port.vdev)
+	if (qp->source == QP_CM && rp_gid_is_zero(&opt->address.dgid) && !opt->port.vdev &&
+	    !opt->port.loopback)
 		return rp_fail(err, EINVAL, "RoCE needs the address of the other end; add PEER");
 	if (qp->source == QP_CM && opt->run.both_ways)
 		return rp_fail(err, ENOTSUP,

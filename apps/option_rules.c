@@ -46,6 +46,8 @@ static int settle_port(const struct options *opt, struct rp_error *err)
 	const struct port_options *port = &opt->port;
 	int ways = !!port->device + !!port->vdev + port->loopback;
 
+	if (options_need_no_port(opt))
+		return 0;
 	if (ways > 1)
 		return rp_fail(err, EINVAL,
 			       "-d, --vdev and --loopback each name the port; give one");
@@ -213,9 +215,9 @@ int options_settle(struct options *opt, struct rp_error *err)
 		return settle_source(opt, err);
 	if (opt->command == DOCTOR)
 		return options_settle_peer(opt, err);
-	if (settle_role(opt, err) || options_settle_flow(opt, err) ||
-	    options_settle_peer(opt, err) || settle_op(opt, err) || settle_aliases(opt, err) ||
-	    settle_port(opt, err) || settle_run(opt, err))
+	if (options_settle_craft(opt, err) || settle_role(opt, err) ||
+	    options_settle_flow(opt, err) || options_settle_peer(opt, err) || settle_op(opt, err) ||
+	    settle_aliases(opt, err) || settle_port(opt, err) || settle_run(opt, err))
 		return -EINVAL;
 	if (!options_raw(opt) && options_shape_frames(opt))
 		return rp_fail(err, EINVAL,

@@ -22,7 +22,8 @@ struct option_spec {
 	OPTION_READER((*read));
 	size_t member;
 	uint64_t min, max;
-	const char *only; /* for read_only: the values that we can honour, with "|" between them */
+	const char *only; /* for read_only: the values that we can honour, with "|" between them;
+			     for read_field: its name */
 	const char *help; /* NULL keeps it out of the help */
 };
 
@@ -53,3 +54,9 @@ OPTION_READER(read_peer);	 /* struct qp_options */
 OPTION_READER(read_filter_host); /* struct rp_filter, like the next two */
 OPTION_READER(read_filter_qp);
 OPTION_READER(read_filter_opcodes);
+
+/* In option_craft.c; they fill a struct craft_options. */
+OPTION_READER(read_field);	/* the field that "only" names; a flag sets it to "bad" */
+OPTION_READER(read_assignment); /* FIELD=VALUE */
+int options_add_field(struct craft_options *craft, const char *name, size_t name_bytes,
+		      const char *text, struct rp_error *err);

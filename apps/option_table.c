@@ -4,8 +4,10 @@
 
 #define MEASURING (LAT | BW)
 #define ASKING	  (LAT | BW | DIAG)
-#define WITH_QPS  (LAT | BW | DIAG | SERVE)
-#define CALLING	  (ASKING | PING)
+#define CRAFTING  (SEND | RUN)
+#define PEERING	  (ASKING | CRAFTING)
+#define WITH_QPS  (PEERING | SERVE)
+#define CALLING	  (PEERING | PING)
 #define LIVE	  (WITH_QPS | PING)
 #define READING	  (DECODE | ANALYZE)
 #define ALL	  (LIVE | DOCTOR | READING)
@@ -24,9 +26,37 @@
 #define IGNORED_VALUE(name_, letter_) \
 	{ PERFTEST(name_, letter_, MEASURING), .read = read_ignored, .argument = "VALUE" }
 #define REFUSED(name_, letter_) { PERFTEST(name_, letter_, MEASURING), .read = read_refused }
+#define FIELD(name_, word) VALUE(read_field, craft, word), .only = (name_)
 #define NUMBER(path, min_, max_) RANGE(read_integer, path, "N", min_, max_)
 
 const struct option_spec option_table[] = {
+	{ .heading = "The frame (any field is an option too, as in --bth.pkey 0x7fff)" },
+	{ OURS("opcode", 0, SEND), FIELD("opcode", "NAME"),
+	  .help = "like rc-send-only or cnp, or a number (rc-write-only)" },
+	{ PERFTEST("size", 's', SEND), RANGE(read_size, run.size, "BYTES", 0, UINT32_MAX),
+	  .help = "the payload; what a READ asks for; or a raw frame, with its FCS" },
+	{ OURS("payload", 0, SEND), FIELD("payload", "HEX"), .help = "its bytes, repeated to fill -s" },
+	{ OURS("set", 0, SEND), VALUE(read_assignment, craft, "FIELD=VALUE"),
+	  .help = "any field that 'decode --verbose' shows. A length or checksum is sent as given" },
+	{ OURS("cm", 0, SEND), FIELD("cm", "REQ|DREQ|..."), .help = "a message to QP1; needs no QP" },
+	{ PERFTEST("ethertype", 'Y', SEND), FIELD("eth.type", "TYPE"),
+	  .help = "a raw frame of that type instead of RoCE" },
+	{ OURS("bad-icrc", 0, SEND), INTO(read_field, craft), .only = "icrc", .help = "invert the ICRC" },
+	{ OURS("count", 'c', SEND), FIELD("repeat", "N"), .help = "so many, with PSNs counting up (1)" },
+	{ OURS("timeout", 'W', SEND), RANGE(read_seconds, craft.patience_ns, "SECONDS", 0, TIME_MAX),
+	  .help = "to listen for answers (0.5)" },
+	{ OURS("dry-run", 0, SEND), FLAG(craft.dry_run),
+	  .help = "only print it, or keep it with --pcap; needs no port, root or --force" },
+
+	{ .heading = "Flows" },
+	{ OURS("all", 0, RUN), FLAG(craft.all), .help = "every shipped flow that this peer can take" },
+	{ OURS("list", 0, RUN), FLAG(craft.list), .help = "list the shipped flows, or those named" },
+	{ OURS("check", 0, RUN), FLAG(craft.check), .help = "only read them; needs no port" },
+	{ OURS("timeout", 'W', RUN), RANGE(read_seconds, craft.patience_ns, "SECONDS", RP_MS, TIME_MAX),
+	  .help = "for an expect without 'within' (1)" },
+	{ OURS("wait", 0, RUN), RANGE(read_seconds, run.wait_ns, "SECONDS", 0, TIME_MAX),
+	  .help = "for a perftest server to come back, when a flow needs a new QP (5)" },
+
 	{ .heading = "Port" },
 	{ PERFTEST("ib-dev", 'd', LIVE), VALUE(read_text, port.device, "DEV"),
 	  .help = "netdev, RDMA device or PCI address (default: the route to PEER)" },
@@ -125,14 +155,16 @@ const struct option_spec option_table[] = {
 	  .help = "fail below this rate of RoCE messages", .helps = BW },
 
 	{ .heading = "The peer's QP" },
-	{ OURS("peer", 0, ASKING), VALUE(read_peer, qp, "auto|cm:PORT|perftest[:PORT]"),
+	{ OURS("peer", 0, PEERING), VALUE(read_peer, qp, "auto|cm:PORT|perftest[:PORT]"),
 	  .help = "get it from 'rdmapkt serve' (auto), from any rdma_cm listener, or from a stock "
 		  "ib_write_bw, ib_read_bw or ib_send_bw, as --op says" },
+	{ OURS("op", 0, CRAFTING), VALUE(read_choice, run.op, "raw|write|send|read|atomic"),
+	  .help = "what that server, or a QP named by hand, allows; atomic is ib_atomic_bw" },
 	{ OURS("perftest", 0, SERVE), VALUE(read_tcp_port, qp.serves_perftest, "PORT"), .optional = true,
 	  .help = "also take stock ib_write_bw, ib_read_bw and ib_send_bw clients (18515)" },
-	{ OURS("peer-host", 0, ASKING), VALUE(read_host, qp.host, "HOST"),
+	{ OURS("peer-host", 0, PEERING), VALUE(read_host, qp.host, "HOST"),
 	  .help = "where that server listens, if not at PEER" },
-	{ PERFTEST("port", 'p', ASKING), NUMBER(qp.tcp_port, 0, UINT16_MAX),
+	{ PERFTEST("port", 'p', PEERING), NUMBER(qp.tcp_port, 0, UINT16_MAX),
 	  .help = "its TCP port (18515)" },
 	{ OURS("dqpn", 0, WITH_QPS), NUMBER(qp.dqpn, 2, RP_QPN_MASK),
 	  .help = "name it by hand; needs --force" },
@@ -284,9 +316,10 @@ const struct option_spec option_table[] = {
 	{ OURS("json", 0, ALL & ~DECODE), FLAG(output.json),
 	  .help = "one JSON document on stdout, and progress on stderr" },
 	{ OURS("json", 0, DECODE), FLAG(output.json), .help = "one JSON object a line" },
-	{ OURS("verbose", 0, DECODE), FLAG(output.verbose), .help = "every field of every header" },
+	{ OURS("verbose", 0, RUN), FLAG(output.verbose), .help = "show each frame" },
+	{ OURS("verbose", 0, DECODE | SEND), FLAG(output.verbose), .help = "every field of every header" },
 	{ OURS("verbose", 0, ANALYZE), FLAG(output.verbose), .help = "list every connection" },
-	{ OURS("hex", 0, DECODE), FLAG(output.hex), .help = "the bytes too" },
+	{ OURS("hex", 0, DECODE | SEND), FLAG(output.hex), .help = "the bytes too" },
 	{ OURS("pcap", 0, DECODE), VALUE(read_text, output.pcap, "FILE"),
 	  .help = "keep the frames that are shown" },
 	{ OURS("pcap", 0, ANALYZE), VALUE(read_text, output.pcap, "FILE"),
@@ -317,7 +350,7 @@ const struct option_spec option_table[] = {
 	  .help = "that layout has this column; for RoCE with --vlan, the priority", .helps = BW },
 	{ PERFTEST("cpu_util", 0, MEASURING), FLAG(output.cpu_util),
 	  .help = "with -D, that layout has the poll loop's share of its core" },
-	{ OURS("verbose", 0, LIVE), FLAG(output.verbose), .help = "show DPDK's log" },
+	{ OURS("verbose", 0, LIVE & ~CRAFTING), FLAG(output.verbose), .help = "show DPDK's log" },
 	{ PERFTEST("help", 'h', ALL), FLAG(output.help), .help = "show this help" },
 	{ PERFTEST("version", 'V', ALL), FLAG(output.version) },
 

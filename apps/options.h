@@ -2,11 +2,15 @@
 #pragma once
 
 #include "capture/filter.h"
+#include "flow/recipe.h"
 #include "host/cores.h"
 #include "peer/address.h"
 #include "port/lookup.h"
 #include "probe/ping.h"
 #include "serve/faults.h"
+
+#define OPERANDS_MAX 256
+#define FIELDS_MAX   64
 
 enum command_id {
 	LAT = 1 << 0,
@@ -17,6 +21,8 @@ enum command_id {
 	PING = 1 << 5,
 	DECODE = 1 << 6,
 	ANALYZE = 1 << 7,
+	SEND = 1 << 8,
+	RUN = 1 << 9,
 };
 
 /* The name that we were started under. */
@@ -35,9 +41,10 @@ enum figure {
 
 enum op {
 	OP_RAW,
-	OP_WRITE,
+	OP_WRITE = RP_VERB_WRITE, /* and so on */
 	OP_SEND,
 	OP_READ,
+	OP_ATOMIC,
 };
 
 enum role {
@@ -133,6 +140,20 @@ struct capture_options {
 	bool promiscuous;
 };
 
+/* Of send and run. */
+struct craft_options {
+	struct field_option {
+		char name[48];
+		const char *text;
+	} fields[FIELDS_MAX];
+	unsigned int field_count;
+	struct rp_recipe recipe; /* from those, by options_settle() */
+	struct rp_maybe patience_ns;
+	bool dry_run, list, check, all;
+	const char *flows[OPERANDS_MAX]; /* the operands but for PEER */
+	unsigned int flow_count;
+};
+
 struct output_options {
 	bool json, hex, verbose, help, version;
 	const char *pcap, *plot;
@@ -146,7 +167,7 @@ struct output_options {
 struct options {
 	enum command_id command;
 	enum persona persona;
-	const char *operands[RP_PING_PEERS]; /* peers or files, as typed */
+	const char *operands[OPERANDS_MAX]; /* peers or files, as typed */
 	unsigned int operand_count;
 	bool force;
 	struct port_options port;
@@ -159,6 +180,7 @@ struct options {
 	struct ping_options ping;
 	struct doctor_options doctor;
 	struct capture_options capture;
+	struct craft_options craft;
 	struct output_options output;
 };
 
@@ -171,6 +193,14 @@ int options_settle(struct options *opt, struct rp_error *err);
 /* The part of that which concerns perftest's options for raw frames. */
 int options_settle_flow(struct options *opt, struct rp_error *err);
 bool options_shape_frames(const struct options *opt);
+
+/* The part for send and run. It comes first, since the frame decides what peer is needed. */
+int options_settle_craft(struct options *opt, struct rp_error *err);
+
+static inline bool options_need_no_port(const struct options *opt)
+{
+	return opt->craft.dry_run || opt->craft.list || opt->craft.check;
+}
 
 /* The first option given that verbs cannot honour, or NULL. In option_peer.c, like the next two. */
 const char *options_needing_dpdk(const struct options *opt);
@@ -203,7 +233,5 @@ static inline bool options_raw(const struct options *opt)
 
 static inline enum rp_verb options_verb(const struct options *opt)
 {
-	enum op op = opt->run.op.value;
-
-	return op == OP_SEND ? RP_VERB_SEND : op == OP_READ ? RP_VERB_READ : RP_VERB_WRITE;
+	return options_raw(opt) ? RP_VERB_WRITE : (enum rp_verb)opt->run.op.value;
 }

@@ -76,7 +76,7 @@ static int open_ports(struct session *s)
 		.device = &s->device,
 		.ports = opt->port.loopback ? 2 : 1,
 		.extra_args = opt->port.eal,
-		.log = opt->output.verbose ? stderr : NULL,
+		.log = opt->output.verbose && !(opt->command & (SEND | RUN)) ? stderr : NULL,
 	};
 
 	if (opt->output.pcap && rp_capture_create(opt->output.pcap, &s->capture, &s->err))
@@ -155,9 +155,7 @@ static enum status close_all(struct session *s, enum status status)
 {
 	struct rp_error err;
 
-	if (s->evidence.exchange.connected)
-		rp_perftest_close(&s->perftest, &s->perftest_report);
-	rp_cm_client_close(&s->cm, &s->evidence);
+	session_hang_up(s);
 	session_close_verbs(s);
 	rp_loopback_close(&s->loopback);
 	if (s->ep.port) {
@@ -204,6 +202,8 @@ enum status session_end(struct session *s, enum status status)
 		return refuse_with(&s->err);
 	}
 	s->evidence.interrupted = rp_stop_requested();
+	/* A stock server counts on more than a few crafted frames. */
+	s->evidence.exchange.unsettled &= !(s->opt->command & (SEND | RUN));
 	rp_judge(&s->evidence, &s->report);
 	with_verdict = s->opt->command == DIAG ||
 		       (s->evidence.operation.outcome == RP_OPERATION_TIMED_OUT &&
@@ -213,6 +213,8 @@ enum status session_end(struct session *s, enum status status)
 		return status;
 	if (s->report.finding_count)
 		return STATUS_FINDING;
+	if (status == STATUS_UNDETERMINED)
+		return status;
 	return with_verdict && s->report.verdict.cause != RP_CAUSE_OK ? STATUS_UNDETERMINED
 								      : STATUS_OK;
 }

@@ -11,6 +11,8 @@
 #include "serve/loopback.h"
 #include "verdict/finding.h"
 
+#define MADE_UP_QPN 0x11
+
 struct session {
 	const struct options *opt;
 	FILE *progress;	  /* stdout; stderr under --json; nowhere under perftest's layout */
@@ -28,9 +30,15 @@ struct session {
 
 	struct rp_connections connections;
 	struct rp_qp *qp; /* the first of them */
+	struct session_wish {
+		struct rp_maybe psn;
+		uint32_t memory_bytes;
+		uint8_t verbs;
+	} wish; /* for the next connection, beyond what the options say */
 	struct rp_cm_client cm;
 	struct rp_perftest perftest;
 	struct rp_perftest_report perftest_report;
+	bool hung_up;
 
 	bool by_verbs; /* then there is no port, and ep holds only the path */
 	struct rp_verbs_cm verbs;
@@ -64,6 +72,9 @@ enum status session_open(struct session *s);
 /* Finds the peer's MAC and, for RoCE, completes s->qp for messages of up to @message_bytes. */
 enum status session_connect(struct session *s, uint32_t message_bytes);
 
+/* Gives the peer's QP back. Another session_connect() may follow. */
+void session_hang_up(struct session *s);
+
 /* Its parts for the CM: our half of the QPs; the same after the peer's MAC; and the connection. */
 enum status session_offer(struct session *s);
 enum status session_approach(struct session *s);
@@ -90,6 +101,9 @@ void session_expect_roce(struct session *s);
 
 /* With --loopback, sets the far end going. For RoCE, session_connect() has done that. */
 void session_start_far_end(struct session *s);
+
+/* Instead of that: a far end that takes connections by CM. Without --loopback it does nothing. */
+enum status session_host_far_end(struct session *s);
 
 /* Prints who talks to whom, and where each address came from. */
 void session_describe(struct session *s);

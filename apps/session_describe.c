@@ -80,11 +80,12 @@ static void describe_peer(const struct session *s)
 
 static void describe_roce(const struct session *s)
 {
+	bool any_verb = s->opt->command & (SERVE | SEND | RUN);
 	const struct rp_qp *qp = s->qp;
 	struct rp_phrase line = { "" };
 
-	rp_phrase_add(&line, "RC%s%s", s->opt->command == SERVE ? "" : " ",
-		      s->opt->command == SERVE ? "" : rp_verb_name(options_verb(s->opt)));
+	rp_phrase_add(&line, "RC%s%s", any_verb ? "" : " ",
+		      any_verb ? "" : rp_verb_name(options_verb(s->opt)));
 	rp_phrase_add(&line, "path MTU %u", qp->pmtu);
 	rp_phrase_add(&line, "DSCP %u", qp->path.dscp);
 	rp_phrase_add(&line, "PSN 0x%06x", qp->psn);

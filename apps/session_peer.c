@@ -13,8 +13,7 @@
 #define WINDOW_MIN	     4
 #define DEFAULT_READS	     16
 
-#define OUR_ADDR    0x10000000
-#define MADE_UP_QPN 0x11
+#define OUR_ADDR 0x10000000
 
 #define NEEDS_MEMORY "a %s of %u bytes needs the peer's memory; add --rkey and --addr, or use -s 0"
 
@@ -104,6 +103,7 @@ static enum status ask_perftest(struct session *s)
 		.timed = s->opt->run.duration_ns.set,
 	};
 
+	s->hung_up = false;
 	exchange->host = s->opt->qp.host;
 	exchange->port = (uint16_t)rp_or(s->opt->qp.tcp_port, RP_PERFTEST_PORT);
 	if (!rp_perftest_open(&s->perftest, s->by_verbs ? NULL : &s->ep, test, &s->connections,
@@ -162,7 +162,9 @@ static enum status offer_qps(struct session *s)
 			.pmtu = pmtu,
 			.psn = (uint32_t)rp_or(
 				given->psn,
-				is_negotiated(given) ? rp_process_entropy() & RP_PSN_MASK : 0),
+				is_negotiated(given)
+					? rp_or(s->wish.psn, rp_process_entropy() & RP_PSN_MASK)
+					: 0),
 			.max_reads = (uint32_t)rp_or(given->reads, 1),
 		};
 		if (!in)
@@ -242,7 +244,8 @@ enum status session_ask_cm(struct session *s, uint32_t message_bytes)
 {
 	const struct rp_cm_wish wish = {
 		.port = (uint16_t)rp_or(s->opt->qp.cm_port, RP_SERVE_PORT),
-		.memory_bytes = message_bytes,
+		.memory_bytes = (uint32_t)rp_max(message_bytes, s->wish.memory_bytes),
+		.verbs = s->wish.verbs,
 		.pmtu_is_fixed = s->opt->run.mtu.set,
 	};
 
@@ -353,4 +356,26 @@ void session_start_far_end(struct session *s)
 {
 	if (s->opt->port.loopback)
 		rp_loopback_start(&s->loopback, s->cores.count - 1);
+}
+
+enum status session_host_far_end(struct session *s)
+{
+	if (!s->opt->port.loopback)
+		return STATUS_OK;
+	rp_address_assume_remote(&s->ep, &s->origins);
+	rp_loopback_face(&s->loopback, &s->ep.path);
+	if (rp_loopback_host(&s->loopback, s->wish.memory_bytes, &s->err))
+		return STATUS_CANNOT_RUN;
+	session_start_far_end(s);
+	return STATUS_OK;
+}
+
+void session_hang_up(struct session *s)
+{
+	struct rp_exchange_evidence *exchange = &s->evidence.exchange;
+
+	if (exchange->connected && !s->hung_up)
+		rp_perftest_close(&s->perftest, &s->perftest_report);
+	s->hung_up = true;
+	rp_cm_client_close(&s->cm, &s->evidence);
 }

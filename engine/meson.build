@@ -8,7 +8,8 @@ subdir('rc')
 subdir('verdict')
 subdir('host')
 subdir('capture')
-core_needs = [bsd, isal, jansson, libm, mnl, pcap, verbs, zlib]
+subdir('flow')
+core_needs = [bsd, isal, jansson, libm, mnl, pcap, verbs, yaml, zlib]
 core = declare_dependency(
   link_with: static_library('core', core_sources, dependencies: core_needs),
   include_directories: engine_include,

@@ -5,5 +5,6 @@ core_sources += files(
   'number.c',
   'phrase.c',
   'sequence.c',
+  'spelling.c',
   'stop.c',
 )

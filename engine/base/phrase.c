@@ -1,6 +1,8 @@
 #include "base/phrase.h"
 
+#define LIBBSD_OPENBSD_VIS /* libbsd wants to be told, though what we use is the same in both */
 #include <bsd/string.h>
+#include <bsd/vis.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -54,4 +56,13 @@ struct rp_phrase rp_phrase_time(uint64_t ns)
 struct rp_phrase rp_phrase_count(uint64_t count, const char *noun)
 {
 	return rp_phrase("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+struct rp_phrase rp_phrase_quote(const char *text)
+{
+	struct rp_phrase quoted;
+
+	strvisx(quoted.s, text, strnlen(text, sizeof(quoted.s) / 4 - 1),
+		VIS_OCTAL | VIS_NL | VIS_TAB | VIS_NOSLASH);
+	return quoted;
 }

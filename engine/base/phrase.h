@@ -16,6 +16,9 @@ void rp_phrase_add(struct rp_phrase *phrase, const char *format, ...) RP_PRINTF(
 /* A time in ns, us, ms or s, to three digits. */
 struct rp_phrase rp_phrase_time(uint64_t ns);
 
+/* The start of a text from a file, with all but printable ASCII escaped. */
+struct rp_phrase rp_phrase_quote(const char *text);
+
 /* "1 frame" or "2 frames". */
 struct rp_phrase rp_phrase_count(uint64_t count, const char *noun);
 

@@ -146,6 +146,32 @@ struct rp_path rp_address_given(const struct rp_addressing *given, struct rp_may
 	};
 }
 
+static int check_families(const struct rp_path *path, struct rp_error *err)
+{
+	if (!rp_gid_is_zero(&path->dgid) && is_ipv6(&path->sgid) != is_ipv6(&path->dgid))
+		return rp_fail(err, EINVAL,
+			       "our GID %s is %s and the peer's, %s, is not; use one family",
+			       rp_gid_text(&path->sgid).s, rp_gid_family_name(&path->sgid),
+			       rp_gid_text(&path->dgid).s);
+	return 0;
+}
+
+int rp_address_make_up(const struct rp_addressing *given, struct rp_path *path,
+		       struct rp_error *err)
+{
+	bool ipv6 = is_ipv6(&given->sgid) || is_ipv6(&given->dgid);
+
+	if (given->gid_index.set)
+		return rp_fail(err, EINVAL,
+			       "-x needs a port's GID table; give the address with --sgid");
+	*path = rp_address_given(given, (struct rp_maybe){ 0 });
+	path->src_mac = rp_mac_is_zero(&path->src_mac) ? made_up_mac(false) : path->src_mac;
+	path->dst_mac = rp_mac_is_zero(&path->dst_mac) ? made_up_mac(true) : path->dst_mac;
+	path->sgid = rp_gid_is_zero(&path->sgid) ? made_up_gid(false, ipv6) : path->sgid;
+	path->dgid = rp_gid_is_zero(&path->dgid) ? made_up_gid(true, ipv6) : path->dgid;
+	return check_families(path, err);
+}
+
 int rp_address_local(struct rp_endpoint *ep, struct rp_port *port,
 		     const struct rp_addressing *given, bool needs_ip, struct rp_origins *origins,
 		     struct rp_error *err)
@@ -175,11 +201,8 @@ int rp_address_local(struct rp_endpoint *ep, struct rp_port *port,
 		return 0;
 	if (given->peer_announces && is_ipv6(&path->sgid) != is_ipv6(&path->dgid))
 		path->dgid = (struct rp_gid){ 0 };
-	if (!rp_gid_is_zero(&path->dgid) && is_ipv6(&path->sgid) != is_ipv6(&path->dgid))
-		return rp_fail(err, EINVAL,
-			       "our GID %s is %s and the peer's, %s, is not; use one family",
-			       rp_gid_text(&path->sgid).s, rp_gid_family_name(&path->sgid),
-			       rp_gid_text(&path->dgid).s);
+	if (check_families(path, err))
+		return -EINVAL;
 	return claim_address(ep, !rp_gid_is_zero(&given->sgid), err);
 }
 

@@ -24,6 +24,10 @@ struct rp_origins {
 /* The path as far as the user gave it, with the @tag of a VLAN that the port is on. */
 struct rp_path rp_address_given(const struct rp_addressing *given, struct rp_maybe tag);
 
+/* The same without any port: what the user left out is made up. */
+int rp_address_make_up(const struct rp_addressing *given, struct rp_path *path,
+		       struct rp_error *err);
+
 /*
  * Sets @ep up on the port's first queue, with all but the peer's MAC. Without @needs_ip it gets an
  * IP address only if the user gave one. -ENOENT: there is no such GID; -EADDRNOTAVAIL: no address.

@@ -72,7 +72,7 @@ static void request(struct rp_cm_client *client, unsigned int i, const struct rp
 	message.psn = qp->psn;
 	message.reads_in = 1;
 	message.reads_out = OUR_READS;
-	rp_offer_write(&(struct rp_offer){ .memory_bytes = wish.memory_bytes },
+	rp_offer_write(&(struct rp_offer){ .memory_bytes = wish.memory_bytes, .verbs = wish.verbs },
 		       message.private_data);
 	rp_cm_connect(&client->connections[i], &message);
 }

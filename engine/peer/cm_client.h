@@ -15,6 +15,7 @@ struct rp_cm_client {
 struct rp_cm_wish {
 	uint16_t port;
 	uint32_t memory_bytes; /* for each QP, from rdmapkt */
+	uint8_t verbs;	       /* likewise, as in struct rp_offer */
 	bool pmtu_is_fixed;    /* else a server with a smaller port gets its way */
 };
 

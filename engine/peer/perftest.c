@@ -145,17 +145,26 @@ static bool connect_qps(struct rp_perftest *session, struct rp_connections *conn
 	return fine;
 }
 
+const char *rp_perftest_server_name(enum rp_verb verb)
+{
+	static const char *const names[] = {
+		[RP_VERB_WRITE] = "ib_write_bw",
+		[RP_VERB_SEND] = "ib_send_bw",
+		[RP_VERB_READ] = "ib_read_bw",
+		[RP_VERB_ATOMIC] = "ib_atomic_bw",
+	};
+
+	return names[verb];
+}
+
 bool rp_perftest_open(struct rp_perftest *session, struct rp_endpoint *ep,
 		      struct rp_perftest_test test, struct rp_connections *connections,
 		      struct rp_exchange_evidence *evidence)
 {
-	enum rp_verb verb = test.verb;
 	int result;
 
 	*session = (struct rp_perftest){ .test = test, .evidence = evidence };
-	evidence->server = verb == RP_VERB_WRITE  ? "ib_write_bw"
-			   : verb == RP_VERB_READ ? "ib_read_bw"
-						  : "ib_send_bw";
+	evidence->server = rp_perftest_server_name(test.verb);
 	result = rp_stream_connect(&session->stream, ep, &evidence->host, evidence->port);
 	if (result) {
 		evidence->outcome =

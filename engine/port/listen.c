@@ -110,6 +110,7 @@ int rp_port_reserve_qpns(struct rp_port *port, unsigned int count, uint32_t *fir
 {
 	if (port->hearing.way != RP_HEARS_BY_SNIFFER)
 		return 0;
+	rp_reservation_release(&port->shared->reservation);
 	return rp_reservation_make(&port->shared->reservation, port->device.rdma.device, count,
 				   first_qpn, err);
 }

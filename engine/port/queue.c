@@ -124,3 +124,17 @@ void rp_queue_send_padded(struct rp_queue *queue, struct rp_packet *pkt, uint32_
 	}
 	rp_queue_send(queue, &burst);
 }
+
+void rp_queue_send_bytes(struct rp_queue *queue, const uint8_t *frame, uint32_t bytes)
+{
+	struct rp_burst burst;
+
+	if (!rp_queue_take(queue, &burst, 1)) {
+		queue->tx_dropped++;
+		return;
+	}
+	memcpy(rp_burst_frame(&burst, 0), frame, bytes);
+	burst.buffers[0]->hash.usr = 0;
+	burst.buffers[0]->pkt_len = burst.buffers[0]->data_len = (uint16_t)bytes;
+	rp_queue_send(queue, &burst);
+}

@@ -146,6 +146,9 @@ void rp_queue_append(struct rp_queue *queue, struct rp_burst *burst, struct rp_p
 /* Builds and sends one frame, with an Ethernet trailer if it is shorter than @frame_bytes. */
 void rp_queue_send_padded(struct rp_queue *queue, struct rp_packet *pkt, uint32_t frame_bytes);
 
+/* Sends a frame that is ready. It must fit the port's MTU. */
+void rp_queue_send_bytes(struct rp_queue *queue, const uint8_t *frame, uint32_t bytes);
+
 static inline void rp_queue_send_packet(struct rp_queue *queue, struct rp_packet *pkt)
 {
 	rp_queue_send_padded(queue, pkt, 0);

@@ -57,4 +57,5 @@ void rp_reservation_release(struct rp_reservation *held)
 		ibv_dealloc_pd(held->pd);
 	if (held->context)
 		ibv_close_device(held->context);
+	*held = (struct rp_reservation){ 0 };
 }

@@ -1,6 +1,8 @@
 #include "rc/responder.h"
 
 #define PKEY_MEMBERSHIP 0x8000
+#define RNR_640_US	(RP_SYNDROME_RNR | 12)
+#define ATOMIC_BYTES	8
 
 void rp_responder_init(struct rp_responder *rs, const struct rp_qp *qp, uint8_t *memory,
 		       uint64_t memory_bytes)
@@ -16,18 +18,67 @@ static void acknowledge(struct rp_responder *rs, uint32_t psn, uint8_t syndrome)
 	rs->due.packets = 1;
 	rs->due.psn = psn;
 	rs->due.syndrome = syndrome;
-	rs->due.read = false;
+	rs->due.read = rs->due.atomic = false;
 	rs->counters.answers[answer]++;
 	rs->failed = rp_answer_is_fatal(answer);
+}
+
+static bool holds(const struct rp_responder *rs, uint32_t rkey, uint64_t addr, uint32_t bytes)
+{
+	uint64_t offset = addr - rs->qp.addr;
+
+	return rkey == rs->qp.rkey && offset <= rs->memory_bytes &&
+	       bytes <= rs->memory_bytes - offset;
 }
 
 /* An empty request touches no memory, so it needs no key. */
 static bool grants(const struct rp_responder *rs, const struct rp_packet *pkt)
 {
-	uint64_t offset = pkt->reth.addr - rs->qp.addr;
+	return !pkt->reth.length || holds(rs, pkt->reth.rkey, pkt->reth.addr, pkt->reth.length);
+}
 
-	return !pkt->reth.length || (pkt->reth.rkey == rs->qp.rkey && offset <= rs->memory_bytes &&
-				     pkt->reth.length <= rs->memory_bytes - offset);
+static void answer_atomic(struct rp_responder *rs, const struct rp_atomic_result *result)
+{
+	acknowledge(rs, result->psn, RP_SYNDROME_ACK);
+	rs->due.atomic = true;
+	rs->due.original = result->original;
+}
+
+static void replay_atomic(struct rp_responder *rs, uint32_t psn)
+{
+	const struct rp_atomic_result *result;
+
+	RP_FOR_EACH(result, rs->atomics)
+		if (result->kept && result->psn == psn)
+			answer_atomic(rs, result);
+}
+
+static void execute_atomic(struct rp_responder *rs, const struct rp_packet *pkt)
+{
+	struct rp_atomic_result *result = &rs->atomics[rs->next_atomic++ % RP_ATOMICS_KEPT];
+	uint8_t *word = rs->memory + (pkt->atomic.addr - rs->qp.addr);
+	uint64_t value;
+
+	memcpy(&value, word, sizeof(value));
+	*result = (struct rp_atomic_result){ value, pkt->bth.psn, true };
+	if (pkt->bth.opcode == RP_FETCH_ADD)
+		value += pkt->atomic.swap_add;
+	else if (value == pkt->atomic.compare)
+		value = pkt->atomic.swap_add;
+	memcpy(word, &value, sizeof(value));
+	answer_atomic(rs, result);
+}
+
+static uint8_t judge_atomic(const struct rp_responder *rs, const struct rp_packet *pkt)
+{
+	if (!rp_packet_has(pkt, RP_ATOMIC_ETH) || pkt->payload_bytes ||
+	    pkt->atomic.addr % ATOMIC_BYTES)
+		return RP_SYNDROME_INVALID_REQUEST;
+	if (rs->refusal)
+		return rs->refusal;
+	return holds(rs, pkt->atomic.rkey, pkt->atomic.addr, ATOMIC_BYTES)
+		       ? RP_SYNDROME_ACK
+		       : RP_SYNDROME_REMOTE_ACCESS;
 }
 
 static void start_read(struct rp_responder *rs, const struct rp_packet *pkt)
@@ -36,6 +87,7 @@ static void start_read(struct rp_responder *rs, const struct rp_packet *pkt)
 	rs->due.psn = pkt->bth.psn;
 	rs->due.syndrome = RP_SYNDROME_ACK;
 	rs->due.read = true;
+	rs->due.atomic = false;
 	rs->due.offset = pkt->reth.length ? pkt->reth.addr - rs->qp.addr : 0;
 	rs->due.bytes_left = pkt->reth.length;
 }
@@ -43,10 +95,13 @@ static void start_read(struct rp_responder *rs, const struct rp_packet *pkt)
 static void receive_duplicate(struct rp_responder *rs, const struct rp_packet *pkt)
 {
 	rs->counters.duplicates++;
-	if (pkt->bth.opcode != RP_READ_REQUEST)
+	if (rp_packet_has(pkt, RP_ATOMIC_ETH))
+		replay_atomic(rs, pkt->bth.psn);
+	else if (pkt->bth.opcode != RP_READ_REQUEST)
 		acknowledge(rs, rp_psn_before(rs->qp.psn), RP_SYNDROME_ACK);
-	else if (grants(rs, pkt) && rp_qp_packets(&rs->qp, pkt->reth.length) <=
-					    rp_psn_distance(pkt->bth.psn, rs->qp.psn))
+	else if (!(rs->denied_verbs & RP_BIT(RP_VERB_READ)) && grants(rs, pkt) &&
+		 rp_qp_packets(&rs->qp, pkt->reth.length) <=
+			 rp_psn_distance(pkt->bth.psn, rs->qp.psn))
 		start_read(rs, pkt);
 }
 
@@ -71,8 +126,12 @@ static uint8_t judge(const struct rp_responder *rs, const struct rp_packet *pkt,
 	bool has_reth = rp_packet_has(pkt, RP_RETH);
 
 	if (rs->open.verb != (opcode->place & RP_FIRST ? RP_VERB_NONE : opcode->verb) ||
-	    opcode->verb == RP_VERB_ATOMIC || opcode->verb == RP_VERB_FLUSH)
+	    opcode->verb == RP_VERB_FLUSH)
 		return RP_SYNDROME_INVALID_REQUEST;
+	if (rp_unlikely(rs->denied_verbs & RP_BIT(opcode->verb)))
+		return opcode->verb == RP_VERB_SEND ? RNR_640_US : RP_SYNDROME_INVALID_REQUEST;
+	if (rp_unlikely(opcode->verb == RP_VERB_ATOMIC))
+		return judge_atomic(rs, pkt);
 	if (rs->refusal && (pkt->payload_bytes || (has_reth && pkt->reth.length)))
 		return rs->refusal;
 	if (!length_fits(rs, pkt, opcode))
@@ -100,6 +159,8 @@ static void execute(struct rp_responder *rs, const struct rp_packet *pkt,
 
 	if (read)
 		start_read(rs, pkt);
+	else if (opcode->verb == RP_VERB_ATOMIC)
+		execute_atomic(rs, pkt);
 	else if (pkt->bth.ackreq)
 		acknowledge(rs, pkt->bth.psn, RP_SYNDROME_ACK);
 	if (opcode->verb == RP_VERB_WRITE)
@@ -147,11 +208,14 @@ void rp_responder_receive(struct rp_responder *rs, const struct rp_packet *pkt)
 void rp_responder_reply(struct rp_responder *rs, struct rp_packet *reply)
 {
 	enum rp_place place = rp_place_of(rs->due.index, rs->due.packets);
-	uint8_t opcode = rs->due.read ? rp_opcode_for(RP_VERB_READ_RESPONSE, place) : RP_ACK;
+	uint8_t opcode = rs->due.read	  ? rp_opcode_for(RP_VERB_READ_RESPONSE, place)
+			 : rs->due.atomic ? RP_ATOMIC_ACK
+					  : RP_ACK;
 
 	rp_qp_packet(&rs->qp, opcode, rp_psn_add(rs->due.psn, rs->due.index++), reply);
 	reply->aeth.syndrome = rs->due.syndrome;
 	reply->aeth.msn = rs->msn;
+	reply->atomic.original = rs->due.original;
 	if (!rs->due.read)
 		return;
 	reply->payload = rs->memory + rs->due.offset;

@@ -7,6 +7,8 @@
 #include "rc/qp.h"
 #include "wire/aeth.h"
 
+#define RP_ATOMICS_KEPT 16
+
 struct rp_responder_counters {
 	uint64_t packets; /* executed */
 	uint64_t messages;
@@ -22,6 +24,7 @@ struct rp_responder {
 
 	/* An injected fault: if not 0, the NAK for every request that moves data. */
 	uint8_t refusal;
+	uint8_t denied_verbs; /* RP_BIT() of each that it has no right, or no receives, for */
 
 	uint32_t msn;
 	uint32_t message_bytes; /* of the latest message that is complete */
@@ -38,20 +41,28 @@ struct rp_responder {
 		uint32_t packets, index;
 		uint32_t psn;
 		uint8_t syndrome;
-		bool read;
+		bool read, atomic;
+		uint64_t original;
 		uint64_t offset;
 		uint32_t bytes_left;
 	} due;
 
 	struct rp_responder_counters counters;
+
+	struct rp_atomic_result { /* a duplicate gets the same answer, and is not executed again */
+		uint64_t original;
+		uint32_t psn;
+		bool kept;
+	} atomics[RP_ATOMICS_KEPT];
+	unsigned int next_atomic;
 };
 
 void rp_responder_init(struct rp_responder *rs, const struct rp_qp *qp, uint8_t *memory,
 		       uint64_t memory_bytes);
 
 /*
- * Takes a packet that rp_qp_owns() and whose ICRC is good. WRITEs go to the memory, SENDs are
- * counted and dropped. Fetch all replies before the next call.
+ * Takes a packet that rp_qp_owns() and whose ICRC is good. WRITEs and atomics go to the memory,
+ * SENDs are counted and dropped. Fetch all replies before the next call.
  */
 void rp_responder_receive(struct rp_responder *rs, const struct rp_packet *pkt);
 

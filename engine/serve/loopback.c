@@ -90,6 +90,19 @@ int rp_loopback_connect(struct rp_loopback *loopback, struct rp_connections *con
 	return 0;
 }
 
+int rp_loopback_host(struct rp_loopback *loopback, uint32_t memory_bytes, struct rp_error *err)
+{
+	struct rp_clients *clients = malloc(sizeof(*clients));
+
+	if (!clients)
+		return rp_fail(err, ENOMEM, "no memory for the server; free some");
+	rp_clients_init(clients, &loopback->ep, FAR_QPN,
+			&(struct rp_hosting){ .memory_bytes = memory_bytes });
+	rp_server_host(&loopback->server, clients);
+	loopback->server.answers_cm = true;
+	return 0;
+}
+
 /* It outlasts a stop request, so that the client can still ask what arrived. */
 static int serve(void *context)
 {
@@ -115,11 +128,15 @@ void rp_loopback_start(struct rp_loopback *loopback, unsigned int core_index)
 
 void rp_loopback_close(struct rp_loopback *loopback)
 {
+	struct rp_clients *clients = loopback->server.clients;
+
 	atomic_store(&loopback->finished, true);
 	if (loopback->core_index)
 		rp_eal_join(loopback->core_index);
+	for (unsigned int i = 0; clients && i < RP_CLIENTS_MAX; i++)
+		rp_clients_remove(clients, i);
 	rp_port_close(&loopback->port);
 	free(loopback->server.mirrors);
-	free(loopback->server.responders);
+	free(clients ? (void *)clients : loopback->server.responders);
 	free(loopback->memory);
 }

@@ -29,5 +29,8 @@ void rp_loopback_face(struct rp_loopback *loopback, const struct rp_path *near);
 int rp_loopback_connect(struct rp_loopback *loopback, struct rp_connections *connections,
 			const struct rp_work *work, struct rp_error *err);
 
+/* Or has it accept connections by CM, as 'rdmapkt serve' does. */
+int rp_loopback_host(struct rp_loopback *loopback, uint32_t memory_bytes, struct rp_error *err);
+
 void rp_loopback_start(struct rp_loopback *loopback, unsigned int core_index);
 void rp_loopback_close(struct rp_loopback *loopback);

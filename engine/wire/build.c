@@ -158,3 +158,18 @@ uint32_t rp_frame_build(struct rp_packet *pkt, uint8_t *frame, size_t room)
 	}
 	return bytes;
 }
+
+void rp_frame_overwrite(struct rp_packet *pkt, uint8_t *frame, bool keep_checksum)
+{
+	uint8_t *ip = frame + pkt->ip_at;
+	bool sums = rp_packet_has(pkt, RP_IPV4) && !keep_checksum;
+
+	pkt->ip.checksum = sums ? 0 : pkt->ip.checksum;
+	store_headers(pkt, frame);
+	if (sums) {
+		pkt->ip.checksum = checksum(0, ip, rp_layouts[RP_IPV4].bytes);
+		rp_store_be(ip + IPV4_CHECKSUM_AT, 2, pkt->ip.checksum);
+	}
+	if (rp_packet_has(pkt, RP_BTH))
+		rp_store_le32(frame + pkt->icrc_at, rp_icrc_compute(frame, pkt));
+}

@@ -14,3 +14,9 @@ uint32_t rp_frame_bytes(const struct rp_packet *pkt);
  * derived where a header that we know follows it, and is otherwise taken as given.
  */
 uint32_t rp_frame_build(struct rp_packet *pkt, uint8_t *frame, size_t room);
+
+/*
+ * After rp_frame_build(), writes the headers again as @pkt has them now, derived fields included,
+ * and gives them a good ICRC. With @keep_checksum, the IPv4 header's is taken from @pkt too.
+ */
+void rp_frame_overwrite(struct rp_packet *pkt, uint8_t *frame, bool keep_checksum);

@@ -221,6 +221,18 @@ bool rp_cm_next_field(const struct rp_cm_message *message, unsigned int *index, 
 	return false;
 }
 
+uint64_t *rp_cm_find_field(struct rp_cm_message *message, const char *name, unsigned int *bits)
+{
+	const struct field *field;
+
+	RP_FOR_EACH(field, fields) {
+		*bits = field->bits;
+		if (carries(message->kind, field) && !strcmp(field->name, name))
+			return (uint64_t *)((char *)message + field->member);
+	}
+	return NULL;
+}
+
 bool rp_cm_is_for_port(const struct rp_cm_message *request, uint16_t port)
 {
 	return request->port_space == TCP_PORT_SPACE && request->port == port;

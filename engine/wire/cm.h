@@ -60,6 +60,9 @@ bool rp_cm_read(const struct rp_packet *pkt, struct rp_cm_message *message);
 bool rp_cm_next_field(const struct rp_cm_message *message, unsigned int *index, const char **name,
 		      uint64_t *value);
 
+/* The number with that name, and its width; NULL if this kind carries none. */
+uint64_t *rp_cm_find_field(struct rp_cm_message *message, const char *name, unsigned int *bits);
+
 /* True if @request asks rdma_cm for a connection to that port. */
 bool rp_cm_is_for_port(const struct rp_cm_message *request, uint16_t port);
 

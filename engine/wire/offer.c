@@ -20,6 +20,7 @@ void rp_offer_write(const struct rp_offer *offer, uint8_t data[RP_CM_PRIVATE_BYT
 	rp_store_be(data + 24, 2, offer->pmtu);
 	data[26] = (uint8_t)(arrivals->dscp << 2 | arrivals->ecn);
 	data[27] = arrivals->hop_limit;
+	data[44] = offer->verbs;
 	for (size_t i = 0; i < RP_COUNT(counts); i++)
 		rp_store_be(data + 28 + 4 * i, 4, rp_min(counts[i], UINT32_MAX));
 }
@@ -35,6 +36,7 @@ bool rp_offer_read(const void *data, size_t bytes, struct rp_offer *offer)
 	offer->rkey = (uint32_t)rp_load_be(at + 12, 4);
 	offer->addr = rp_load_be(at + 16, 8);
 	offer->pmtu = (uint32_t)rp_load_be(at + 24, 2);
+	offer->verbs = at[44];
 	offer->arrivals = (struct rp_arrivals){
 		.dscp = at[26] >> 2,
 		.ecn = at[26] & 3,

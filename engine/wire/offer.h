@@ -2,8 +2,12 @@
 #pragma once
 
 #include "wire/cm.h"
+#include "wire/opcode.h"
 
 #define RP_SERVE_PORT 14791
+
+#define RP_USUAL_VERBS	(RP_BIT(RP_VERB_WRITE) | RP_BIT(RP_VERB_SEND) | RP_BIT(RP_VERB_READ))
+#define RP_SERVED_VERBS (RP_USUAL_VERBS | RP_BIT(RP_VERB_ATOMIC))
 
 /* What arrived at the server's QP. */
 struct rp_arrivals {
@@ -16,7 +20,9 @@ struct rp_offer {
 	uint32_t memory_bytes; /* REQ: wanted. REP: granted. REJ: the most that it grants */
 	uint32_t rkey;	       /* REP */
 	uint64_t addr;
-	uint32_t pmtu;		     /* REJ: the most that its port carries */
+	uint8_t verbs; /* RP_BIT() of each that the QP executes. REQ: 0 is all. REP: 0 is the usual
+			*/
+	uint32_t pmtu; /* REJ: the most that its port carries */
 	struct rp_arrivals arrivals; /* DREP */
 };
 

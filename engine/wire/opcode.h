@@ -73,7 +73,7 @@ extern const struct rp_opcode rp_opcodes[256];
 /* The plain RC opcode for a packet of a WRITE, a SEND, a READ or a READ's response. */
 uint8_t rp_opcode_for(enum rp_verb verb, enum rp_place place);
 
-/* "WRITE", "SEND" or "READ". */
+/* "WRITE", "SEND", "READ" or "atomic". */
 const char *rp_verb_name(enum rp_verb verb);
 
 static inline bool rp_opcode_is_request(const struct rp_opcode *opcode)

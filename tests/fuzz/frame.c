@@ -34,10 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	object = json_loadb(text, bytes, JSON_REJECT_DUPLICATES, NULL);
 	require(object);
 	json_decref(object);
-	frame_print_summary(&line, &frame, 0);
-	frame_print_fields(&line, &frame);
-	frame_print_hex(&line, &frame);
-	line_flush(&line);
+	frame_print(&line, &frame, 0, true, true);
 	fclose(line.out);
 	require_printable(text, bytes);
 	free(text);

@@ -113,7 +113,9 @@ static bool connect_by_cm(struct rp_diag *diag)
 	struct rp_evidence *evidence = diag->evidence;
 
 	if (!rp_cm_client_open(&cm, diag->ep,
-			       (struct rp_cm_wish){ RP_SERVE_PORT, 2 * RP_PMTU_MAX, false },
+			       (struct rp_cm_wish){ .port = RP_SERVE_PORT,
+						    .memory_bytes = 2 * RP_PMTU_MAX,
+						    .pmtu_is_fixed = false },
 			       &connections, &evidence->cm))
 		return false;
 	evidence->operation.announced_rkey = rp_some(diag->qp.rkey);

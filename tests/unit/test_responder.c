@@ -112,7 +112,7 @@ TEST(malformed_requests_are_fatal)
 	assert_fatal(request(RP_WRITE_FIRST, 0, PMTU - 4, 600), RP_SYNDROME_INVALID_REQUEST);
 	assert_fatal(request(RP_WRITE_FIRST, 0, PMTU, 4), RP_SYNDROME_INVALID_REQUEST);
 	assert_fatal(request(RP_WRITE_MIDDLE, 0, PMTU, 0), RP_SYNDROME_INVALID_REQUEST);
-	assert_fatal(request(RP_FETCH_ADD, 0, 0, 0), RP_SYNDROME_INVALID_REQUEST);
+	assert_fatal(request(RP_ATOMIC_WRITE, 0, 0, 0), RP_SYNDROME_INVALID_REQUEST);
 }
 
 TEST(only_the_granted_memory_can_be_reached)

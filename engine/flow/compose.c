@@ -1,0 +1,193 @@
+/* From a recipe to its frame. What it leaves out is as in a valid packet of the connection. */
+#include "flow/recipe.h"
+#include "wire/build.h"
+#include "wire/bytes.h"
+#include "wire/field.h"
+
+#define UNUSED_QPN   0xbfffff /* devices count from the bottom, and we from 0xc00000 */
+#define DEFAULT_QKEY 0x11111111
+
+static uint64_t evaluate(const struct rp_setting *setting, const struct rp_scene *scene)
+{
+	const uint64_t symbols[RP_SYMBOLS] = {
+		[RP_SYMBOL_PSN] = scene->qp.psn,
+		[RP_SYMBOL_PMTU] = scene->qp.pmtu,
+		[RP_SYMBOL_RKEY] = scene->qp.rkey,
+		[RP_SYMBOL_ADDR] = scene->qp.addr,
+		[RP_SYMBOL_DQPN] = scene->qp.remote_qpn,
+		[RP_SYMBOL_SQPN] = scene->qp.local_qpn,
+		[RP_SYMBOL_UNUSED_QPN] = UNUSED_QPN,
+		[RP_SYMBOL_PORT] = scene->port,
+		[RP_SYMBOL_ORIGINAL] = scene->original.value,
+	};
+
+	return rp_value_of(&setting->value, symbols);
+}
+
+static uint64_t value_or(const struct rp_recipe *recipe, const char *name,
+			 const struct rp_scene *scene, uint64_t fallback)
+{
+	const struct rp_setting *setting = rp_recipe_find(recipe, name);
+
+	return setting ? evaluate(setting, scene) : fallback;
+}
+
+/* How far the PSN has moved on by that repeat. */
+static uint64_t psn_offset(const struct rp_recipe *recipe, const struct rp_scene *scene,
+			   uint32_t index)
+{
+	bool reads = recipe->opcode == RP_READ_REQUEST;
+
+	return (uint64_t)index *
+	       (reads ? rp_qp_packets(&scene->qp,
+				      (uint32_t)value_or(recipe, "reth.length", scene, 0))
+		      : 1);
+}
+
+uint64_t rp_setting_value(const struct rp_setting *setting, const struct rp_recipe *recipe,
+			  const struct rp_scene *scene, uint32_t index)
+{
+	uint64_t value = evaluate(setting, scene);
+
+	return strcmp(setting->name, "bth.psn")
+		       ? value
+		       : rp_psn_add((uint32_t)value, psn_offset(recipe, scene, index));
+}
+
+static uint64_t payload_bytes_of(const struct rp_recipe *recipe, const struct rp_scene *scene)
+{
+	const struct rp_opcode *opcode = &rp_opcodes[recipe->opcode];
+	uint64_t usual = recipe->kind == RP_RECIPE_RAW		      ? 0
+			 : opcode->name && !(opcode->place & RP_LAST) ? scene->qp.pmtu
+			 : recipe->opcode == RP_ATOMIC_WRITE	      ? sizeof(uint64_t)
+								      : 0;
+
+	return value_or(recipe, "payload_bytes", scene,
+			recipe->payload ? recipe->pattern_bytes : usual);
+}
+
+static void begin_roce(const struct rp_recipe *recipe, const struct rp_scene *scene, uint32_t index,
+		       uint32_t payload_bytes, struct rp_packet *pkt)
+{
+	const struct rp_opcode *opcode = &rp_opcodes[recipe->opcode];
+	const struct rp_qp *qp = &scene->qp;
+	bool is_cnp = recipe->opcode == RP_CNP;
+
+	rp_qp_packet(qp, recipe->opcode,
+		     is_cnp ? 0 : rp_psn_add(qp->psn, psn_offset(recipe, scene, index)), pkt);
+	pkt->bth.ackreq =
+		recipe->opcode < RP_UC && rp_opcode_is_request(opcode) && opcode->place & RP_LAST;
+	pkt->bth.becn = is_cnp;
+	pkt->bth.migreq = !is_cnp;
+	pkt->reth.addr = pkt->atomic.addr = qp->addr;
+	pkt->reth.rkey = pkt->atomic.rkey = pkt->ieth.rkey = qp->rkey;
+	pkt->reth.length = opcode->place == RP_FIRST ? 2 * payload_bytes : payload_bytes;
+	pkt->aeth.syndrome = RP_SYNDROME_ACK;
+	pkt->deth.qkey = DEFAULT_QKEY;
+	pkt->deth.sqpn = qp->local_qpn;
+}
+
+static void begin_cm(const struct rp_recipe *recipe, const struct rp_scene *scene,
+		     uint8_t mad[RP_MAD_BYTES], struct rp_packet *pkt)
+{
+	struct rp_cm_message message = scene->call;
+	unsigned int bits;
+
+	if (recipe->cm != RP_CM_REQ) {
+		message = rp_cm_answer(&scene->reply, recipe->cm);
+		message.transaction = scene->call.transaction + (recipe->cm == RP_CM_DREQ);
+		message.local_id = scene->call.local_id;
+		message.qpn = recipe->cm == RP_CM_DREQ ? scene->qp.remote_qpn : scene->qp.local_qpn;
+	}
+	RP_EACH(setting, recipe->settings)
+		if (setting->kind == RP_SET_CM_FIELD)
+			*rp_cm_find_field(&message, setting->name, &bits) =
+				evaluate(setting, scene);
+	rp_cm_packet(&scene->qp.path, &message, mad, pkt);
+}
+
+static struct rp_addr_text address_of(const struct rp_setting *setting, const struct rp_packet *pkt)
+{
+	if (setting->kind == RP_SET_ADDRESS)
+		return setting->address;
+	return rp_packet_has(pkt, RP_IPV4) ? (struct rp_addr_text){ "203.0.113.99" }
+					   : (struct rp_addr_text){ "2001:db8:ffff::99" };
+}
+
+static int set_fields(const struct rp_recipe *recipe, const struct rp_scene *scene, uint32_t index,
+		      struct rp_packet *pkt, struct rp_error *err)
+{
+	RP_EACH(setting, recipe->settings) {
+		const struct rp_field *field;
+
+		if (setting->kind > RP_SET_UNUSED_GID)
+			continue;
+		pkt->headers |=
+			strncmp(setting->name, "vlan.", strlen("vlan.")) ? 0 : RP_BIT(RP_VLAN);
+		field = rp_field_find(pkt->headers, setting->name);
+		if (!field)
+			return rp_fail(
+				err, EINVAL,
+				"a frame over %s has no %s; leave it out, or use another GID",
+				rp_packet_has(pkt, RP_GRH) ? "RoCEv1"
+							   : rp_gid_family_name(&pkt->ip.src),
+				setting->name);
+		if (setting->kind == RP_SET_NUMBER)
+			rp_field_set(field, pkt,
+				     rp_setting_value(setting, recipe, scene, index) &
+					     rp_field_max(field));
+		else if (!rp_field_parse(field, pkt, address_of(setting, pkt).s))
+			return rp_fail(err, EINVAL,
+				       "%s is IPv6, and the frame IPv4; use one family",
+				       setting->name);
+	}
+	return 0;
+}
+
+static void spoil_icrc(const struct rp_setting *setting, const struct rp_scene *scene,
+		       uint8_t *icrc)
+{
+	if (setting && setting->kind == RP_SET_ICRC_VALUE)
+		rp_store_le32(icrc, (uint32_t)evaluate(setting, scene));
+	else if (setting && setting->value.constant == RP_ICRC_BAD)
+		rp_store_le32(icrc, ~rp_load_le32(icrc));
+}
+
+uint32_t rp_recipe_compose(const struct rp_recipe *recipe, const struct rp_scene *scene,
+			   uint32_t index, uint8_t frame[RP_FRAME_MAX_BYTES], struct rp_error *err)
+{
+	uint64_t payload_bytes = rp_min(payload_bytes_of(recipe, scene), RP_FRAME_MAX_BYTES), bytes,
+		 wanted;
+	uint8_t payload[RP_FRAME_MAX_BYTES];
+	struct rp_packet pkt;
+
+	if (recipe->kind == RP_RECIPE_CM) {
+		begin_cm(recipe, scene, payload, &pkt);
+	} else {
+		if (recipe->kind == RP_RECIPE_RAW)
+			rp_path_ethernet(&scene->qp.path, &pkt);
+		else
+			begin_roce(recipe, scene, index, (uint32_t)payload_bytes, &pkt);
+		for (uint32_t i = 0; i < payload_bytes; i++)
+			payload[i] =
+				recipe->payload ? recipe->payload[i % recipe->pattern_bytes] : 0;
+		pkt.payload = payload;
+		pkt.payload_bytes = (uint32_t)payload_bytes;
+	}
+	if (set_fields(recipe, scene, index, &pkt, err))
+		return 0;
+	bytes = rp_frame_build(&pkt, frame, RP_FRAME_MAX_BYTES);
+	wanted = value_or(recipe, "frame_bytes", scene, bytes);
+	if (!bytes || wanted < RP_ETH_BYTES || wanted > RP_FRAME_MAX_BYTES) {
+		rp_error_set(err, "a frame has from %d to %d bytes; use another length",
+			     RP_ETH_BYTES, RP_FRAME_MAX_BYTES);
+		return 0;
+	}
+	/* The builder has put the right lengths and checksums in place of any that were given. */
+	set_fields(recipe, scene, index, &pkt, err);
+	rp_frame_overwrite(&pkt, frame, rp_recipe_find(recipe, "ip.checksum"));
+	if (recipe->kind != RP_RECIPE_RAW)
+		spoil_icrc(rp_recipe_find(recipe, "icrc"), scene, frame + pkt.icrc_at);
+	memset(frame + bytes, 0, wanted - rp_min(wanted, bytes));
+	return (uint32_t)wanted;
+}

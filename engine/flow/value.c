@@ -1,0 +1,109 @@
+#include "flow/value.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/phrase.h"
+#include "base/spelling.h"
+
+#define SPACE " \t"
+
+static const char *const symbol_names[RP_SYMBOLS] = {
+	[RP_SYMBOL_PSN] = "psn",
+	[RP_SYMBOL_PMTU] = "pmtu",
+	[RP_SYMBOL_RKEY] = "rkey",
+	[RP_SYMBOL_ADDR] = "addr",
+	[RP_SYMBOL_DQPN] = "dqpn",
+	[RP_SYMBOL_SQPN] = "sqpn",
+	[RP_SYMBOL_UNUSED_QPN] = "unused_qpn",
+	[RP_SYMBOL_PORT] = "port",
+	[RP_SYMBOL_ORIGINAL] = "original",
+};
+
+struct term {
+	uint64_t factor;
+	int symbol; /* -1: none */
+};
+
+static int refuse(const char *text, struct rp_error *err)
+{
+	return rp_fail(err, EINVAL,
+		       "'%s' is not a value; write it like 64, 0x40, pmtu + 4 or 2 * pmtu",
+		       rp_phrase_quote(text).s);
+}
+
+/* A leading zero does not mean octal. */
+static int take_word(const char *word, struct term *term, struct rp_error *err)
+{
+	struct rp_spelling spelling = { .typed = word };
+	char *end;
+
+	if (isdigit((unsigned char)*word)) {
+		errno = 0;
+		term->factor *=
+			strtoull(word, &end, tolower((unsigned char)word[1]) == 'x' ? 16 : 10);
+		return errno || *end ? refuse(word, err) : 0;
+	}
+	if (term->symbol >= 0)
+		return rp_fail(err, EINVAL, "two names cannot be multiplied; use a number for one");
+	for (term->symbol = 0; term->symbol < RP_SYMBOLS; term->symbol++)
+		if (rp_spelling_is(&spelling, symbol_names[term->symbol]))
+			return 0;
+	return rp_fail(err, EINVAL, "'%s' is neither a number nor a known name; did you mean '%s'?",
+		       word, spelling.nearest);
+}
+
+static int take_term(const char *text, const char **at, struct term *term, struct rp_error *err)
+{
+	for (;; ++*at) {
+		size_t bytes = 0;
+		char word[40];
+
+		*at += strspn(*at, SPACE);
+		while (isalnum((unsigned char)(*at)[bytes]) || (*at)[bytes] == '_')
+			bytes++;
+		if (!bytes || bytes >= sizeof(word))
+			return refuse(text, err);
+		snprintf(word, sizeof(word), "%.*s", (int)bytes, *at);
+		if (take_word(word, term, err))
+			return -EINVAL;
+		*at += bytes + strspn(*at + bytes, SPACE);
+		if (**at != '*')
+			return 0;
+	}
+}
+
+int rp_value_parse(const char *text, struct rp_value *value, struct rp_error *err)
+{
+	const char *at = text + strspn(text, SPACE);
+
+	*value = (struct rp_value){ 0 };
+	do {
+		struct term term = { *at == '-' ? UINT64_MAX : 1, -1 };
+
+		at += *at == '+' || *at == '-';
+		if (take_term(text, &at, &term, err))
+			return -EINVAL;
+		*(term.symbol < 0 ? &value->constant : &value->times[term.symbol]) += term.factor;
+	} while (*at == '+' || *at == '-');
+	return *at ? refuse(text, err) : 0;
+}
+
+bool rp_value_is_constant(const struct rp_value *value)
+{
+	for (int symbol = 0; symbol < RP_SYMBOLS; symbol++)
+		if (value->times[symbol])
+			return false;
+	return true;
+}
+
+uint64_t rp_value_of(const struct rp_value *value, const uint64_t symbols[RP_SYMBOLS])
+{
+	uint64_t sum = value->constant;
+
+	for (int symbol = 0; symbol < RP_SYMBOLS; symbol++)
+		sum += value->times[symbol] * symbols[symbol];
+	return sum;
+}

@@ -1,0 +1,31 @@
+# The copies let the program in the build directory find them too.
+foreach name : [
+  'atomics',
+  'bad-icrc',
+  'ce-cnp',
+  'ce-mark',
+  'cm-connect',
+  'cm-reject',
+  'cm-trailer',
+  'duplicate',
+  'empty-write',
+  'gap',
+  'go-back-n',
+  'middle-without-first',
+  'psn-wrap',
+  'read',
+  'read-without-right',
+  'rnr',
+  'send',
+  'send-short-first',
+  'unknown-qpn',
+  'write',
+  'write-above-pmtu',
+  'write-short-first',
+  'wrong-gid',
+  'wrong-pkey',
+  'wrong-rkey',
+]
+  configure_file(input: name + '.yaml', output: '@PLAINNAME@', copy: true,
+    install_dir: get_option('datadir') / 'rdmapkt/flows')
+endforeach
