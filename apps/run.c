@@ -110,6 +110,10 @@ static enum status run_all(struct session *s, const struct library *library)
 		run_print_result(s->progress, library, flow);
 	}
 	run_print_totals(s->progress, library);
+	/* The flows provoke these, and the peer's count is only of the last connection. */
+	session_hang_up(s);
+	s->ep.heard.cnps = s->evidence.cm.reported = 0;
+	s->evidence.cm.arrivals = (struct rp_arrivals){ 0 };
 	if (peer.connected && s->opt->qp.source == QP_BY_HAND)
 		rp_report_note(&s->report, "next-psn", "the QP now expects --psn 0x%06x",
 			       s->qp->psn);

@@ -156,6 +156,9 @@ static enum status converse(struct session *s, struct teller *teller)
 	if (!result && !dialogue.heard && patience_ns)
 		fprintf(s->progress, "No answer in %s.\n", rp_phrase_time(patience_ns).s);
 	rp_dialogue_end(&dialogue);
+	/* What the peer counts as damage is what we were asked to send. */
+	session_hang_up(s);
+	s->evidence.cm.arrivals.bad_icrc = s->evidence.cm.reported = 0;
 	if (result)
 		return STATUS_CANNOT_RUN;
 	return teller->asked && !teller->answered && patience_ns && !rp_stop_requested()

@@ -62,7 +62,7 @@ struct rp_phrase rp_phrase_quote(const char *text)
 {
 	struct rp_phrase quoted;
 
-	strvisx(quoted.s, text, strnlen(text, sizeof(quoted.s) / 4 - 1),
+	strvisx(quoted.s, text, rp_min(strlen(text), sizeof(quoted.s) / 4 - 1),
 		VIS_OCTAL | VIS_NL | VIS_TAB | VIS_NOSLASH);
 	return quoted;
 }

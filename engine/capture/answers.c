@@ -81,6 +81,7 @@ static void acknowledge(struct rp_stream *s, const struct rp_frame *frame, int64
 		rp_sightings_add(&requests->reordered, frame->number);
 		s->nak_open = false;
 	}
+	requests->executed = true;
 	s->acked = acked;
 	s->answer_ns = rp_max(frame->record.time_ns, 1);
 	if (is_due(&s->timed, acked, &value))
@@ -123,11 +124,32 @@ static void take_response(struct rp_stream *s, const struct rp_frame *frame, int
 		s->reads = at + 1 >= s->high ? 0 : s->reads - (s->reads != 0);
 }
 
+/*
+ * A duplicate draws the ACK of the latest PSN. So this responder has begun anew, and what we took
+ * for resends is another connection with the same QPNs and first PSN.
+ */
+static void restart(struct rp_stream *s)
+{
+	struct rp_requests *requests = &s->flow.requests;
+
+	requests->resends.count -= rp_min(requests->resends.count, (uint64_t)s->last + 1);
+	requests->answers_lost.count -= requests->answers_lost.count != 0;
+	requests->packets += (uint64_t)s->last + 1;
+	requests->messages += s->owed;
+	requests->stall = (struct rp_stall){ 0 };
+	s->acked = 0;
+	s->high = s->last + 1;
+	s->resending = false;
+}
+
 static void take_ack(struct rp_stream *s, const struct rp_frame *frame, int64_t at)
 {
 	struct rp_stall *stall = &s->flow.requests.stall;
 	bool is_response = rp_opcodes[frame->pkt.bth.opcode].verb == RP_VERB_READ_RESPONSE;
 
+	if (s->may_restart && !is_response && at >= 0 && at <= s->last && at + 1 < s->acked)
+		restart(s);
+	s->may_restart = false;
 	if (is_response)
 		take_response(s, frame, at);
 	if (stall->passes &&
@@ -197,7 +219,7 @@ void rp_stream_answer(struct rp_stream *responder, struct rp_frame *frame)
 		return;
 	frame->requester = &s->flow;
 	frame->position = at;
-	s->flow.requests.acknowledged_frame = frame->number;
+	s->flow.requests.answer_frame = frame->number;
 	if (answer == RP_ANSWER_ACK)
 		take_ack(s, frame, at);
 	else

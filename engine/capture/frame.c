@@ -1,5 +1,7 @@
 #include "capture/frame.h"
 
+#include <zlib.h>
+
 #include "capture/unwrap.h"
 #include "wire/bytes.h"
 #include "wire/field.h"
@@ -40,6 +42,15 @@ static void read_cm(struct rp_frame *frame)
 	rp_cm_read(&whole, &frame->cm);
 }
 
+/* A mirror that cuts a frame gives it a new FCS, which can end up where the ICRC should be. */
+static bool fcs_covers_icrc(const struct rp_frame *frame)
+{
+	uint32_t fcs_at = frame->kept - RP_FCS_BYTES;
+
+	return fcs_at < frame->pkt.icrc_at + RP_ICRC_BYTES &&
+	       crc32(0, frame->bytes, fcs_at) == rp_load_le32(frame->bytes + fcs_at);
+}
+
 static void read_roce(struct rp_frame *frame, enum rp_parse_result result)
 {
 	const struct rp_packet *pkt = &frame->pkt;
@@ -61,6 +72,8 @@ static void read_roce(struct rp_frame *frame, enum rp_parse_result result)
 		frame->icrc_wanted = rp_icrc_compute(frame->bytes, pkt);
 		frame->icrc = frame->icrc_got == frame->icrc_wanted ? RP_ICRC_OK : RP_ICRC_BAD;
 	}
+	if (frame->icrc == RP_ICRC_BAD && fcs_covers_icrc(frame))
+		frame->icrc = RP_ICRC_TRUNCATED;
 	/* With a bad ICRC these are damage like any other, and not what the sender meant. */
 	if (frame->icrc != RP_ICRC_BAD && pkt->bth.version)
 		set_flaw(frame, RP_FLAW_BTH_VERSION);

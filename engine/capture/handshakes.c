@@ -95,7 +95,7 @@ static void take_answer(struct rp_handshake *handshake, struct rp_directory *dir
 	struct rp_stream *caller = handshake->caller;
 	struct rp_hosts *hosts = caller->flow.hosts;
 
-	caller->flow.requests.acknowledged_frame = frame->number;
+	caller->flow.requests.answer_frame = frame->number;
 	caller->flow.requests.stall.answered |= caller->stall_at == (int64_t)handshake->frame;
 	hosts->largest_answered = (uint32_t)rp_max(hosts->largest_answered, frame->frame_bytes);
 	if (handshake->damaged && !handshake->answered && !handshake->repeats)

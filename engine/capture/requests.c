@@ -4,12 +4,14 @@
  */
 #include "capture/stream.h"
 
-#define AHEAD_MAX  (1 << 20)
-#define BEHIND_MAX (1 << 17)
-#define RUN_MAX	   1024	       /* from a stray to the next packet of a new connection */
-#define TIMEOUT_NS RP_MS       /* NICs resend sooner than this on a mere suspicion */
-#define PROMPT_NS  (4 * RP_MS) /* sooner than the timeouts that applications set */
-#define ALL_PMTUS  0x1f
+#define AHEAD_MAX     (1 << 20)
+#define BEHIND_MAX    (1 << 17)
+#define RUN_MAX	      1024	    /* from a stray to the next packet of a new connection */
+#define TIMEOUT_NS    RP_MS	    /* NICs resend sooner than this on a mere suspicion */
+#define PROMPT_NS     (4 * RP_MS)   /* sooner than the timeouts that applications set */
+#define IDLE_NS	      (500 * RP_MS) /* between two connections with one QPN */
+#define OUTAGE_PASSES 3
+#define ALL_PMTUS     0x1f
 
 static uint32_t packets_for(uint32_t bytes, uint32_t pmtu)
 {
@@ -33,11 +35,19 @@ bool rp_stream_is_near(const struct rp_stream *s, int64_t at)
 
 bool rp_stream_is_over(const struct rp_stream *s, const struct rp_frame *frame)
 {
-	uint32_t psn = frame->pkt.bth.psn;
+	const struct rp_packet *pkt = &frame->pkt;
+	bool new_port = rp_packet_has(pkt, RP_UDP) && pkt->udp.sport != s->flow.sport;
+	int64_t at;
 
-	return s->after_stray && rp_opcode_is_request(&rp_opcodes[frame->pkt.bth.opcode]) &&
-	       rp_psn_distance(s->stray_psn, psn) <= RUN_MAX &&
-	       !rp_stream_is_near(s, rp_stream_position(s, psn));
+	if ((!s->after_stray && !new_port) || !s->begun ||
+	    !rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode]))
+		return false;
+	at = rp_stream_position(s, pkt->bth.psn);
+	if (s->after_stray)
+		return rp_psn_distance(s->stray_psn, pkt->bth.psn) <= RUN_MAX &&
+		       !rp_stream_is_near(s, at);
+	return at < s->acked && s->acked >= s->high &&
+	       rp_since(s->request_ns, frame->record.time_ns) >= IDLE_NS;
 }
 
 static void mark_unseen(struct rp_stream *s, int64_t from, int64_t to, bool unseen)
@@ -161,7 +171,7 @@ static void settle_timeout(struct rp_stream *s)
 				 : s->surplus			  ? &requests->answers_lost
 								  : &requests->timeouts,
 				 s->timeout_frame);
-	else if (s->timeout_frame && !requests->acknowledged_frame)
+	else if (s->timeout_frame && !requests->answer_frame)
 		rp_sightings_add(&requests->unexplained, s->timeout_frame);
 	s->timeout_frame = 0;
 }
@@ -191,7 +201,7 @@ static void explain_rewind(struct rp_stream *s, const struct rp_frame *frame, in
 	rp_stream_blame_damage(s, at, frame->number);
 	if (lacked)
 		rp_sightings_add(&requests->refilled, frame->number);
-	else if (!requests->acknowledged_frame && idle_ns < TIMEOUT_NS)
+	else if (!requests->answer_frame && idle_ns < TIMEOUT_NS)
 		rp_sightings_add(&requests->unexplained, frame->number);
 	/* A requester asks again at once when it gets a later READ response. */
 	else if (at < s->acked && (is_read || answered_ns >= rp_max(TIMEOUT_NS, idle_ns / 2)))
@@ -235,7 +245,10 @@ static void rewind_to(struct rp_stream *s, const struct rp_frame *frame, int64_t
 
 	if (!stall->passes || at != s->stall_at)
 		begin_stall(s, frame, at, lacked);
-	stall->passes++;
+	s->may_restart = !at && s->acked >= s->high &&
+			 rp_since(s->request_ns, frame->record.time_ns) >= IDLE_NS;
+	if (++stall->passes == OUTAGE_PASSES && !stall->not_ready)
+		rp_sightings_add(&s->flow.requests.outages, stall->first_frame);
 	stall->ignored_answers += stall->answered;
 	stall->prompted +=
 		s->response_ns && rp_since(s->response_ns, frame->record.time_ns) < PROMPT_NS;
@@ -330,11 +343,17 @@ void rp_stream_finish(struct rp_stream *s)
 	struct rp_requests *requests = &s->flow.requests;
 
 	settle_timeout(s);
-	if (requests->acknowledged_frame) {
+	if (s->timed.value && requests->answer_frame)
+		requests->waiting_ns = rp_since(s->timed.value, s->request_ns);
+	if (s->copied_marks.count > s->flow.ce_marks.count)
+		s->flow.ce_marks =
+			(struct rp_sightings){ rp_min(s->copied_marks.count, s->flow.frames),
+					       s->copied_marks.first_frame };
+	if (requests->answer_frame) {
 		rp_sightings_merge(&requests->early, &requests->unexplained);
 		requests->unexplained.count = 0;
 	}
-	if ((requests->acknowledged_frame || rp_flow_is_stuck(&s->flow)) && s->acked < s->high)
+	if ((requests->answer_frame || rp_flow_is_stuck(&s->flow)) && s->acked < s->high)
 		requests->unanswered_bytes =
 			(uint64_t)((double)(requests->bytes - requests->read_bytes) *
 				   rp_ratio(rp_min((uint64_t)(s->high - s->acked),

@@ -27,9 +27,10 @@ struct rp_stream {
 	uint64_t request_ns, answer_ns, response_ns, resend_frame;
 	uint64_t unseen[RP_STREAM_WINDOW / 64];
 	uint32_t stray_psn;
-	bool after_stray, resending;
-	uint32_t late_run; /* of packets in a row that filled a gap, up to ... */
-	int64_t late_end;  /* ... here */
+	bool after_stray, resending, may_restart;
+	struct rp_sightings copied_marks; /* CE marks on copies, which a later hop has made */
+	uint32_t late_run;		  /* of packets in a row that filled a gap, up to ... */
+	int64_t late_end;		  /* ... here */
 
 	/* The latest request, if it is a READ and we do not know how many PSNs that takes. */
 	bool read_open;
@@ -67,7 +68,7 @@ static inline int64_t rp_stream_position(const struct rp_stream *s, uint32_t psn
 	return s->high + ahead - (ahead > RP_PSN_MASK / 2 ? RP_PSN_MASK + INT64_C(1) : 0);
 }
 
-/* True if @frame is the second request in a row that belongs to another run of PSNs. */
+/* True if @frame begins a new connection with this QPN, or is the second request of one. */
 bool rp_stream_is_over(const struct rp_stream *s, const struct rp_frame *frame);
 
 void rp_stream_request(struct rp_stream *s, struct rp_frame *frame);

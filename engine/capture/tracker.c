@@ -114,6 +114,7 @@ static void count_icrc(struct rp_icrc_record *icrc, const struct rp_frame *frame
 	rp_sightings_add(&icrc->bad, frame->number);
 	icrc->padded_bad += pkt->bth.pad != 0;
 	icrc->bad_requests += !is_answer(&rp_opcodes[pkt->bth.opcode]) && pkt->bth.opcode != RP_CNP;
+	icrc->bad_cnps += pkt->bth.opcode == RP_CNP;
 	if (icrc->tried == SPORT_SEARCHES)
 		return;
 	fitting = rp_icrc_fitting_sport(frame->bytes, pkt);
@@ -189,10 +190,11 @@ static void take_answer(struct rp_tracker *tracker, struct rp_stream *s, struct 
 
 	if (requester)
 		rp_pairing_join(s, requester);
+	/* Without its syndrome, it may be an ACK or any NAK. */
+	if (!rp_packet_has(&frame->pkt, RP_AETH) && frame->pkt.bth.opcode == RP_ACK)
+		return;
 	s->flow.hosts->answer_frame = frame->number;
-	/* Without its syndrome, it may as well be a NAK. */
-	if (rp_packet_has(&frame->pkt, RP_AETH) || frame->pkt.bth.opcode != RP_ACK)
-		rp_stream_answer(s, frame);
+	rp_stream_answer(s, frame);
 }
 
 static void follow(struct rp_tracker *tracker, struct rp_stream *s, struct rp_frame *frame)
@@ -221,7 +223,7 @@ static void follow(struct rp_tracker *tracker, struct rp_stream *s, struct rp_fr
 	}
 }
 
-/* A damaged frame opens no flow, and only a PSN that was due is believed. */
+/* Only a PSN that was due is believed. */
 static void follow_damaged(struct rp_stream *s, struct rp_frame *frame)
 {
 	const struct rp_opcode *opcode = &rp_opcodes[frame->pkt.bth.opcode];
@@ -237,21 +239,36 @@ static void follow_damaged(struct rp_stream *s, struct rp_frame *frame)
 		s->damaged = (struct rp_awaited){ s->high, frame->number };
 }
 
+/* A damaged QPN may be any number, so it opens a flow only if the next damaged frame follows on. */
+static struct rp_stream *stream_for(struct rp_tracker *tracker, struct rp_hosts *hosts,
+				    const struct rp_frame *frame, bool damaged)
+{
+	struct rp_hosts_memory *memory = &hosts->memory;
+	uint32_t qpn = frame->pkt.bth.dqpn, psn = frame->pkt.bth.psn;
+	bool follows = qpn == memory->damaged_qpn && rp_psn_distance(memory->damaged_psn, psn) <= 1;
+
+	if (damaged) {
+		memory->damaged_qpn = qpn;
+		memory->damaged_psn = psn;
+	}
+	return rp_directory_stream(&tracker->directory, hosts, qpn, !damaged || follows);
+}
+
 static void take_roce(struct rp_tracker *tracker, struct rp_frame *frame)
 {
 	const struct rp_packet *pkt = &frame->pkt;
 	struct rp_hosts *hosts =
 		rp_directory_hosts(&tracker->directory, &pkt->ip.src, &pkt->ip.dst, true);
 	bool damaged = hosts && is_damaged(&hosts->icrc, frame);
-	struct rp_stream *s =
-		hosts ? rp_directory_stream(&tracker->directory, hosts, pkt->bth.dqpn, !damaged)
-		      : NULL;
+	struct rp_stream *s = hosts ? stream_for(tracker, hosts, frame, damaged) : NULL;
 
 	if (s && rp_twins_take(&tracker->twins, s, frame)) {
 		frame->flow = &s->flow;
 		frame->marks |= RP_BIT(RP_MARK_COPY);
 		rp_sightings_add(&tracker->trace.copies, frame->number);
 		hosts->copies++;
+		if (pkt->ip.ecn == RP_ECN_CE)
+			rp_sightings_add(&s->copied_marks, frame->number);
 		return;
 	}
 	if (s && !damaged && rp_stream_is_over(s, frame)) {
@@ -264,11 +281,12 @@ static void take_roce(struct rp_tracker *tracker, struct rp_frame *frame)
 	}
 	hosts->frames++;
 	count_icrc(&hosts->icrc, frame);
+	hosts->icrc.unplaced += !s;
 	if (!s)
 		return;
 	frame->flow = &s->flow;
 	count_frame(&s->flow, frame);
-	if (damaged) {
+	if (damaged && s->flow.bad_icrcs.count < s->flow.frames) {
 		follow_damaged(s, frame);
 		return;
 	}

@@ -1,7 +1,8 @@
 #include "capture/twins.h"
 
-#define ELSEWHERE_NS RP_SECOND /* interfaces are written in batches, and clocks differ */
-#define MIRROR_NS    RP_MS     /* the longest that a frame waits in a switch */
+#define ELSEWHERE_NS RP_SECOND	  /* interfaces are written in batches, and clocks differ */
+#define MIRROR_NS    RP_MS	  /* the longest that a frame waits in a switch */
+#define SKEW_NS	     (20 * RP_MS) /* between two hosts whose captures were merged */
 #define NARROW	     2048
 #define IN_FLIGHT    64
 
@@ -25,20 +26,41 @@ static bool is_mirrored(const struct rp_hosts *hosts)
 	return hosts->copies && 2 * hosts->copies + IN_FLIGHT >= hosts->frames;
 }
 
-/* Before that is known, a twin counts as a copy only where the sender had no reason to repeat. */
-static bool looks_mirrored(const struct rp_stream *s, const struct rp_frame *frame,
-			   const struct rp_twin *twin)
+/* Has the sender had a reason to repeat itself since @twin? */
+static bool is_provoked(const struct rp_stream *s, const struct rp_frame *frame,
+			const struct rp_twin *twin)
 {
 	const struct rp_stream *other = rp_stream_of(s->flow.partner);
 
-	if (frame->pkt.bth.opcode == RP_CNP ||
-	    (twin->frame != s->flow.last_frame && twin->frame != s->flow.first_frame))
-		return false;
 	if (rp_opcode_is_request(&rp_opcodes[frame->pkt.bth.opcode]))
-		return s->flow.hosts->back->nak_frame < twin->frame;
-	if (!other)
-		return rp_frame_answer(frame) != RP_NAK_RNR;
-	return !other->resend_frame || is_mirrored(other->flow.hosts);
+		return other ? other->own_nak_frame > twin->frame &&
+				       !rp_psn_after(other->nak_psn, frame->pkt.bth.psn)
+			     : s->flow.kind == RP_FLOW_RC &&
+				       s->flow.hosts->back->nak_frame > twin->frame;
+	if (frame->pkt.bth.opcode == RP_CNP)
+		return true;
+	return other ? other->resend_frame && !is_mirrored(other->flow.hosts)
+		     : rp_frame_answer(frame) == RP_NAK_RNR;
+}
+
+/* @frame came by the same place as its @twin, so it is a copy or a resend. */
+static bool is_doubled(const struct rp_stream *s, const struct rp_frame *frame,
+		       const struct rp_twin *twin, uint64_t apart_ns)
+{
+	const struct rp_hosts *hosts = s->flow.hosts;
+	bool counts_ids = rp_packet_has(&frame->pkt, RP_IPV4) && frame->pkt.ip.id &&
+			  (hosts->memory.ids_vary || hosts->back->memory.ids_vary);
+
+	/* A sender that counts its IP IDs gives a resend a new one. */
+	if (counts_ids && (hosts->copies + hosts->back->copies > 1 || !is_provoked(s, frame, twin)))
+		return apart_ns <= SKEW_NS;
+	if (apart_ns > MIRROR_NS || twin->doubled || twin->vantages[1].seen)
+		return false;
+	/* The first twins, which must show the mirror, are those of a flow's first or latest frame.
+	 */
+	return is_mirrored(hosts) ||
+	       ((twin->frame == s->flow.last_frame || twin->frame == s->flow.first_frame) &&
+		!is_provoked(s, frame, twin));
 }
 
 static struct rp_vantage *vantage_of(struct rp_twin *twin, const struct rp_frame *frame)
@@ -54,16 +76,15 @@ static struct rp_vantage *vantage_of(struct rp_twin *twin, const struct rp_frame
 	return vantage;
 }
 
-static struct rp_twin *slot_for(struct rp_twins *twins, uint64_t print, bool needs_all)
+/* Most captures have no copies. Once that is clear, a part that stays in the cache will do. */
+static struct rp_twin *slot_for(struct rp_twins *twins, uint64_t print, bool suspect)
 {
-	for (size_t i = 0; needs_all && !twins->wide && i < NARROW; i++)
-		if (twins->recent[i].sent)
-			twins->recent[twins->recent[i].print % RP_TWINS_KEPT] = twins->recent[i];
-	twins->wide |= needs_all;
-	return &twins->recent[twins->wide ? print % RP_TWINS_KEPT : print % NARROW];
+	twins->unsuspected = suspect ? 0 : twins->unsuspected + 1;
+	return &twins->recent[twins->unsuspected < RP_TWINS_KEPT ? print % RP_TWINS_KEPT
+								 : print % NARROW];
 }
 
-bool rp_twins_take(struct rp_twins *twins, const struct rp_stream *s, const struct rp_frame *frame)
+static bool is_twin(struct rp_twins *twins, const struct rp_stream *s, const struct rp_frame *frame)
 {
 	uint64_t print = print_of(s, frame), now = frame->record.time_ns;
 	struct rp_twin *twin =
@@ -76,17 +97,42 @@ bool rp_twins_take(struct rp_twins *twins, const struct rp_stream *s, const stru
 		*twin = (struct rp_twin){ .print = print };
 	vantage = vantage_of(twin, frame);
 	if (vantage->seen < twin->sent) {
+		s->flow.hosts->memory.seen_elsewhere |=
+			frame->record.has_siblings && twin->interface != frame->record.interface;
 		vantage->seen++;
 		return true;
 	}
-	if (twin->sent && apart_ns < MIRROR_NS && !twin->doubled && !twin->vantages[1].seen &&
-	    (is_mirrored(s->flow.hosts) || looks_mirrored(s, frame, twin))) {
+	if (twin->sent && is_doubled(s, frame, twin, apart_ns)) {
 		twin->doubled = true;
 		return true;
 	}
 	twin->sent = ++vantage->seen;
 	twin->frame = frame->number;
+	twin->interface = frame->record.interface;
 	twin->time_ns = now;
 	twin->doubled = false;
 	return false;
+}
+
+bool rp_twins_take(struct rp_twins *twins, const struct rp_stream *s, const struct rp_frame *frame)
+{
+	struct rp_hosts *hosts = s->flow.hosts;
+	struct rp_hosts_memory *memory = &hosts->memory;
+	uint16_t id = rp_packet_has(&frame->pkt, RP_IPV4) ? frame->pkt.ip.id : 0;
+	bool at_home,
+		usual = frame->icrc != RP_ICRC_BAD || hosts->icrc.bad.count == hosts->icrc.checked;
+
+	if (!hosts->frames && !hosts->back->frames)
+		memory->interface = hosts->back->memory.interface = frame->record.interface;
+	at_home = frame->record.interface == memory->interface;
+	memory->seen_there |= at_home;
+	if (usual) {
+		memory->ids_vary |= id && memory->ip_id && id != memory->ip_id;
+		memory->ip_id = id;
+	}
+	/* Two places that see the same frames have two clocks, so only one of them tells the order.
+	 */
+	if (!at_home && memory->seen_elsewhere && memory->seen_there && usual)
+		return true;
+	return is_twin(twins, s, frame);
 }

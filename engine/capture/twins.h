@@ -17,9 +17,10 @@ struct rp_twins {
 			uint16_t id, seen; /* how often the frame came by there */
 		} vantages[4];
 		uint16_t sent; /* the most of those */
-		bool doubled;
+		uint32_t interface;
+		bool doubled; /* a mirror has had its one copy of the latest */
 	} recent[RP_TWINS_KEPT];
-	bool wide; /* until it has to be, it uses only as much of that as stays in the cache */
+	uint64_t unsuspected; /* frames in a row */
 };
 
 /* True if @frame, of stream @s, is a copy. If not, it is remembered. */

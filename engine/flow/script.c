@@ -77,19 +77,28 @@ static int read_time(const struct rp_document *document, const yaml_node_t *node
 				rp_phrase_quote(text).s);
 }
 
-/* It is shown to people, so it keeps only printable ASCII. */
+/* It is shown to people, so control characters become spaces. libyaml has checked the UTF-8. */
 static int read_sentence(const struct rp_document *document, const yaml_node_t *node, char *to,
 			 size_t size)
 {
-	const char *text = rp_document_text(document, node, "a line of text");
-	size_t bytes = 0;
+	size_t bytes;
 
-	for (; text && *text && bytes + 1 < size; text++)
-		if (((unsigned char)*text & 0xc0) != 0x80 && (*text != '\n' || text[1]))
-			to[bytes++] = (char)(isspace((unsigned char)*text) ? ' '
-					     : *text > ' ' && *text <= '~' ? *text
-									   : '?');
-	return text ? 0 : -EINVAL;
+	if (node->type != YAML_SCALAR_NODE)
+		return rp_document_fail(document, node->start_mark,
+					"this must be a line of text; put it in quotes");
+	bytes = rp_min(node->data.scalar.length, size - 1);
+	while (bytes && (node->data.scalar.value[bytes] & 0xc0) == 0x80)
+		bytes--;
+	memcpy(to, node->data.scalar.value, bytes);
+	for (uint8_t *at = (uint8_t *)to; at < (uint8_t *)to + bytes; at++) {
+		if (at[0] == 0xc2 && at[1] < 0xa0)
+			at[0] = at[1] = ' ';
+		else if (at[0] < ' ' || at[0] == 0x7f)
+			at[0] = ' ';
+	}
+	while (bytes && to[bytes - 1] == ' ')
+		to[--bytes] = '\0';
+	return 0;
 }
 
 static int read_field(const struct rp_document *document, const char *name, yaml_mark_t name_at,

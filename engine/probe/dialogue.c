@@ -54,6 +54,7 @@ void rp_dialogue_begin(struct rp_dialogue *dialogue, const struct rp_qp *qp)
 					     .call = rp_dialogue_call(qp) };
 	dialogue->next_psn = qp->psn;
 	dialogue->unread_lost = 0;
+	dialogue->refused = false;
 	dialogue->ep->heard.icmp.reason = RP_ICMP_NONE;
 }
 
@@ -111,6 +112,7 @@ static void follow_qp(struct rp_dialogue *dialogue, const struct rp_frame *frame
 	if (!rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode]) &&
 	    rp_psn_after(next, dialogue->next_psn))
 		dialogue->next_psn = next;
+	dialogue->refused |= rp_answer_is_fatal(rp_frame_answer(frame));
 	if (rp_packet_has(pkt, RP_ATOMIC_ACK_ETH) && !dialogue->scene.original.set)
 		dialogue->scene.original = rp_some(pkt->atomic.original);
 }

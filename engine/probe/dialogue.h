@@ -26,6 +26,7 @@ struct rp_dialogue {
 
 	uint64_t sent, heard, unread_lost;
 	uint32_t next_psn; /* after the last that was acknowledged */
+	bool refused;	   /* a NAK has said that the QP is in error */
 	bool is_open;	   /* a connection that its own REQ has made */
 
 	/* Private. */

@@ -24,9 +24,6 @@
 #define RP_LOSS_REMEDY                                                                             \
 	"Read the FCS and discard counters of each port on the path (ethtool -S on the hosts): "   \
 	"errors point to a cable or optic, discards to congestion or a policer."
-#define RP_CORRUPTION_REMEDY                                                                       \
-	"Their FCS was good, so suspect a switch, a router or a NIC that rewrites frames, not a "  \
-	"cable."
 #define RP_SILENCE_REMEDY                                                                          \
 	"On the peer, 'rdma res show qp' gives the QP's state and its remote QPN, and 'rdma "      \
 	"statistic' shows whether the frames arrive."

@@ -141,7 +141,8 @@ RP_RULE(rp_rule_corruption)
 	if (here)
 		rp_finding_cite(finding, "%" PRIu64 " arrived with a bad ICRC, among good ones",
 				here);
-	rp_finding_advise(finding, RP_CORRUPTION_REMEDY);
+	rp_finding_advise(finding, "Their FCS was good, so suspect a switch, a router or a NIC "
+				   "that rewrites frames, not a cable.");
 	return true;
 }
 

@@ -52,7 +52,7 @@ bool rp_flow_is_stuck(const struct rp_flow *flow)
 	if (stall->ignored_answers >= 2)
 		return !stall->moved_on;
 	/* Where we see no answers, new requests are the only sign of progress. */
-	return !stall->answered && (flow->requests.acknowledged_frame || !stall->moved_on);
+	return !stall->answered && (flow->requests.answer_frame || !stall->moved_on);
 }
 
 uint64_t rp_flow_losses(const struct rp_flow *flow)
@@ -69,6 +69,9 @@ uint64_t rp_flow_losses(const struct rp_flow *flow)
 		return 0;
 	if (flow->causes >> RP_CAUSE_CORRUPTION & 1)
 		others += flow->hosts->icrc.bad.count + flow->hosts->back->icrc.bad.count;
+	/* Where the capture has missed an RNR NAK, the sequence NAK behind it looks like loss. */
+	if (flow->causes >> RP_CAUSE_RNR & 1)
+		others += rp_flow_answers(flow)->counts[RP_NAK_RNR];
 	return losses - rp_min(losses, others);
 }
 
@@ -111,6 +114,9 @@ static void add_to_hosts(const struct rp_flow *flow)
 	uint64_t losses = rp_flow_losses(flow);
 
 	hosts->has_stuck_flow |= rp_flow_is_stuck(flow);
+	if (flow->requests.answer_frame &&
+	    (!hosts->least_answered_hops || flow->hop_limit < hosts->least_answered_hops))
+		hosts->least_answered_hops = (uint8_t)rp_max(flow->hop_limit, 1);
 	hosts->losses += losses;
 	hosts->request_packets += flow->frames ? flow->requests.packets + answers->read_responses
 					       : answers->acks + answers->read_responses;
@@ -121,7 +127,7 @@ static void add_to_hosts(const struct rp_flow *flow)
 	class->pcp = flow->pcp;
 	class->packets += flow->requests.packets + answers->read_responses;
 	class->losses += losses + flow->requests.unexplained.count;
-	class->answer_frame = rp_max(class->answer_frame, flow->requests.acknowledged_frame);
+	class->answer_frame = rp_max(class->answer_frame, flow->requests.answer_frame);
 }
 
 void rp_trace_sum(struct rp_trace *trace)

@@ -51,6 +51,7 @@ struct rp_icrc_record {
 	uint64_t checked, padded, padded_bad;
 	struct rp_sightings bad;
 	uint32_t got, wanted;	      /* of the first bad one */
+	uint64_t bad_cnps, unplaced;  /* of those; the latter are of no flow that we know */
 	uint64_t bad_requests;	      /* or datagrams; the rest are answers */
 	struct rp_sightings forgiven; /* acknowledgements of such a request */
 	struct rp_sightings punished; /* NAKs and resends that followed one */
@@ -72,11 +73,20 @@ struct rp_hosts {
 	struct rp_gid src, dst;
 	struct rp_hosts *back; /* never NULL */
 	uint32_t ordinal;
+	struct rp_hosts_memory {
+		uint32_t interface; /* on which the two were first seen */
+		bool seen_there, seen_elsewhere;
+		uint16_t ip_id;
+		bool ids_vary;
+		uint32_t damaged_qpn, damaged_psn;
+	} memory; /* the tracker's own */
 	uint64_t frames, copies;
 	uint64_t request_packets, losses; /* of RC */
 	uint64_t answer_frame;		  /* src's latest answer, of RC or the CM */
 	uint64_t nak_frame, established_frame;
-	uint32_t largest_answered; /* of src's requests, in frame bytes */
+	uint32_t largest_answered;   /* of src's requests, in frame bytes */
+	uint8_t least_answered_hops; /* the lowest hop limit of a flow that is answered; 0: none is
+				      */
 	bool has_stuck_flow, has_unpaired_answers;
 	struct rp_icrc_record icrc;
 	struct rp_sightings icmp_errors;
@@ -116,7 +126,9 @@ struct rp_requests {
 	struct rp_sightings gaps, resends, reordered, strays;
 	uint64_t read_bytes, unanswered_bytes; /* of those bytes; the latter is an estimate */
 	uint64_t missing;		       /* PSNs that the capture lacks */
-	uint64_t acknowledged_frame;
+	uint64_t answer_frame; /* the latest ACK, NAK or response for one of these PSNs */
+	bool executed;	       /* the peer has said so of at least one */
+	uint64_t waiting_ns;   /* for how long requests went on after the first without an answer */
 	uint64_t ack_samples, ack_sum_ns, ack_min_ns, ack_max_ns;
 	uint32_t first_psn, most_reads, largest_response;
 	uint8_t verbs, verbs_executed;	   /* 1 << enum rp_verb */
@@ -126,6 +138,7 @@ struct rp_requests {
 	/* Why it went back, once for each PSN. Sequence NAKs are with the answers. */
 	struct rp_sightings refilled; /* what it resent had not come by here */
 	struct rp_sightings answers_lost, timeouts;
+	struct rp_sightings outages;	 /* it went back to one PSN three times */
 	struct rp_sightings early;	 /* nothing was lost */
 	struct rp_sightings unexplained; /* the capture has no answers */
 	uint64_t after_damage;		 /* of all those, how many followed a bad ICRC */

@@ -88,7 +88,7 @@ bool rp_flow_stalls(const struct rp_flow *flow)
 
 bool rp_flow_is_unanswered(const struct rp_flow *flow)
 {
-	return rp_flow_stalls(flow) && !flow->requests.acknowledged_frame &&
+	return rp_flow_stalls(flow) && !flow->requests.answer_frame &&
 	       !rp_flow_answers(flow)->first_frame;
 }
 

@@ -10,19 +10,21 @@ enum pattern {
 	PADDED_FRAMES,
 };
 
+static bool fits_another_port(const struct rp_icrc_record *icrc)
+{
+	return icrc->tried && icrc->by_sport == icrc->tried;
+}
+
 static enum pattern pattern_of(const struct rp_icrc_record *icrc)
 {
 	if (icrc->bad.count < RP_LOSS_THRESHOLD)
 		return icrc->bad.count && icrc->checked > 1 ? SCATTERED : NONE;
-	if (icrc->bad.count == icrc->checked)
+	/* A capture on both sides of what rewrites them has each frame good and bad. */
+	if (icrc->bad.count == icrc->checked ||
+	    (fits_another_port(icrc) && 3 * icrc->bad.count >= icrc->checked))
 		return EVERY_FRAME;
 	return icrc->bad.count == icrc->padded && icrc->padded_bad == icrc->padded ? PADDED_FRAMES
 										   : SCATTERED;
-}
-
-static bool fits_another_port(const struct rp_icrc_record *icrc)
-{
-	return icrc->tried && icrc->by_sport == icrc->tried;
 }
 
 /* A receiver that dropped all such frames would leave their requester stuck. */
@@ -53,7 +55,11 @@ static const struct rp_hosts *culprit(const struct rp_flow *flow,
 	    (flow->requests.packets || !other->requests.packets) && is_at_fault(other->hosts))
 		return other->hosts;
 	/* The QPN may be what is damaged. */
-	return flow->hosts->icrc.bad.count && rp_flow_losses(flow) && is_at_fault(flow->hosts)
+	return flow->hosts->icrc.bad.count &&
+			       (rp_flow_losses(flow) ||
+				(flow->hosts->icrc.unplaced >= RP_LOSS_THRESHOLD &&
+				 !flow->hosts->has_stuck_flow)) &&
+			       is_at_fault(flow->hosts)
 		       ? flow->hosts
 		       : NULL;
 }
@@ -123,7 +129,8 @@ static bool is_corrupted(const struct rp_hosts *hosts)
 {
 	const struct rp_icrc_record *icrc = &hosts->icrc;
 
-	return pattern_of(icrc) == SCATTERED &&
+	/* Nothing acknowledges a CNP, so it could never be excused. */
+	return pattern_of(icrc) == SCATTERED && icrc->bad.count > icrc->bad_cnps &&
 	       (icrc->punished.count || !(icrc->forgiven.count + hosts->back->icrc.forgiven.count));
 }
 
@@ -161,7 +168,9 @@ RP_RULE(rp_traced_corruption)
 	if (hosts->icrc.punished.count < RP_LOSS_THRESHOLD)
 		rp_finding_cite(finding,
 				"a mirror that damages only its own copies looks the same");
-	rp_finding_advise(finding, RP_CORRUPTION_REMEDY);
+	rp_finding_advise(finding, "Read the FCS error counters of each port before the capture "
+				   "point: errors point to a cable or optic. Without any, suspect "
+				   "a switch, a router or a NIC that rewrites frames.");
 	return true;
 }
 
@@ -182,13 +191,13 @@ static struct rp_phrase excuse(const struct rp_icrc_record *icrc)
 
 void rp_add_icrc_note(const struct rp_trace *trace, struct rp_report *report)
 {
-	const uint64_t blamed = UINT64_C(1) << RP_CAUSE_BAD_ICRC | UINT64_C(1)
-									   << RP_CAUSE_CORRUPTION;
+	bool blamed = rp_report_has(report, RP_CAUSE_BAD_ICRC) ||
+		      rp_report_has(report, RP_CAUSE_CORRUPTION);
 	const struct rp_hosts *worst = NULL;
 
 	RP_EACH_FLOW(flow, trace)
-		if (rp_flow_is_chosen(trace, flow) && !(flow->causes & blamed) &&
-		    !(flow->partner && flow->partner->causes & blamed) &&
+		if (rp_flow_is_chosen(trace, flow) &&
+		    !(blamed && (miscomputes(flow->hosts) || is_corrupted(flow->hosts))) &&
 		    flow->hosts->icrc.bad.count > (worst ? worst->icrc.bad.count : 0))
 			worst = flow->hosts;
 	if (worst)

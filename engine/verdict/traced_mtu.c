@@ -10,7 +10,8 @@ static struct rp_path path_of(const struct rp_flow *flow)
 
 static bool is_too_big(const struct rp_hosts *hosts)
 {
-	return hosts->icmp_errors.count && hosts->icmp.reason == RP_ICMP_TOO_BIG;
+	return hosts->icmp_errors.count && hosts->icmp.reason == RP_ICMP_TOO_BIG &&
+	       (hosts->largest_answered <= hosts->icmp.mtu + RP_ETH_BYTES || hosts->has_stuck_flow);
 }
 
 static bool has_holes(const struct rp_stall *stall)
@@ -145,6 +146,7 @@ static struct rp_finding *explain_forward(struct rp_report *report, struct rp_bl
 {
 	const struct rp_stall *stall = &blame.flow->requests.stall;
 	const struct rp_hosts *hosts = blame.flow->hosts;
+	const struct rp_class_record *class = rp_flow_class(blame.flow);
 	/* NAKs that go on during the stall show that the path has not simply broken. */
 	bool proven = stall->nak_frame > stall->first_frame && !has_holes(stall);
 	struct rp_finding *finding = rp_blame_find(
@@ -181,8 +183,13 @@ static struct rp_finding *explain_forward(struct rp_report *report, struct rp_bl
 			"frame %" PRIu64 ")",
 			hosts->largest_answered, RP_FRAME(hosts->back->answer_frame));
 	if (!proven && !has_holes(stall))
-		rp_finding_cite(finding,
-				"a path or a QP that failed at that very packet looks the same");
+		rp_finding_cite(finding, "%s looks the same",
+				class && !class->answer_frame
+					? rp_phrase("nothing with DSCP %u is answered at all, so a "
+						    "drop of that class",
+						    class->dscp)
+						  .s
+					: "a path or a QP that failed at that very packet");
 	return finding;
 }
 

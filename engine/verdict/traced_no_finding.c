@@ -85,7 +85,8 @@ static bool ends_unanswered(const struct rp_flow *flow)
 
 	return rp_flow_is_stuck(flow) ||
 	       (stall->passes && !stall->answered && !stall->moved_on && !stall->not_ready &&
-		rp_since(stall->began_ns, stall->last_ns) >= UNANSWERED_NS);
+		(rp_since(stall->began_ns, stall->last_ns) >= UNANSWERED_NS ||
+		 (flow->requests.answer_frame && !flow->requests.executed)));
 }
 
 /* Its first RNR NAK is its last word, as when the requester may not retry. */
@@ -94,6 +95,27 @@ static bool ends_not_ready(const struct rp_flow *flow)
 	const struct rp_answers *answers = rp_flow_answers(flow);
 
 	return answers->rnr_run && answers->rnr_run == answers->counts[RP_NAK_RNR];
+}
+
+static bool waits_in_vain(const struct rp_flow *flow)
+{
+	return flow->requests.waiting_ns >= RP_SECOND ||
+	       (flow->kind == RP_FLOW_RC && flow->requests.answer_frame &&
+		!flow->requests.executed);
+}
+
+static void declare_waiting(const struct rp_flow *flow, struct rp_report *report)
+{
+	struct rp_finding *finding = undetermined(
+		report, "requests are left without an ACK, and this view cannot tell why");
+
+	rp_finding_cite(finding,
+			"from %s; the last answer is frame %" PRIu64
+			", and the last request frame %" PRIu64,
+			rp_flow_text(flow).s, RP_FRAME(flow->requests.answer_frame),
+			RP_FRAME(flow->last_frame));
+	rp_finding_advise(finding,
+			  "Capture for longer, in both directions; or run 'rdmapkt diag'.");
 }
 
 static bool resends_unseen(const struct rp_flow *flow)
@@ -105,7 +127,8 @@ static bool resends_unseen(const struct rp_flow *flow)
 static bool is_answered(const struct rp_flow *flow)
 {
 	return flow->kind == RP_FLOW_RC && flow->requests.packets &&
-	       (flow->requests.acknowledged_frame || flow->hosts->back->has_unpaired_answers);
+	       (flow->requests.executed ||
+		(!flow->requests.answer_frame && flow->hosts->back->has_unpaired_answers));
 }
 
 static const struct rp_flow *first(const struct rp_trace *trace,
@@ -201,6 +224,8 @@ void rp_declare_trace(const struct rp_trace *trace, struct rp_report *report)
 		rp_finding_advise(
 			finding,
 			"If the job failed there, post receives sooner, and set rnr_retry to 7.");
+	} else if ((flow = first(trace, waits_in_vain))) {
+		declare_waiting(flow, report);
 	} else if ((flow = first(trace, resends_unseen))) {
 		finding = undetermined(
 			report,

@@ -6,7 +6,7 @@ struct totals {
 	struct rp_sightings missed, unreliable_gaps, losses, early, unexplained, reordered, strays;
 	struct rp_sightings rnr, ce_marks, cnps, rejections, icmp, short_lived, link_local, rocev1,
 		one_way;
-	struct rp_sightings two_classes;
+	struct rp_sightings two_classes, outages, left_open;
 	uint64_t missing;
 };
 
@@ -92,11 +92,12 @@ static void add_recoveries(struct totals *totals, const struct rp_flow *flow)
 	}
 	if (flow->causes & ~(UINT64_C(1) << RP_CAUSE_ECN))
 		return;
-	if (!rp_flow_is_stuck(flow)) {
+	if (!rp_flow_is_stuck(flow) && (rp_flow_losses(flow) || requests->executed)) {
 		rp_sightings_merge(&totals->losses, &answers->requests_lost);
 		rp_sightings_merge(&totals->losses, &requests->refilled);
 		rp_sightings_merge(&totals->losses, &requests->answers_lost);
 		rp_sightings_merge(&totals->losses, &requests->timeouts);
+		rp_sightings_merge(&totals->outages, &requests->outages);
 	}
 	rp_sightings_merge(&totals->early, &requests->early);
 	rp_sightings_merge(&totals->unexplained, &requests->unexplained);
@@ -135,6 +136,10 @@ static struct totals add_up(const struct rp_trace *trace)
 			continue;
 		add_recoveries(&totals, flow);
 		add_settings(&totals, flow);
+		add_flow(&totals.left_open,
+			 !flow->causes && flow->requests.unanswered_bytes &&
+				 rp_since(flow->last_ns, trace->last_ns) >= RP_SECOND,
+			 flow->last_frame);
 		rp_sightings_merge(&totals.ce_marks, &flow->ce_marks);
 		rp_sightings_merge(&totals.cnps, &flow->cnps);
 		if (!flow->causes && !flow->hosts->has_stuck_flow && !totals.icmp.count)
@@ -158,8 +163,12 @@ void rp_add_trace_notes(const struct rp_trace *trace, struct rp_report *report)
 	     "in the PSNs of UC, which never resends: lost on the wire, or missed by the capture");
 	note(report, "one-direction", &totals.one_way, "connection",
 	     "with one direction unseen, or not paired");
-	note(report, "loss", &totals.losses, "frame",
-	     "lost and recovered, which is too rare for a finding");
+	note(report, "loss", &totals.losses, "time",
+	     "a requester recovered from loss, which is too rare for a finding");
+	note(report, "unanswered", &totals.left_open, "connection",
+	     "whose last requests have no ACK here, and are not resent either");
+	note(report, "outage", &totals.outages, "outage",
+	     "in which one packet was resent three times or more");
 	note(report, "early-resends", &totals.early, "time",
 	     "a requester resent although nothing was lost: adaptive retransmission, or a short "
 	     "timeout");

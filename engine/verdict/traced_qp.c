@@ -14,7 +14,7 @@ static uint64_t weigh_psn(const struct rp_flow *flow)
 	if (flow->kind != RP_FLOW_RC || !rp_flow_stalls(flow) ||
 	    !rp_flow_answers(flow)->first_frame)
 		return 0;
-	if (!requests->acknowledged_frame)
+	if (!requests->answer_frame)
 		return 2;
 	return requests->stall.unseen && requests->stall.starts_message &&
 	       !requests->verbs_executed && !requests->stall.skips;
@@ -40,7 +40,7 @@ RP_RULE(rp_traced_psn_mismatch)
 			"the %s in frame %" PRIu64
 			" names a PSN that the capture does not have; %s",
 			is_nak ? "sequence NAK" : "ACK", RP_FRAME(answers->first_frame),
-			blame.flow->requests.acknowledged_frame
+			blame.flow->requests.answer_frame
 				? "a first message that is too large for the path looks the same"
 				: "only its source port ties it to these requests");
 	rp_finding_advise(finding,

@@ -94,7 +94,8 @@ static const struct rp_flow *short_lived(const struct rp_flow *flow)
 {
 	const struct rp_stall *stall = &flow->requests.stall;
 
-	if (is_unheard(flow) && flow->hop_limit <= 1)
+	if (rp_flow_is_unanswered(flow) && flow->hop_limit <= 1 &&
+	    flow->hosts->least_answered_hops != 1)
 		return flow;
 	if (rp_flow_stalls(flow) && stall->ignored_answers >= 2 && flow->partner &&
 	    stall->psn == flow->requests.first_psn && flow->partner->hop_limit <= 1)
@@ -121,6 +122,11 @@ static bool explain_hop_limit(struct rp_trace *trace, struct rp_report *report)
 				"the %s have hop limit %u, so the next router drops them",
 				sender == flow ? "requests" : "answers", sender->hop_limit);
 	rp_cite_stall(finding, flow);
+	if (flow->hosts->least_answered_hops > 1 && sender == flow)
+		rp_finding_cite(finding,
+				"frames with hop limit %u are answered, as in frame %" PRIu64,
+				flow->hosts->least_answered_hops,
+				RP_FRAME(flow->hosts->back->answer_frame));
 	rp_finding_cite(finding,
 			"no ICMP error confirms it; if no router lies ahead, a filter or a "
 			"wrong QPN is just as silent");
@@ -238,15 +244,15 @@ RP_RULE(rp_traced_qp_silent)
 		return false;
 	finding = rp_blame_find(report, blame, RP_CAUSE_QP_SILENT, RP_LIKELY, "QP 0x%06x on %s %s",
 				flow->qpn, rp_gid_text(&flow->hosts->dst).s,
-				flow->requests.acknowledged_frame ? "has stopped answering"
-								  : "does not answer");
+				flow->requests.answer_frame ? "has stopped answering"
+							    : "does not answer");
 	rp_cite_stall(finding, flow);
-	if (flow->requests.acknowledged_frame)
+	if (flow->requests.answer_frame)
 		rp_finding_cite(finding,
 				"its last answer is frame %" PRIu64
 				"; a path that broke, or a fatal NAK "
 				"that was lost, looks the same",
-				RP_FRAME(flow->requests.acknowledged_frame));
+				RP_FRAME(flow->requests.answer_frame));
 	else
 		rp_finding_cite(finding,
 				"that host answers other RoCE frames (frame %" PRIu64

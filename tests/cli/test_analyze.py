@@ -325,6 +325,55 @@ def test_a_qpn_that_is_used_again():
     assert [each["requester"]["resends"] for each in run.json["connections"]] == [0, 0]
 
 
+@pytest.mark.parametrize("same_port", [True, False])
+def test_runs_that_all_begin_at_psn_0(same_port):
+    def run(index):
+        way = Way(sport=0xc000 + (0 if same_port else index))
+        return Traffic(way=way, psn=0, start=3 * index * SECOND).run()
+
+    assert assert_found(merged(*map(run, range(4))), "ok").topics == []
+
+
+def test_lost_answers_with_a_long_timeout_are_no_new_run():
+    assert_found(Traffic(reverse=nothing, at="responder", timeout=4 * SECOND).run(), "wire/loss")
+
+
+def test_without_an_ack_it_is_never_ok():
+    hole = Traffic(size=4400, pmtu=4096, forward=above(1518), window=2).run()
+    assert_undetermined(analyze(hole[:5]))
+    assert_undetermined(analyze([(0, frame) for _, frame in hole]))
+    way = Way()
+    frames = [way.frame(p.SEND, 0), way.back().frame(p.ACK, 0)]
+    frames += [way.frame(p.SEND, psn) for psn in range(1, 30)]
+    assert_undetermined(analyze(p.spaced(frames, 100 * MS)), "without an ACK")
+
+
+def test_a_sick_qp_beside_a_healthy_one_of_the_same_host():
+    healthy = Traffic(**second()).run()
+    assert_found(merged(healthy, Traffic(way=Way(ttl=1), forward=nothing).run()),
+                 "wire/ttl-expired")
+    spoilt = Traffic(at="responder", forward=damage, start=MS).run()
+    assert_found(merged(healthy, spoilt), "wire/corruption")
+
+
+def test_an_icmp_error_that_the_traffic_belies_is_a_note():
+    records = Traffic(size=4096, pmtu=4096, start=MS).run()
+    error = (0, p.icmp_error(records[0][1], 3, 4, 1500))
+    assert assert_found([error] + records, "ok").topics == ["icmp"]
+
+
+def test_marks_that_only_the_second_copy_has():
+    records = Traffic().run()
+    marked = [(time + US, frame[:15] + b"\x03" + frame[16:]) for time, frame in from_host(records)]
+    assert_found(merged(records, marked), "congestion/ecn")
+
+
+def test_a_missed_rnr_nak_is_no_loss():
+    records = not_ready(lambda psn: psn % 5 == 0)
+    naks = [record for record in records if record[1][54] == p.RNR and len(record[1]) == 62]
+    assert_found([record for record in records if record not in naks[::8]], "qp/rnr")
+
+
 def test_beyond_the_limit_it_says_so():
     run = analyze(many(30, window=1, messages=1, delay=1, psn=0x1234), "--max-connections 10")
     assert_undetermined(run, "more connections")

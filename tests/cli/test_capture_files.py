@@ -108,6 +108,8 @@ VARIANTS = {
     "cut by a mirror": changed(lambda frame: frame[:150]),
     "seen twice": mirrored(0),
     "seen twice, a little later": mirrored(5 * p.US),
+    "seen again 5 ms later": mirrored(5 * p.MS),
+    "seen three times": lambda seen: p.pcap(merged(seen, seen, seen)),
     "seen before and after a router": mirrored(200 * p.US, lambda frame: p.flipped(frame, 22)),
 }
 
@@ -146,6 +148,12 @@ def test_a_snap_length_that_keeps_only_the_bth_and_one_that_does_not():
     run = analyze(p.pcap(records(), snap=58))
     assert essence(run)[3] == clean()[3] and "truncated" in run.topics
     assert_undetermined(analyze(p.pcap(records(), snap=48)), "cut too short", "snap length")
+
+
+def test_an_fcs_in_the_place_of_the_icrc():
+    frame = p.Way().frame(p.SEND, 1, 64)
+    (line,) = objects(decode([(0, with_fcs(frame[:-2]))], "--json"))
+    assert line["icrc"] == "truncated"
 
 
 def test_stdin(tmp_path):

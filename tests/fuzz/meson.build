@@ -3,6 +3,7 @@ fuzzers = []
 foreach name, more : {
   'frame': files('../../apps/frame_json.c', '../../apps/frame_text.c', '../../apps/line.c'),
   'capture': [],
+  'flow': [],
   'tracker': [],
 }
   fuzzers += build_target('fuzz_' + name, name + '.c', get_option('fuzz') ? more : [],

@@ -21,10 +21,12 @@ RECORDS = p.spaced(FRAMES) + Traffic(size=8, messages=6, forward=every(3)).run()
 SEEDS = {
     "frame": [b"\0" + frame for frame in FRAMES + TUNNELS],
     "capture": [p.pcap(RECORDS), p.pcapng(RECORDS, ">"), gzip.compress(p.pcapng(RECORDS))],
+    "flow": [(ROOT / "flows" / f"{name}.yaml").read_bytes()
+             for name in ("atomics", "cm-connect", "wrong-gid", "ce-cnp", "psn-wrap")],
     "tracker": [bytes([0, p.WRITE, 8, 3, 0, 0x12] * 5 + [1, p.ACK, 8, 0, p.SEQUENCE, 0]),
                 bytes([0, p.READ, 8, 5, 0, 0x12, 1, p.RESPONSE_LAST, 9, 1, 0, 0] * 5)],
 }
-RUNS = {"frame": 10000, "capture": 600, "tracker": 600}
+RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600}
 
 
 @pytest.mark.parametrize("long", [False, pytest.param(True, marks=pytest.mark.soak)])

@@ -15,7 +15,8 @@ import tempfile
 HERE = pathlib.Path(__file__).resolve().parent
 MODULES = ["virtio_pci", "virtio_net", "crc32_generic", "rdma_rxe", "rdma_ucm", "8021q",
            "9pnet_virtio", "9p", "vfio_iommu_type1", "vfio-pci", "bonding", "e1000e", "sch_netem"]
-TOOLS = ["ip", "tc", "rdma", "rping", "ib_write_bw", "ib_read_bw", "ib_send_bw", "ibv_devinfo"]
+TOOLS = ["ip", "tc", "rdma", "rping", "ib_write_bw", "ib_read_bw", "ib_send_bw", "ib_atomic_bw",
+         "ibv_devinfo"]
 os.environ["PATH"] += ":/usr/sbin:/sbin"
 
 

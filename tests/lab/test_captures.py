@@ -97,7 +97,7 @@ def test_stock_tools(lab, tester, case, tmp_path):
     runs = {point: rdmapkt("analyze --json", tmp_path / point) for point in POINTS}
     verdicts = verdict_of(runs["requester"]), verdict_of(runs["responder"])
     assert verdicts == (case.verdicts * 2)[:2]
-    assert verdict_of(runs["both"]) in verdicts + ("wire/corruption",) * ("sport" in case.rule)
+    assert verdict_of(runs["both"]) in verdicts
     for run in runs.values():
         assert len(run.causes) <= 1
         assert not case.direction or run.json["verdict"]["direction"] == case.direction
