@@ -82,7 +82,7 @@ static bool make_listing(const struct source *source, struct listing *listing)
 		    (only_if_sick && !sickness(flow) &&
 		     !(opt->capture.filter.errors && troubles(flow))))
 			continue;
-		entry = rp_list_add(&listing->flows);
+		entry = rp_list_add(&listing->flows); /* NOLINT(bugprone-sizeof-expression) */
 		if (!entry)
 			return false;
 		*entry = flow;

@@ -14,7 +14,7 @@ struct rp_pairing {
 };
 
 /* To be called after each request of a stream that has no partner. */
-void rp_pairing_offer(struct rp_pairing *pairing, struct rp_stream *requester);
+void rp_pairing_offer(struct rp_pairing *pairing, struct rp_stream *s);
 
 void rp_pairing_withdraw(struct rp_stream *s);
 

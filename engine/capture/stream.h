@@ -74,10 +74,10 @@ bool rp_stream_is_over(const struct rp_stream *s, const struct rp_frame *frame);
 void rp_stream_request(struct rp_stream *s, struct rp_frame *frame);
 
 /* @s sent the answer. */
-void rp_stream_answer(struct rp_stream *s, struct rp_frame *frame);
+void rp_stream_answer(struct rp_stream *responder, struct rp_frame *frame);
 
 /* The same for an answer that the requester should have dropped for its ICRC. */
-void rp_stream_damaged_answer(struct rp_stream *s, const struct rp_frame *frame);
+void rp_stream_damaged_answer(struct rp_stream *responder, const struct rp_frame *frame);
 
 /* The capture has ended. */
 void rp_stream_finish(struct rp_stream *s);

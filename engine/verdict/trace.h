@@ -220,9 +220,10 @@ struct rp_trace {
 	bool filtered;
 };
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define RP_EACH_FLOW(flow, trace)                                                                  \
 	for (struct rp_flow *flow = (trace)->flows; flow; flow = flow->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Works out the totals of the hosts and their classes. The rules change those of loss. */
 void rp_trace_sum(struct rp_trace *trace);

@@ -1,4 +1,4 @@
-"""What analyze finds, in traffic that the tests make up. tests/lab/test_captures.py has real QPs."""
+"""What analyze finds in made-up traffic. tests/lab/test_captures.py has real QPs."""
 import dataclasses
 import xml.etree.ElementTree
 
@@ -313,7 +313,8 @@ def test_among_thousands_the_sick_come_first():
 def test_requesters_that_cannot_be_told_apart_are_not_paired_by_guess():
     def one(index):
         way = Way(dqpn=0x100 + index, sport=0xc000 + index)
-        return Traffic(way=way, back=way.back(0x200 + index, sport=0xd000), psn=0, start=index).run()
+        back = way.back(0x200 + index, sport=0xd000)
+        return Traffic(way=way, back=back, psn=0, start=index).run()
 
     run = assert_found(merged(*map(one, range(3))), "ok")
     assert not any(each["paired"] for each in run.json["connections"])

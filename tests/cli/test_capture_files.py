@@ -57,7 +57,7 @@ def with_fcs(frame):
 
 
 def mirrored(delay, change=lambda frame: frame):
-    return lambda seen: p.pcap(merged(seen, [(time + delay, change(frame)) for time, frame in seen]))
+    return lambda seen: p.pcap(merged(seen, [(at + delay, change(frame)) for at, frame in seen]))
 
 
 def mixed_interfaces(seen):
@@ -130,7 +130,7 @@ def test_variant(name):
     assert essence(analyze(VARIANTS[name](records()))) == clean()
 
 
-@pytest.mark.parametrize("name", [name for name in VARIANTS if "twice" in name or "two int" in name])
+@pytest.mark.parametrize("name", [n for n in VARIANTS if "twice" in n or "two int" in n])
 def test_copies_where_resends_are_the_same_bit_for_bit(name):
     run = analyze(VARIANTS[name](records(counts=False)))
     assert essence(run) == clean(counts=False) == clean()

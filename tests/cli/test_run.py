@@ -55,7 +55,8 @@ def test_each_shipped_flow_is_listed_and_says_whether_it_is_fatal():
 
 def test_they_run_by_name_once_installed(tmp_path):
     process.check("meson install --no-rebuild -C", BUILD, "--destdir", tmp_path)
-    run = rdmapkt("run --loopback --json -W 5 Go_Back_N", program=next(tmp_path.rglob("bin/rdmapkt")))
+    installed = next(tmp_path.rglob("bin/rdmapkt"))
+    run = rdmapkt("run --loopback --json -W 5 Go_Back_N", program=installed)
     assert results(run) == {"go-back-n": "passed"}
     assert run.json["flows"][0]["file"].startswith(str(tmp_path))
 
@@ -156,7 +157,8 @@ def test_a_mistake_is_named_before_any_port_opens(tmp_path, text, phrases):
 
 
 def test_text_keeps_its_letters_and_loses_its_control_characters(tmp_path):
-    paths = flows(tmp_path, {"text": steps(EXPECT, head='about: "Größe\\e[2J\\x9b ' + "語" * 99 + '"\n')})
+    head = 'about: "Größe\\e[2J\\x9b ' + "語" * 99 + '"\n'
+    paths = flows(tmp_path, {"text": steps(EXPECT, head=head)})
     (flow,) = rdmapkt("run --list --json", paths).json["flows"]
     assert flow["about"] == "Größe [2J   " + "語" * 48
 

@@ -83,8 +83,9 @@ def record(lab, tester, case, directory):
     timeout = "-u 14" if case.rule else "-u 20"
     with (lab.guest.server(case.op, f"{case.flags} {timeout}", ends[0]) as server,
           lab.switch.rules(case.rule), recording(lab.switch, directory)):
+        limit = 3 if {MTU, OPEN} & set(case.verdicts) else 60
         print(tester.attempt(
-            f"timeout {3 if {MTU, OPEN} & set(case.verdicts) else 60} ib_{case.op}_bw -F -d rxe0 -x "
+            f"timeout {limit} ib_{case.op}_bw -F -d rxe0 -x "
             f"{tester.gid_index(ends[1])} {case.flags} {timeout} {case.client} -p {server.port} "
             f"{guest.IPV4}")[1][-300:])
     return ends
