@@ -68,6 +68,8 @@ static int add_named(struct library *library, const char *word, const glob_t *sh
 		if (rp_spelling_is(&spelling, name_of(shipped->gl_pathv[i]).s) ||
 		    rp_spelt_alike(word, strrchr(shipped->gl_pathv[i], '/') + 1))
 			return add(library, shipped->gl_pathv[i], true, err);
+	if (strstr(word, ".yaml") || strstr(word, ".yml"))
+		return add(library, word, true, err);
 	return rp_fail(
 		err, ENOENT,
 		"'%.80s' is neither a file nor a shipped flow; %s (a host name goes in --dgid)",

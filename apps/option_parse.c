@@ -104,7 +104,10 @@ static int read_long(struct reading *reading, const char *typed)
 	if (reading->opt->command == SEND && memchr(typed, '.', bytes))
 		return read_field_option(reading, typed, bytes);
 	if (find_long(reading, typed, (int)bytes, &spec))
-		return -EINVAL;
+		return reading->opt->command == SEND &&
+				       rp_recipe_knows(rp_phrase("%.*s", (int)bytes, typed).s)
+			       ? read_field_option(reading, typed, bytes)
+			       : -EINVAL;
 	snprintf(as, sizeof(as), "--%s", spec->name);
 	return apply(reading, spec, as, typed[bytes] ? typed + bytes + 1 : NULL);
 }

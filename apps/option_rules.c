@@ -223,5 +223,8 @@ int options_settle(struct options *opt, struct rp_error *err)
 		return rp_fail(err, EINVAL,
 			       "options such as -j, -k and --ethertype shape raw frames; for RoCE, "
 			       "use --sgid, PEER and --sport");
+	if (opt->address.rocev1 && opt->address.sport.set)
+		return rp_fail(err, EINVAL,
+			       "RoCEv1 has no UDP header; leave out --sport or --rocev1");
 	return options_settle_qp(opt, err);
 }

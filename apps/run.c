@@ -61,6 +61,8 @@ static void run_flow(struct run_peer *peer, struct rp_dialogue *dialogue, struct
 
 	s->qp->path = s->ep.path;
 	rp_dialogue_begin(dialogue, s->qp);
+	if (!rp_script_needs_qp(script))
+		dialogue->scene.qp.remote_qpn = 0;
 	rp_runner_run(dialogue, script, patience_ns, result);
 	if (rp_script_needs_qp(script) && !run_peer_survives(peer, dialogue, flow, patience_ns) &&
 	    !script->fatal && result->outcome == RP_FLOW_PASSED && !rp_stop_requested())

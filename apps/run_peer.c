@@ -153,9 +153,12 @@ bool run_peer_prepare(struct run_peer *peer, struct flow *flow)
 		connect_for(peer, script);
 	if (unmet(peer, flow))
 		return skip_unfit(peer, flow);
-	flow->result.reason = peer->connected	? rp_phrase("needs a QP that starts at PSN 0x%06x, "
-							      "and this peer chooses its own",
-							    (uint32_t)script->first_psn.value)
+	flow->result.reason = peer->connected
+				      ? rp_phrase("needs a QP that starts at PSN 0x%06x, "
+						  "and %s",
+						  (uint32_t)script->first_psn.value,
+						  s->opt->qp.psn.set ? "--psn names another"
+								     : "this peer chooses its own")
 			      : peer->lost.s[0] ? peer->lost
 						: rp_phrase("the peer cannot be reached");
 	return peer->connected && rp_or(script->first_psn, s->qp->psn) == s->qp->psn;

@@ -50,7 +50,8 @@ static void tell(void *context, const struct rp_frame *frame, bool sent)
 
 	teller->start_ns = teller->start_ns ? teller->start_ns : frame->record.time_ns;
 	teller->asked |= sent && asks_for_an_answer(frame);
-	teller->answered |= !sent && frame->kind == RP_FRAME_ROCE;
+	teller->answered |=
+		!sent && frame->kind == RP_FRAME_ROCE && frame->pkt.bth.opcode != RP_CNP;
 	if (output->json)
 		json_array_append_new(sent ? teller->sent : teller->answers,
 				      json_frame(teller, frame));
@@ -148,12 +149,14 @@ static enum status converse(struct session *s, struct teller *teller)
 	s->qp->path = s->ep.path;
 	dialogue.scene.port = (uint16_t)rp_or(opt->qp.cm_port, RP_SERVE_PORT);
 	rp_dialogue_begin(&dialogue, s->qp);
+	if (recipe->cm)
+		dialogue.scene.qp.remote_qpn = (uint32_t)opt->qp.dqpn.value;
 	for (uint32_t i = 0; !result && i < rp_recipe_count(recipe) && !rp_stop_requested(); i++)
 		result = rp_dialogue_send(&dialogue, recipe, i, &s->err);
 	for (deadline = rp_now() + patience_ns;
 	     !result && rp_now() < deadline && !rp_stop_requested();)
 		rp_dialogue_next(&dialogue, ~0u, rp_since(rp_now(), deadline));
-	if (!result && !dialogue.heard && patience_ns)
+	if (!result && patience_ns && (teller->asked ? !teller->answered : !dialogue.heard))
 		fprintf(s->progress, "No answer in %s.\n", rp_phrase_time(patience_ns).s);
 	rp_dialogue_end(&dialogue);
 	/* What the peer counts as damage is what we were asked to send. */

@@ -79,9 +79,16 @@ static struct rp_vantage *vantage_of(struct rp_twin *twin, const struct rp_frame
 /* Most captures have no copies. Once that is clear, a part that stays in the cache will do. */
 static struct rp_twin *slot_for(struct rp_twins *twins, uint64_t print, bool suspect)
 {
+	struct rp_twin *first = &twins->recent[print % RP_TWINS_KEPT];
+	struct rp_twin *second = &twins->recent[(print + RP_TWINS_KEPT / 2) % RP_TWINS_KEPT];
+
 	twins->unsuspected = suspect ? 0 : twins->unsuspected + 1;
-	return &twins->recent[twins->unsuspected < RP_TWINS_KEPT ? print % RP_TWINS_KEPT
-								 : print % NARROW];
+	if (twins->unsuspected >= RP_TWINS_KEPT)
+		return &twins->recent[print % NARROW];
+	/* Two slots, so that a frame of another flow cannot push one out before its copy comes. */
+	if (first->print == print || second->print == print)
+		return first->print == print ? first : second;
+	return first->frame <= second->frame ? first : second;
 }
 
 static bool is_twin(struct rp_twins *twins, const struct rp_stream *s, const struct rp_frame *frame)

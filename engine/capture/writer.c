@@ -14,10 +14,14 @@ struct rp_capture_writer {
 
 int rp_capture_create(const char *path, struct rp_capture_writer **writer, struct rp_error *err)
 {
-	FILE *file = fopen(path, "we");
 	pcap_dumper_t *dumper;
 	pcap_t *format;
+	FILE *file;
 
+	if (!strcmp(path, "-"))
+		return rp_fail(err, EINVAL,
+			       "standard output carries the report; give --pcap a file or a FIFO");
+	file = fopen(path, "we");
 	if (!file)
 		return rp_fail(err, EIO,
 			       "cannot create %s: %s; give --pcap a path you may write to", path,

@@ -1,4 +1,6 @@
 /* From a recipe to its frame. What it leaves out is as in a valid packet of the connection. */
+#include <inttypes.h>
+
 #include "flow/recipe.h"
 #include "wire/build.h"
 #include "wire/bytes.h"
@@ -22,6 +24,31 @@ static uint64_t evaluate(const struct rp_setting *setting, const struct rp_scene
 	};
 
 	return rp_value_of(&setting->value, symbols);
+}
+
+/* Where "rkey + 1" or "psn - 1" leaves the field that it belongs in, it wraps. */
+static bool may_wrap(const struct rp_setting *setting)
+{
+	const uint64_t *times = setting->value.times;
+
+	return setting->mask == RP_PSN_MASK ? times[RP_SYMBOL_PSN] || times[RP_SYMBOL_DQPN]
+					    : setting->mask == UINT32_MAX && times[RP_SYMBOL_RKEY];
+}
+
+int rp_recipe_check_sums(const struct rp_recipe *recipe, const struct rp_scene *scene,
+			 struct rp_error *err)
+{
+	RP_EACH(setting, recipe->settings) {
+		uint64_t value = evaluate(setting, scene);
+
+		if (!rp_value_is_constant(&setting->value) && value > setting->mask &&
+		    !may_wrap(setting))
+			return rp_fail(err, ERANGE,
+				       "%s comes to %" PRId64
+				       " on this connection; use 0 to %" PRIu64,
+				       setting->name, (int64_t)value, setting->mask);
+	}
+	return 0;
 }
 
 static uint64_t value_or(const struct rp_recipe *recipe, const char *name,
@@ -73,8 +100,10 @@ static void begin_roce(const struct rp_recipe *recipe, const struct rp_scene *sc
 	const struct rp_qp *qp = &scene->qp;
 	bool is_cnp = recipe->opcode == RP_CNP;
 
-	rp_qp_packet(qp, recipe->opcode,
-		     is_cnp ? 0 : rp_psn_add(qp->psn, psn_offset(recipe, scene, index)), pkt);
+	rp_qp_packet(
+		qp, recipe->opcode,
+		is_cnp ? 0 : rp_psn_add(qp->psn, scene->psns_on + psn_offset(recipe, scene, index)),
+		pkt);
 	pkt->bth.ackreq =
 		recipe->opcode < RP_UC && rp_opcode_is_request(opcode) && opcode->place & RP_LAST;
 	pkt->bth.becn = is_cnp;
@@ -174,7 +203,7 @@ uint32_t rp_recipe_compose(const struct rp_recipe *recipe, const struct rp_scene
 		pkt.payload = payload;
 		pkt.payload_bytes = (uint32_t)payload_bytes;
 	}
-	if (set_fields(recipe, scene, index, &pkt, err))
+	if (rp_recipe_check_sums(recipe, scene, err) || set_fields(recipe, scene, index, &pkt, err))
 		return 0;
 	bytes = rp_frame_build(&pkt, frame, RP_FRAME_MAX_BYTES);
 	wanted = value_or(recipe, "frame_bytes", scene, bytes);

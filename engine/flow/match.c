@@ -105,13 +105,14 @@ static struct rp_maybe number_in(const struct rp_frame *frame, const struct rp_s
 	}
 }
 
-/* The pattern must fill the payload, and be there at least once. */
+/* The pattern must fill the payload; and be there whole, unless a length is given. */
 static bool payload_matches(const struct rp_recipe *recipe, const struct rp_packet *pkt,
 			    struct rp_mismatch *mismatch)
 {
-	bool padded = recipe->kind == RP_RECIPE_RAW && !rp_recipe_find(recipe, "payload_bytes");
-	uint64_t bytes =
-		padded ? recipe->pattern_bytes : rp_max(pkt->payload_bytes, recipe->pattern_bytes);
+	uint64_t bytes = rp_recipe_find(recipe, "payload_bytes") ? pkt->payload_bytes
+			 : recipe->kind == RP_RECIPE_RAW
+				 ? recipe->pattern_bytes /* it may be padded */
+				 : rp_max(pkt->payload_bytes, recipe->pattern_bytes);
 
 	for (uint32_t i = 0; i < bytes; i++) {
 		uint8_t wanted = recipe->payload[i % recipe->pattern_bytes];

@@ -102,7 +102,8 @@ static bool find_cm_field(enum rp_cm_kind kind, struct rp_spelling *spelling,
 	uint64_t unused;
 
 	while (kind && rp_cm_next_field(&message, &index, &setting->name, &unused)) {
-		if (!rp_spelling_is(spelling, setting->name))
+		if (!rp_spelling_is(spelling, setting->name) &&
+		    !rp_spelling_is(spelling, setting->name + strlen("cm.")))
 			continue;
 		rp_cm_find_field(&message, setting->name, &bits);
 		setting->kind = RP_SET_CM_FIELD;
@@ -125,11 +126,18 @@ static int refuse_name(const struct rp_recipe *recipe, const struct rp_spelling 
 			       : opcode			     ? opcode
 							     : "that opcode",
 			       field->name);
+	if (rp_spelt_alike(spelling->typed, "within") || rp_spelt_alike(spelling->typed, "feature"))
+		return rp_fail(
+			err, ENOENT,
+			"'%s' belongs to the step; put it after the braces, on a line of its own",
+			spelling->typed);
 	if (!recipe->cm && !strncasecmp(spelling->typed, "cm.", 3))
 		return rp_fail(err, ENOENT, "'%s' is for a CM message; name one, like cm: REQ",
 			       rp_phrase_quote(spelling->typed).s);
 	return rp_fail(err, ENOENT, "'%s' is no field of this frame; did you mean '%s'?",
-		       rp_phrase_quote(spelling->typed).s, spelling->nearest);
+		       rp_phrase_quote(spelling->typed).s,
+		       rp_spelt_alike(spelling->typed, "size") ? "payload_bytes"
+							       : spelling->nearest);
 }
 
 /* Sets the name, kind and mask; and *@field for a field of the table. */
@@ -159,6 +167,15 @@ static int identify(const struct rp_recipe *recipe, const char *name, struct rp_
 	}
 	return find_cm_field(recipe->cm, &spelling, setting) ? 0
 							     : refuse_name(recipe, &spelling, err);
+}
+
+bool rp_recipe_knows(const char *name)
+{
+	const struct rp_field *field;
+	struct rp_setting setting = { 0 };
+	struct rp_error unused;
+
+	return !identify(&(struct rp_recipe){ .expected = true }, name, &setting, &field, &unused);
 }
 
 /* The prefix "rc-" may be left out, and a NAK may have "nak-". */
@@ -211,6 +228,10 @@ static int read_number(const struct rp_recipe *recipe, struct rp_setting *settin
 
 	if (find_word(setting, &spelling))
 		return 0;
+	if (!strcmp(setting->name, "aeth.syndrome") && rp_spelt_alike(text, "nak"))
+		return rp_fail(err, EINVAL,
+			       "there are several NAKs; use rnr, sequence, invalid-request, "
+			       "remote-access or remote-operation");
 	if (spelling.nearest[0] && (!isdigit((unsigned char)*text) || setting->kind == RP_SET_CM))
 		return rp_fail(err, EINVAL, "'%s' is no value of %s; did you mean '%s'?",
 			       rp_phrase_quote(text).s, setting->name, spelling.nearest);
@@ -338,28 +359,30 @@ static bool is_just(const struct rp_value *value, enum rp_symbol symbol)
 	return !memcmp(value, &alone, sizeof(alone));
 }
 
-/* With these, a raw frame's payload can be anything that a host or a switch acts on. */
-static bool is_live_type(uint64_t type)
+/* These choose the receiver, or make it take the payload for headers. */
+static const char *const steering[] = { "vlan.tpid", "ip.dst",	"ip.ihl",      "ip.protocol",
+					"udp.dport", "cm.guid", "cm.remote_id" };
+
+static bool is_hazard(const struct rp_setting *setting)
 {
-	return type == RP_TYPE_IPV4 || type == RP_TYPE_IPV6 || type == RP_TYPE_ARP ||
-	       type == RP_TYPE_ROCEV1 || type == RP_TYPE_VLAN || type == RP_TYPE_MAC_CONTROL;
+	const struct rp_value *value = &setting->value;
+
+	for (size_t i = 0; i < RP_COUNT(steering); i++)
+		if (!strcmp(setting->name, steering[i]))
+			return true;
+	if (!strcmp(setting->name, "eth.type"))
+		return value->constant != RP_TYPE_EXPERIMENTAL &&
+		       value->constant != RP_TYPE_EXPERIMENTAL + 1;
+	if (!strcmp(setting->name, "bth.dqpn"))
+		return !is_just(value, RP_SYMBOL_DQPN) && !is_just(value, RP_SYMBOL_UNUSED_QPN);
+	return setting->kind == RP_SET_ADDRESS;
 }
 
 const struct rp_setting *rp_recipe_hazard(const struct rp_recipe *recipe)
 {
-	RP_EACH(setting, recipe->settings) {
-		if (recipe->expected)
-			break;
-		if (setting->kind == RP_SET_ADDRESS || !strcmp(setting->name, "ip.dst") ||
-		    !strcmp(setting->name, "cm.guid") || !strcmp(setting->name, "cm.remote_id") ||
-		    (recipe->kind == RP_RECIPE_RAW && !strcmp(setting->name, "eth.type") &&
-		     is_live_type(setting->value.constant)))
+	RP_EACH(setting, recipe->settings)
+		if (!recipe->expected && is_hazard(setting))
 			return setting;
-		if (!strcmp(setting->name, "bth.dqpn") &&
-		    !is_just(&setting->value, RP_SYMBOL_DQPN) &&
-		    !is_just(&setting->value, RP_SYMBOL_UNUSED_QPN))
-			return setting;
-	}
 	return NULL;
 }
 

@@ -56,6 +56,9 @@ struct rp_recipe {
 /* Those that decide which headers the frame has. They must be set first. */
 bool rp_recipe_is_shaped_by(const char *name);
 
+/* True if some frame has a field of that name. */
+bool rp_recipe_knows(const char *name);
+
 /* -ENOENT if the name is at fault, and -EINVAL if the value is. */
 int rp_recipe_set(struct rp_recipe *recipe, const char *name, const char *text, unsigned int line,
 		  struct rp_error *err);
@@ -74,7 +77,8 @@ static inline uint32_t rp_recipe_count(const struct rp_recipe *recipe)
 
 /* What the names in a recipe stand for. */
 struct rp_scene {
-	struct rp_qp qp; /* its PSN is the first of the flow */
+	struct rp_qp qp;  /* its PSN is the first of the flow; without a peer's QP, that QPN is 0 */
+	uint32_t psns_on; /* from that PSN to the one after the latest request */
 	uint16_t port;
 	struct rp_maybe original;
 	struct rp_cm_message call;  /* our REQ, with its IDs */
@@ -84,6 +88,10 @@ struct rp_scene {
 /* For the @index-th frame of a recipe that repeats. In compose.c. */
 uint64_t rp_setting_value(const struct rp_setting *setting, const struct rp_recipe *recipe,
 			  const struct rp_scene *scene, uint32_t index);
+
+/* Fails if one does not fit its field. */
+int rp_recipe_check_sums(const struct rp_recipe *recipe, const struct rp_scene *scene,
+			 struct rp_error *err);
 
 /* Returns the length of the frame, or 0 with a message. */
 uint32_t rp_recipe_compose(const struct rp_recipe *recipe, const struct rp_scene *scene,

@@ -108,6 +108,10 @@ static int read_field(const struct rp_document *document, const char *name, yaml
 	struct rp_error why;
 	int result = text ? rp_recipe_set(recipe, name, text, line_of(value), &why) : -EINVAL;
 
+	if (strchr(name, ':'))
+		return rp_document_fail(document, name_at,
+					"'%s' is read as one word; put a space after the colon",
+					rp_phrase_quote(name).s);
 	if (!result || !text)
 		return result;
 	return rp_document_fail(document, result == -ENOENT ? name_at : value->start_mark, "%s",
@@ -298,7 +302,13 @@ static int read_root(struct rp_document *document, struct rp_script *script)
 	    (values[FIRST_PSN] &&
 	     read_constant(document, values[FIRST_PSN], RP_PSN_MASK, &script->first_psn.value)))
 		return -EINVAL;
-	return read_steps(document, values[STEPS], script);
+	if (read_steps(document, values[STEPS], script))
+		return -EINVAL;
+	if (values[FIRST_PSN] && !rp_script_needs_qp(script))
+		return rp_document_fail(
+			document, values[FIRST_PSN]->start_mark,
+			"this flow is given no QP, so it has no first PSN; leave it out");
+	return 0;
 }
 
 int rp_script_read(struct rp_script *script, const char *name, const uint8_t *text, size_t bytes,

@@ -8,7 +8,8 @@
 #include "base/phrase.h"
 #include "base/spelling.h"
 
-#define SPACE " \t"
+#define SPACE	 " \t"
+#define NO_MINUS "unused-" /* the one dash that is part of a name */
 
 static const char *const symbol_names[RP_SYMBOLS] = {
 	[RP_SYMBOL_PSN] = "psn",
@@ -24,6 +25,7 @@ static const char *const symbol_names[RP_SYMBOLS] = {
 
 struct term {
 	uint64_t factor;
+	bool negative;
 	int symbol; /* -1: none */
 };
 
@@ -41,10 +43,15 @@ static int take_word(const char *word, struct term *term, struct rp_error *err)
 	char *end;
 
 	if (isdigit((unsigned char)*word)) {
+		uint64_t number;
+
 		errno = 0;
-		term->factor *=
-			strtoull(word, &end, tolower((unsigned char)word[1]) == 'x' ? 16 : 10);
-		return errno || *end ? refuse(word, err) : 0;
+		number = strtoull(word, &end, tolower((unsigned char)word[1]) == 'x' ? 16 : 10);
+		if (errno || *end)
+			return refuse(word, err);
+		return __builtin_mul_overflow(term->factor, number, &term->factor)
+			       ? rp_fail(err, EINVAL, "the product has more than 64 bits; use less")
+			       : 0;
 	}
 	if (term->symbol >= 0)
 		return rp_fail(err, EINVAL, "two names cannot be multiplied; use a number for one");
@@ -58,10 +65,11 @@ static int take_word(const char *word, struct term *term, struct rp_error *err)
 static int take_term(const char *text, const char **at, struct term *term, struct rp_error *err)
 {
 	for (;; ++*at) {
-		size_t bytes = 0;
+		size_t bytes;
 		char word[40];
 
 		*at += strspn(*at, SPACE);
+		bytes = strncasecmp(*at, NO_MINUS, strlen(NO_MINUS)) ? 0 : strlen(NO_MINUS);
 		while (isalnum((unsigned char)(*at)[bytes]) || (*at)[bytes] == '_')
 			bytes++;
 		if (!bytes || bytes >= sizeof(word))
@@ -81,12 +89,13 @@ int rp_value_parse(const char *text, struct rp_value *value, struct rp_error *er
 
 	*value = (struct rp_value){ 0 };
 	do {
-		struct term term = { *at == '-' ? UINT64_MAX : 1, -1 };
+		struct term term = { .factor = 1, .negative = *at == '-', .symbol = -1 };
 
 		at += *at == '+' || *at == '-';
 		if (take_term(text, &at, &term, err))
 			return -EINVAL;
-		*(term.symbol < 0 ? &value->constant : &value->times[term.symbol]) += term.factor;
+		*(term.symbol < 0 ? &value->constant : &value->times[term.symbol]) +=
+			term.negative ? -term.factor : term.factor;
 	} while (*at == '+' || *at == '-');
 	return *at ? refuse(text, err) : 0;
 }

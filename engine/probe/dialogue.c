@@ -54,6 +54,7 @@ void rp_dialogue_begin(struct rp_dialogue *dialogue, const struct rp_qp *qp)
 					     .call = rp_dialogue_call(qp) };
 	dialogue->next_psn = qp->psn;
 	dialogue->unread_lost = 0;
+	dialogue->latest_ns = rp_record_now(NULL, 0).time_ns;
 	dialogue->refused = false;
 	dialogue->ep->heard.icmp.reason = RP_ICMP_NONE;
 }
@@ -100,6 +101,7 @@ static void follow_cm(struct rp_dialogue *dialogue, const struct rp_cm_message *
 	scene->reply = *message;
 	scene->qp.remote_qpn = (uint32_t)message->qpn;
 	scene->qp.psn = dialogue->next_psn = (uint32_t)message->psn;
+	scene->psns_on = 0;
 	scene->qp.rkey = offer.rkey;
 	scene->qp.addr = offer.addr;
 }
@@ -162,34 +164,70 @@ static void listen_once(struct rp_dialogue *dialogue)
 	rp_burst_free(&burst);
 }
 
-int rp_dialogue_send(struct rp_dialogue *dialogue, const struct rp_recipe *recipe, uint32_t index,
-		     struct rp_error *err)
+static int compose(const struct rp_dialogue *dialogue, const struct rp_recipe *recipe,
+		   uint32_t index, uint8_t bytes[RP_FRAME_MAX_BYTES], struct rp_frame *frame,
+		   struct rp_error *err)
 {
 	const struct rp_port *port = dialogue->ep->port;
-	uint8_t bytes[RP_FRAME_MAX_BYTES];
-	uint32_t length = rp_recipe_compose(recipe, &dialogue->scene, index, bytes, err),
-		 packet_bytes;
+	uint32_t length = rp_recipe_compose(recipe, &dialogue->scene, index, bytes, err);
 	struct rp_record record = rp_record_now(bytes, length);
-	struct rp_frame frame;
+	uint64_t packet_bytes;
 
 	if (!length)
 		return -EINVAL;
-	rp_frame_read(&frame, &record, dialogue->sent + dialogue->heard + 1);
-	packet_bytes =
-		length -
-		(uint32_t)rp_min(length,
-				 RP_ETH_BYTES + RP_VLAN_BYTES * rp_packet_has(&frame.pkt, RP_VLAN));
+	rp_frame_read(frame, &record, dialogue->sent + dialogue->heard + 1);
+	packet_bytes = rp_since(RP_ETH_BYTES + RP_VLAN_BYTES * rp_packet_has(&frame->pkt, RP_VLAN),
+				length);
 	if (packet_bytes > port->mtu)
 		return rp_fail(err, EMSGSIZE,
-			       "a frame of %u bytes needs an MTU of %u, and %s has %u; raise it, "
-			       "or use a smaller -m",
-			       length, packet_bytes, port->device.name, port->mtu);
+			       "a frame of %u bytes needs an MTU of %ju, and %s has %u; raise it, "
+			       "or send less (-s, -m)",
+			       length, (uintmax_t)packet_bytes, port->device.name, port->mtu);
+	return 0;
+}
+
+int rp_dialogue_rehearse(const struct rp_dialogue *dialogue, const struct rp_recipe *recipe,
+			 struct rp_error *err)
+{
+	uint8_t bytes[RP_FRAME_MAX_BYTES];
+	struct rp_frame frame;
+
+	return recipe->expected ? rp_recipe_check_sums(recipe, &dialogue->scene, err)
+				: compose(dialogue, recipe, 0, bytes, &frame, err);
+}
+
+/* A later request that names no PSN follows this one. */
+static void follow_request(struct rp_scene *scene, const struct rp_packet *pkt)
+{
+	uint32_t psns = pkt->bth.opcode == RP_READ_REQUEST
+				? rp_qp_packets(&scene->qp, pkt->reth.length)
+				: 1;
+
+	if (rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode]))
+		scene->psns_on = rp_psn_distance(scene->qp.psn, rp_psn_add(pkt->bth.psn, psns));
+}
+
+int rp_dialogue_send(struct rp_dialogue *dialogue, const struct rp_recipe *recipe, uint32_t index,
+		     struct rp_error *err)
+{
+	uint8_t bytes[RP_FRAME_MAX_BYTES];
+	struct rp_frame frame;
+	int result = compose(dialogue, recipe, index, bytes, &frame, err);
+
+	if (result)
+		return result;
+	if (recipe->kind == RP_RECIPE_ROCE && !dialogue->scene.qp.remote_qpn)
+		return rp_fail(err, ENOTCONN, "there is no QP to send to; connect first");
+	if (recipe->kind == RP_RECIPE_ROCE && rp_packet_has(&frame.pkt, RP_BTH) &&
+	    index + 1 == rp_recipe_count(recipe))
+		follow_request(&dialogue->scene, &frame.pkt);
 	if (recipe->kind == RP_RECIPE_RAW && rp_packet_has(&frame.pkt, RP_ETHERTYPE)) {
 		dialogue->raw_type = frame.pkt.eth.type;
 		rp_port_expect(dialogue->ep->port, &frame.pkt, 1);
 	}
-	rp_queue_send_bytes(dialogue->ep->queue, bytes, length);
+	rp_queue_send_bytes(dialogue->ep->queue, bytes, frame.record.length);
 	dialogue->sent++;
+	dialogue->latest_ns = frame.record.time_ns;
 	if (dialogue->tell)
 		dialogue->tell(dialogue->context, &frame, true);
 	listen_once(dialogue);

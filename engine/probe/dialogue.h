@@ -25,9 +25,10 @@ struct rp_dialogue {
 	void *context;
 
 	uint64_t sent, heard, unread_lost;
-	uint32_t next_psn; /* after the last that was acknowledged */
-	bool refused;	   /* a NAK has said that the QP is in error */
-	bool is_open;	   /* a connection that its own REQ has made */
+	uint64_t latest_ns; /* by the clock of records: of the latest frame, sent or expected */
+	uint32_t next_psn;  /* after the last that was acknowledged */
+	bool refused;	    /* a NAK has said that the QP is in error */
+	bool is_open;	    /* a connection that its own REQ has made */
 
 	/* Private. */
 	struct rp_said *first[RP_CHANNELS], *last[RP_CHANNELS], *taken;
@@ -41,7 +42,11 @@ void rp_dialogue_begin(struct rp_dialogue *dialogue, const struct rp_qp *qp);
 /* The REQ that a recipe's CM messages start from, with IDs of its own. */
 struct rp_cm_message rp_dialogue_call(const struct rp_qp *qp);
 
-/* -EMSGSIZE if the frame does not fit the port. */
+/* Fails if it cannot be built or does not fit the port. Nothing is sent. */
+int rp_dialogue_rehearse(const struct rp_dialogue *dialogue, const struct rp_recipe *recipe,
+			 struct rp_error *err);
+
+/* Fails likewise, and with -ENOTCONN if it is for a QP and there is none. */
 int rp_dialogue_send(struct rp_dialogue *dialogue, const struct rp_recipe *recipe, uint32_t index,
 		     struct rp_error *err);
 

@@ -91,6 +91,11 @@ MISMATCHES = {
     "cm": (steps("send: { cm: req }", "expect: { cm: rej, cm.reason: 28 }"),
            4, "cm.reason", "28", "8"),
     "cnp": (steps(WRITE, "expect: { opcode: cnp }\n    within: 20ms"), 4, "frame", "cnp", "noth"),
+    "late": (steps(WRITE, "wait: 300ms", "expect: {}\n    within: 1ns"), 5, "within", "1 ns", ""),
+    "next psn": (steps(WRITE, "expect: {}", "send: { payload_bytes: 8, rkey: rkey + 1 }",
+                       "expect: { psn: 1, syndrome: ack }"), 6, "aeth.syndrome", "ack", "remote-a"),
+    "unconnected": (steps("send: { cm: req }", "expect: { cm: rej, reason: 8 }", WRITE,
+                          head="needs: listener\n"), 6, "bth.dqpn", "a QP that a REP", "none"),
     "killed": (steps("send: { payload_bytes: 8, rkey: rkey + 1 }", "expect: {}"),
                4, "fatal", "a QP that still works", "one that executes no more"),
 }
@@ -114,6 +119,33 @@ def test_a_faulty_peer_fails_the_shipped_flows():
                             "gap": "passed"}
 
 
+def test_an_error_is_no_missing_feature():
+    run = rdmapkt("run --loopback --json --inject nak=remote-access send-short-first")
+    assert results(run) == {"send-short-first": "failed"}
+
+
+def test_a_request_without_a_psn_follows_the_one_before(tmp_path):
+    paths = flows(tmp_path, {"run-on": steps(
+        "send: { opcode: write-first, length: 3 * pmtu + 4 }",
+        "send: { opcode: write-middle, repeat: 2 }",
+        "send: { opcode: write-last, payload: c0ffee, payload_bytes: 4 }", "expect: { psn: 3 }",
+        "send: { opcode: read-request, length: pmtu + 2 }", "expect: { psn: 4, repeat: 2 }",
+        "send: { dqpn: Unused-QPN, psn: 5 }", "send: {}", "expect: { psn: 6, syndrome: ack }")})
+    assert results(rdmapkt("run --loopback --json", paths)) == {"run-on": "passed"}
+
+
+@pytest.mark.parametrize("step, reason", [
+    ("send: { payload_bytes: 9590 }", "line 5: a frame has from"),
+    ("send: { ip.flow_label: 1 }", "line 5: a frame over IPv4"),
+    ("expect: { bth.version: pmtu }", "line 5: bth.version comes to"),
+])
+def test_a_flow_that_cannot_be_run_to_its_end_is_not_begun(tmp_path, step, reason):
+    paths = flows(tmp_path, {"unfit": steps(WRITE, "expect: {}", step)})
+    run = rdmapkt("run --loopback --json --verbose", paths)
+    assert run.status == 3 and run.json["flows"][0]["reason"].startswith(reason)
+    assert " 8 B" not in run.err
+
+
 def test_a_peer_that_is_not_there(veth):
     run = rdmapkt("run --json -d v0 write cm-reject 192.0.2.77", inside=veth.near)
     assert (run.status, run.causes) == (1, ["wire/unreachable"])
@@ -134,6 +166,11 @@ EXPECT = "expect: {}"
     (steps(EXPECT, head="fatl: true\n"), [":2:1:", "'fatal'"]),
     (steps("send: { psn: 0x1000000 }"), [":3:18:", "does not fit"]),
     (steps("send: { psn: 1, bth.psn: 2 }"), [":3:21:", "twice"]),
+    (steps("expect: { within: 1ms }"), [":3:15:", "belongs to the step"]),
+    (steps("expect: {opcode:ack}"), ["space after the colon"]),
+    (steps("send: { size: 4 }"), ["'payload_bytes'"]),
+    (steps("expect: { syndrome: nak }"), ["remote-access"]),
+    (steps(EXPECT, head="needs: listener\nfirst_psn: 5\n"), [":3:12:", "no first PSN"]),
     (steps("silence: 100"), [":3:14:", "100 ms"]),
     (steps("wait: 2m"), ["up to 60 s"]),
     (steps("send: {}\n    expect: {}"), [":3:5:", "one of send, expect"]),
@@ -169,4 +206,5 @@ def test_check_needs_no_port_and_tells_of_hazards(tmp_path):
     assert run.status == 0 and ["--force" in line for line in run.out.splitlines()] == [False, True]
     assert_refused(rdmapkt("run --loopback", paths), "risky.yaml:3: bth.dqpn needs --force")
     assert_refused(rdmapkt("run --check go-bakc-n"), "did you mean 'go-back-n'")
+    assert_refused(rdmapkt("run --check nope.yaml"), "cannot read nope.yaml")
     assert_refused(rdmapkt("run --loopback"), "no flow is named")

@@ -66,7 +66,7 @@ def test_ipv6_and_rocev1(flags, kind):
 def test_deliberate_faults():
     assert not frames.icrc_is_valid(frame("--bad-icrc"))
     assert frame("--set icrc=0x11223344")[-4:].hex() == "44332211"
-    assert len(frame("--set frame_bytes=50")) == 50
+    assert len(frame("--frame_bytes 50")) == 50
     short = frame("--udp.length 9")
     assert Ether(short)[UDP].len == 9 and frames.icrc_is_valid(short)
     assert Ether(frame("--bth.pad 3"))[BTH].padcount == 3
@@ -106,6 +106,14 @@ def test_a_few_frames_into_a_file_without_root(ordinary):
     ("--dqpn 0x22 192.0.2.2", ["--force"]),
     ("--bth.dqpn 0x22 192.0.2.2", ["bth.dqpn needs --force"]),
     ("--ethertype 0x8808 -d v0", ["eth.type needs --force"]),
+    ("--ethertype 0x8809 -d v0", ["eth.type needs --force"]),
+    ("--ethertype 0x8808 --opcode ack --loopback", ["eth.type needs --force"]),
+    *((f"--{field} 1 --loopback", [f"{field} needs --force"])
+      for field in ("vlan.tpid", "ip.ihl", "ip.protocol", "udp.dport")),
+    ("--dry-run --pkey pmtu*64", ["bth.pkey comes to 65536", "65535"]),
+    ("--dry-run --reth.length 4294967296*4294967296+5", ["64 bits"]),
+    ("--dry-run --rocev1 --sport 5", ["no UDP header"]),
+    ("--dry-run --pcap -", ["a file or a FIFO"]),
 ])
 def test_refusals(flags, phrases):
     assert_refused(rdmapkt("send", flags), *phrases)
@@ -119,6 +127,8 @@ def test_the_answers_are_decoded_and_silence_is_told():
     silent = rdmapkt("send --loopback --bad-icrc -c 2 -W 0.1")
     assert silent.status == 1 and "No answer in 100 ms" in silent.out
     assert "Finding" not in silent.out
+    only_cnp = rdmapkt("send --loopback --ecn 3 --pkey 1 -W 0.2")
+    assert only_cnp.status == 1 and "cnp" in only_cnp.out and "No answer" in only_cnp.out
 
 
 def test_a_raw_frame_and_one_too_large_on_a_port(veth):

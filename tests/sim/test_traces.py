@@ -70,6 +70,10 @@ def outcome(seed):
     return "right" if verdict in right else "missed" if verdict == "ok" else verdict
 
 
+def test_copies_that_fall_on_one_slot_with_other_frames():
+    assert outcome(1995) == "right"
+
+
 @pytest.mark.parametrize("count", [200, pytest.param(5000, marks=pytest.mark.soak)])
 def test_mixes(count):
     outcomes = collections.Counter(map(outcome, range(count)))
