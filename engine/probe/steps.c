@@ -4,6 +4,7 @@
 #include "probe/calls.h"
 
 #define RTT_SAMPLES   3
+#define NAK_TRIES     5
 #define PSN_TRIES     20
 #define STREAM_LOSSES 40 /* enough to give the rate and the direction */
 #define SETTLE_NS     (300 * RP_MS)
@@ -54,16 +55,22 @@ static bool wants_another_psn(struct rp_prober *prober)
 	return evidence->psn_mismatch;
 }
 
-bool rp_step_psn(struct rp_prober *prober, enum rp_verb verb)
+/* Only a sequence NAK is sure to name the PSN that a QP expects. True if one has come. */
+static bool provoke_nak(struct rp_prober *prober)
+{
+	if (prober->latest.kind != RP_NAK_SEQUENCE) {
+		rp_prober_ask(prober, RP_VERB_WRITE, rp_psn_add(prober->qp->psn, RP_PSN_MASK / 4));
+		rp_prober_settle(prober, SETTLE_NS);
+	}
+	return prober->latest.kind == RP_NAK_SEQUENCE;
+}
+
+/* True if a request with our PSN is answered as the next in order. */
+static bool advance_psn(struct rp_prober *prober, enum rp_verb verb)
 {
 	struct rp_qp *qp = prober->qp;
 	uint32_t next = rp_psn_add(qp->psn, 1);
 
-	/* Only a sequence NAK is sure to name the PSN that a QP expects, so provoke one. */
-	if (prober->latest.kind != RP_NAK_SEQUENCE) {
-		rp_prober_ask(prober, RP_VERB_WRITE, rp_psn_add(qp->psn, RP_PSN_MASK / 4));
-		rp_prober_settle(prober, SETTLE_NS);
-	}
 	for (int i = 0; i < PSN_TRIES && !wants_another_psn(prober) && !rp_prober_refused(prober);
 	     i++) {
 		if (!rp_prober_ask(prober, verb, qp->psn))
@@ -74,7 +81,28 @@ bool rp_step_psn(struct rp_prober *prober, enum rp_verb verb)
 			return true;
 		}
 	}
-	prober->evidence->qp.psn_doubtful = !rp_prober_refused(prober) && !rp_stop_requested();
+	return false;
+}
+
+bool rp_step_psn(struct rp_prober *prober, enum rp_verb verb)
+{
+	struct rp_qp_evidence *evidence = &prober->evidence->qp;
+	uint32_t first = prober->qp->psn;
+	/* An old READ is answered like a new one, so where the peer seems ahead, only a NAK will
+	 * do. */
+	bool needs_nak = verb == RP_VERB_READ && evidence->by_hand &&
+			 rp_psn_after(rp_prober_expected(prober), first);
+
+	for (int i = 0; i < NAK_TRIES; i++) {
+		bool got_nak = provoke_nak(prober);
+
+		if (!advance_psn(prober, verb))
+			break;
+		if (got_nak || !needs_nak)
+			return true;
+	}
+	evidence->our_psn = first;
+	evidence->psn_doubtful = !rp_prober_refused(prober) && !rp_stop_requested();
 	return false;
 }
 

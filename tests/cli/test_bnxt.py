@@ -4,8 +4,6 @@ import pytest
 from support.program import Running, assert_refused, assert_verdict, rdmapkt
 from support.sysfs import BROADCOM
 
-pytestmark = pytest.mark.slow
-
 PCI = "0000:04:00.0"
 QP = "--dqpn 17 --force --rkey 1 --addr 0"
 BIND = f"dpdk-devbind.py --force -b vfio-pci {PCI}"

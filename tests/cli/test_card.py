@@ -7,8 +7,6 @@ from support import process
 from support.program import BUILD, Running
 from support.sysfs import BROADCOM
 
-pytestmark = pytest.mark.slow
-
 EAL = "--no-huge --no-shconf --no-telemetry -m 64 -l 0"
 PF = "isolated -a auxiliary: -a 03:00.0,dv_esw_en=0"
 SF = "isolated --no-pci -a auxiliary:mlx5_core.sf.2,dv_esw_en=0"

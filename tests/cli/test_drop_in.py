@@ -7,7 +7,6 @@ import pytest
 from support.program import Running, rdmapkt, stock_name
 from support.stock import stock
 
-pytestmark = pytest.mark.slow
 
 LAT, BW, BURST = "raw_ethernet_lat", "raw_ethernet_bw", "raw_ethernet_burst_lat"
 CLIENT = "--client -B 02:00:00:00:00:01 -E 02:00:00:00:00:02"

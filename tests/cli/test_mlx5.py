@@ -8,7 +8,6 @@ import pytest
 from support import frames, process
 from support.program import Running, assert_refused, assert_verdict, rdmapkt, stock_name
 
-pytestmark = pytest.mark.slow
 
 NEAR, FAR = "02:00:00:00:00:01", "02:00:00:00:00:02"
 GIDS = ["fe80::ff:fe00:1", "192.0.2.1"]

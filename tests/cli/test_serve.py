@@ -4,8 +4,6 @@ import pytest
 from support import frames
 from support.program import Running, assert_refused, assert_verdict, rdmapkt
 
-pytestmark = pytest.mark.slow
-
 PEER = "192.0.2.2"
 
 

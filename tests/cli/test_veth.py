@@ -6,8 +6,6 @@ import pytest
 from support import frames
 from support.program import Running, assert_refused, assert_verdict, rdmapkt
 
-pytestmark = pytest.mark.slow
-
 TO_FAR = "-d v0 --client -E 02:00:00:00:00:02"
 
 

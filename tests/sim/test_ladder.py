@@ -20,3 +20,8 @@ def test_no_proven_verdict_is_wrong_and_no_healthy_link_is_blamed(runs):
     assert totals["right"] >= 0.92 * runs
     assert totals["found"].split() == CAUSES.split()
     assert totals["longest_healthy_s"] < 10 and totals["longest_s"] < 30
+
+
+def test_old_reads_that_are_answered_again_do_not_pass_for_the_right_psn():
+    """Our PSN is 1000 behind, and the request that would draw the NAK is lost."""
+    assert json.loads(process.check(BUILD / "tests/ladder", 6965, 1))["found"] == "psn-mismatch "
