@@ -64,3 +64,7 @@ foreach name : stock_names
     install_dir: get_option('libexecdir') / 'rdmapkt',
     pointing_to: get_option('prefix') / get_option('bindir') / 'rdmapkt')
 endforeach
+
+install_data('completion.bash',
+  rename: 'rdmapkt',
+  install_dir: get_option('datadir') / 'bash-completion/completions')

@@ -1,0 +1,34 @@
+rdmapkt-analyze(1)
+
+# NAME
+
+@NAME@
+
+# SYNOPSIS
+
+@SYNOPSIS@
+
+# DESCRIPTION
+
+Pairs the two directions of each connection, follows its PSNs, and reports its settings, rates,
+gaps, resends and NAKs, the sick connections first. The findings come from the rules of
+*rdmapkt diag*, and cite frame numbers.
+
+This is the one view of an application's own GID, class, hop limit and path MTU. Where the place of
+the capture cannot tell, the verdict is _undetermined_.
+
+# OPTIONS
+
+@OPTIONS@
+
+# EXIT STATUS
+
+0 for _ok_; 1 for a finding; 2 if it could not run; 3 for _undetermined_.
+
+# EXAMPLES
+
+@EXAMPLES@
+
+# SEE ALSO
+
+*rdmapkt*(1), *rdmapkt-decode*(1), *rdmapkt-diag*(1), and _captures.md_ in the manual.

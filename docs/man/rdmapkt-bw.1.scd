@@ -1,0 +1,33 @@
+rdmapkt-bw(1)
+
+# NAME
+
+@NAME@
+
+# SYNOPSIS
+
+@SYNOPSIS@
+
+# DESCRIPTION
+
+Sends raw Ethernet frames or RC operations, as fast as it can or at a given rate, and reports what
+was sent and what arrived. The far end is *rdmapkt serve*, a stock perftest server, or the built-in
+one of *--loopback*.
+
+Loss is a result here and no fault, because finding the limit is the job.
+
+# OPTIONS
+
+@OPTIONS@
+
+# EXIT STATUS
+
+0 without a fault; 1 for a finding or a missed threshold; 2 if it could not run.
+
+# EXAMPLES
+
+@EXAMPLES@
+
+# SEE ALSO
+
+*rdmapkt*(1), *rdmapkt-lat*(1), *rdmapkt-serve*(1), *rdmapkt-diag*(1), and _measuring.md_ in the manual.

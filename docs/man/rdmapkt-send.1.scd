@@ -1,0 +1,34 @@
+rdmapkt-send(1)
+
+# NAME
+
+@NAME@
+
+# SYNOPSIS
+
+@SYNOPSIS@
+
+# DESCRIPTION
+
+Builds a frame from flags, sends it to the peer's QP, and decodes what comes back. Every field that
+*rdmapkt decode --verbose* shows is an option, such as *--bth.pkey 0x7fff*. What is left out is as
+in a valid packet of the connection.
+
+A frame that could reach another QP, service or host needs *--force*. *--dry-run* needs no port
+and no root.
+
+# OPTIONS
+
+@OPTIONS@
+
+# EXIT STATUS
+
+0 if it was sent; 1 if the frame asks for an answer and none comes; 2 if it could not run.
+
+# EXAMPLES
+
+@EXAMPLES@
+
+# SEE ALSO
+
+*rdmapkt*(1), *rdmapkt-run*(1), *rdmapkt-decode*(1), and _flows.md_ in the manual.

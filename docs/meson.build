@@ -1,0 +1,9 @@
+install_data(
+  'architecture.md', 'captures.md', 'development.md', 'diagnosis.md', 'doctor.md', 'flows.md',
+  'hardware.md', 'interface.md', 'latency.svg', 'measuring.md', 'performance.md', 'perftest.md',
+  'ports.md', 'protocol.md', 'psn.svg', 'troubleshooting.md',
+  install_dir: get_option('datadir') / 'doc/rdmapkt/docs',
+)
+install_data('../README.md', install_dir: get_option('datadir') / 'doc/rdmapkt')
+
+subdir('man')

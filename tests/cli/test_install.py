@@ -1,0 +1,59 @@
+"""What 'meson install' gives: man pages, completion and the manual."""
+import re
+
+import pytest
+
+from support import process
+from support.program import BUILD, PROGRAM, ROOT, rdmapkt
+
+COMMANDS = "lat bw ping diag serve decode analyze send run doctor".split()
+
+
+@pytest.fixture(scope="module")
+def share(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("installed")
+    process.check("meson install --no-rebuild -C", BUILD, "--destdir", directory)
+    return next(directory.rglob("bin/rdmapkt")).parents[1] / "share"
+
+
+def man(share, name):
+    return process.check("env MANWIDTH=300 LC_ALL=C man -l", share / f"man/man1/{name}.1")
+
+
+def test_the_first_page_names_every_command(share):
+    assert re.findall(r"^  (\w+) ", rdmapkt("--help").out, re.MULTILINE) == COMMANDS
+    assert re.findall(r"rdmapkt-(\w+)\(1\)", man(share, "rdmapkt")) == COMMANDS
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_page_has_every_word_of_the_options_and_examples(share, command):
+    sections = rdmapkt(command, "--help").out.split("\n\n")[1:-1]
+    assert len(sections) > 2
+    assert set(" ".join(sections).split()) - set(man(share, f"rdmapkt-{command}").split()) == {
+        "Examples"}
+
+
+def test_the_whole_manual_is_installed(share):
+    assert {path.name for path in (share / "doc/rdmapkt/docs").iterdir()} == {
+        path.name for path in (ROOT / "docs").iterdir() if path.suffix in (".md", ".svg")}
+
+
+@pytest.mark.parametrize("typed, offered", [
+    ("d", "diag decode doctor"),
+    ("diag --loo", "--loopback"),
+    ("decode --loo", ""),
+    ("diag --driver af", "af_packet af_xdp"),
+    ("diag --peer ", "auto cm: perftest"),
+    ("lat -d l", "lo"),
+    ("run --loopback wrong-", "wrong-gid wrong-pkey wrong-rkey"),
+    ("run --pcap wrong-", ""),
+])
+def test_completion(share, tmp_path, typed, offered):
+    words = [str(PROGRAM), *typed.split(" ")]
+    script = tmp_path / "script"
+    script.write_text(f"""mount -t sysfs sysfs /sys
+        . {share}/bash-completion/completions/rdmapkt
+        COMP_WORDS=({' '.join(map(repr, words))}) COMP_CWORD={len(words) - 1}
+        _rdmapkt {PROGRAM} {words[-1]!r} {words[-2]!r}
+        echo ${{COMPREPLY[@]}}""")
+    assert process.check("unshare --mount --net bash", script).strip() == offered
