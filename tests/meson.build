@@ -11,6 +11,7 @@ foreach name : ['base', 'cm', 'host', 'rc_link', 'requester', 'responder', 'verd
 endforeach
 
 executable('frametool', 'tools/frametool.c', dependencies: core)
+executable('mangler', 'tools/mangler.c', dependencies: core)
 
 shared_module('verbs_standin', 'tools/verbs_standin.c', dependencies: core)
 

@@ -1,4 +1,5 @@
 #include "host/snapshot_file.h"
+#include "base/phrase.h"
 
 #include <stdlib.h>
 
@@ -82,7 +83,7 @@ int rp_snapshot_load(struct rp_host *host, const char *path, struct rp_error *er
 		result = rp_fail(err, EINVAL, "%.200s is empty; " SAVE_AGAIN, name);
 	else if (!document)
 		result = rp_fail(err, EINVAL, "%.120s:%d:%d: not JSON (%s); " SAVE_AGAIN, name,
-				 syntax.line, syntax.column, syntax.text);
+				 syntax.line, syntax.column, rp_phrase_quote(syntax.text).s);
 	else
 		result = read_document(host, document, name, err);
 	json_decref(document);

@@ -161,7 +161,8 @@ static int read_value(const struct rp_key *key, const json_t *value, void *membe
 		return 0;
 	json_dumpb(value, shown, sizeof(shown) - 1, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
 	return rp_fail(err, EINVAL, "%s%s is %s, and should be %s", place, key->name,
-		       strlen(shown) > 1 || json_is_integer(value) ? shown : "too long",
+		       strlen(shown) > 1 || json_is_integer(value) ? rp_phrase_quote(shown).s
+								   : "too long",
 		       wanted(key).s);
 }
 

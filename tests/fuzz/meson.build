@@ -3,7 +3,10 @@ fuzzers = []
 foreach name, more : {
   'frame': files('../../apps/frame_json.c', '../../apps/frame_text.c', '../../apps/line.c'),
   'capture': [],
+  'cm': [],
+  'exchange': files('../../engine/peer/perftest_key.c'),
   'flow': [],
+  'snapshot': [],
   'tracker': [],
 }
   fuzzers += build_target('fuzz_' + name, name + '.c', get_option('fuzz') ? more : [],

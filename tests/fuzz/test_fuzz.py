@@ -21,12 +21,17 @@ RECORDS = p.spaced(FRAMES) + Traffic(size=8, messages=6, forward=every(3)).run()
 SEEDS = {
     "frame": [b"\0" + frame for frame in FRAMES + TUNNELS],
     "capture": [p.pcap(RECORDS), p.pcapng(RECORDS, ">"), gzip.compress(p.pcapng(RECORDS))],
+    "cm": [b"".join(b"\1" + WAY.cm(kind, 0)[62:318] for kind in kinds)
+           for kinds in ((p.REQ, p.REQ, p.DREQ), (p.REP, p.REJ))],
+    "exchange": [b"0000:0010:000011:abcdef:00000236:00007f3db832f000:" + b"fe:" * 16],
+    "snapshot": [path.read_bytes() for path in sorted(ROOT.glob("tests/cli/snapshots/*.json"))],
     "flow": [(ROOT / "flows" / f"{name}.yaml").read_bytes()
              for name in ("atomics", "cm-connect", "wrong-gid", "ce-cnp", "psn-wrap")],
     "tracker": [bytes([0, p.WRITE, 8, 3, 0, 0x12] * 5 + [1, p.ACK, 8, 0, p.SEQUENCE, 0]),
                 bytes([0, p.READ, 8, 5, 0, 0x12, 1, p.RESPONSE_LAST, 9, 1, 0, 0] * 5)],
 }
-RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600}
+RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600, "cm": 10000,
+        "exchange": 10000, "snapshot": 1200}
 
 
 @pytest.mark.parametrize("long", [False, pytest.param(True, marks=pytest.mark.soak)])

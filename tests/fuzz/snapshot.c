@@ -1,0 +1,48 @@
+/* A host snapshot: loaded, judged alone and against itself, and written again. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/phrase.h"
+#include "fuzz.h"
+#include "host/snapshot_file.h"
+
+static void judge(const struct rp_host *host, bool against_itself)
+{
+	static struct rp_report report;
+	struct rp_evidence evidence = { .hosts_only = true,
+					.counters = host->counters,
+					.here = { .host = host, .question = host->question } };
+	struct rp_error err;
+
+	if (against_itself)
+		evidence.there = evidence.here;
+	if (against_itself ? rp_ends_choose(&evidence.here, &evidence.there, &err)
+			   : rp_end_choose(&evidence.here, &err))
+		return;
+	report.finding_count = report.note_count = 0;
+	rp_judge(&evidence, &report);
+	require(report.verdict.summary[0]);
+	require_printable(report.verdict.summary, strlen(report.verdict.summary));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	int file = memfd_create("snapshot", 0);
+	struct rp_host host = { 0 };
+	struct rp_error err;
+
+	require(file >= 0 && write(file, data, size) == (ssize_t)size);
+	if (rp_snapshot_load(&host, rp_phrase("/proc/self/fd/%d", file).s, &err)) {
+		require_printable(err.text, strlen(err.text));
+	} else {
+		json_t *document = rp_snapshot_json(&host);
+
+		require(document);
+		json_decref(document);
+		judge(&host, false);
+		judge(&host, true);
+	}
+	rp_host_free(&host);
+	close(file);
+	return 0;
+}
