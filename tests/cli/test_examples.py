@@ -10,7 +10,7 @@ from support.traffic import Traffic
 ELSEWHERE = ("--driver verbs", "--pid")
 SERVING = re.compile(r"^serve |--server")
 SHORTER = {"-D 10": "-D 0.2", "ping -d": "ping -c 1 -d", "ping --loopback": "ping -c 1 --loopback",
-           "ping -c 3": "ping -c 1 -W 0.2"}
+           "ping -c 3": "ping -c 1 -W 0.2", "run --all": "run write"}
 
 
 def examples():

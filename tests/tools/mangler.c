@@ -18,6 +18,7 @@
 #define KEPT	     64 /* of CM messages, and of other frames */
 #define BATCH	     64
 #define HEADER_BYTES 100
+#define GRACE_NS     (120 * RP_SECOND)
 
 static struct sample {
 	uint8_t bytes[RP_FRAME_MAX_BYTES];
@@ -100,7 +101,7 @@ int main(int argc, char **argv)
 		return 2;
 	frames = strtoull(argv[3], NULL, 10);
 	ns = strtoull(argv[4], NULL, 10) * RP_SECOND;
-	for (; sent < frames && elapsed < 10 * ns;
+	for (; sent < frames && elapsed < ns + GRACE_NS;
 	     elapsed = rp_since(start, rp_record_now(NULL, 0).time_ns)) {
 		listen_to(from);
 		if (!heard[1] || rp_ratio(sent, frames) > rp_ratio(elapsed, ns)) {
