@@ -4,6 +4,7 @@
 #include "wire/offer.h"
 
 #define SENT_AT_ONCE_MAX 4
+#define TRIES_MAX	 80 /* with those that an MRA adds */
 
 static const struct rp_path path = { .sgid = RP_GID_IPV4(192, 0, 2, 1),
 				     .dgid = RP_GID_IPV4(192, 0, 2, 2) };
@@ -59,8 +60,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	/* No message can make it wait for ever. */
 	for (int i = 0; i < 2; i++) {
-		for (int hours = 0; hours < 24 && rp_cm_is_waiting(&ends[i]); hours++)
-			let_speak(&ends[i], now_ns += 3600 * RP_SECOND);
+		for (int tries = 0; tries < TRIES_MAX && rp_cm_is_waiting(&ends[i]); tries++)
+			let_speak(&ends[i], now_ns += RP_SECOND);
 		require(!rp_cm_is_waiting(&ends[i]));
 	}
 	return 0;
