@@ -38,6 +38,7 @@ static int read_recipe(struct options *opt, struct rp_error *err)
 					   [OP_ATOMIC] = RP_FETCH_ADD };
 	struct craft_options *craft = &opt->craft;
 	struct rp_recipe *recipe = &craft->recipe;
+	uint64_t capped = rp_min(opt->run.size.value, rp_or(opt->run.mtu, RP_NEVER));
 
 	*recipe = (struct rp_recipe){ .absolute_psns = true, .opcode = opcodes[opt->run.op.value] };
 	for (int shaping = 1; shaping >= 0; shaping--)
@@ -51,8 +52,7 @@ static int read_recipe(struct options *opt, struct rp_error *err)
 	/* As in perftest, -s is the whole of a raw frame, and what a READ asks for. */
 	if (recipe->kind == RP_RECIPE_RAW)
 		return rp_recipe_set(recipe, "frame_bytes",
-				     rp_phrase("%d", (int)opt->run.size.value - RP_FCS_BYTES).s, 0,
-				     err);
+				     rp_phrase("%d", (int)capped - RP_FCS_BYTES).s, 0, err);
 	return rp_recipe_set(recipe,
 			     recipe->opcode == RP_READ_REQUEST ? "reth.length" : "payload_bytes",
 			     rp_phrase("%ju", (uintmax_t)opt->run.size.value).s, 0, err);

@@ -80,6 +80,7 @@ def test_deliberate_faults():
 def test_a_raw_frame():
     made = frame("--ethertype 0x88b5 -s 128 --payload 0102")
     assert (len(made), made[12:17].hex()) == (124, "88b5010200")
+    assert len(frame("--ethertype 0x88b5 -s 1000 -m 256")) == 252
 
 
 def test_a_few_frames_into_a_file_without_root(ordinary):
