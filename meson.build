@@ -13,7 +13,8 @@ add_project_arguments(
   '-DRDMAPKT_VERSION="@0@"'.format(meson.project_version()),
   '-DRDMAPKT_FLOWS="@0@"'.format(get_option('prefix') / get_option('datadir') / 'rdmapkt/flows'),
   '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wvla', '-Wformat=2',
-  cc.get_supported_arguments('-Wno-format-truncation'),
+  # The second is clang's remark that it did not unroll a loop as asked, which costs only speed.
+  cc.get_supported_arguments('-Wno-format-truncation', '-Wno-pass-failed'),
   language: 'c',
 )
 

@@ -166,6 +166,7 @@ const struct command analyze_command = {
 	.examples = "  rdmapkt analyze job.pcap\n"
 		    "  rdmapkt analyze --errors --plot psn.svg job.pcapng.gz\n"
 		    "  tcpdump -w - -i v0 -s 128 | rdmapkt analyze -D 10 -\n"
-		    "  rdmapkt analyze -d v0 -D 10 --pcap job.pcap  # while the job fails\n",
+		    "  rdmapkt analyze -d v0 -D 10 --pcap job.pcap   # while the job fails\n",
+	.statuses = "0 for ok; 1 for a finding; 2 if it could not run; 3 for undetermined.",
 	.run = run,
 };

@@ -10,6 +10,7 @@ struct command {
 	const char *operands; /* for the help; NULL: "[PEER]" */
 	const char *summary;
 	const char *examples;
+	const char *statuses; /* what each exit status means here */
 	enum status (*run)(const struct options *opt);
 };
 

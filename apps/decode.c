@@ -83,5 +83,7 @@ const struct command decode_command = {
 		"  rdmapkt decode --errors job.pcapng.gz       # NAKs, gaps, resends, bad ICRCs\n"
 		"  tcpdump -U -w - -i v0 udp port 4791 | rdmapkt decode -\n"
 		"  rdmapkt decode -d v0 -D 10 --qp 0x11 --verbose\n",
+	.statuses = "0 if it decoded RoCE; 2 if it could not run; 3 if there was none. It gives no "
+		    "verdict.",
 	.run = run,
 };

@@ -134,5 +134,6 @@ const struct command diag_command = {
 		    "  rdmapkt diag --peer perftest 192.0.2.2      # ib_write_bw runs there\n"
 		    "  rdmapkt diag --driver verbs 192.0.2.2       # through this host's RDMA "
 		    "stack; no root\n",
+	.statuses = "0 for ok; 1 for a finding; 2 if it could not run; 3 for undetermined.",
 	.run = run,
 };

@@ -176,5 +176,6 @@ const struct command doctor_command = {
 		"  rdmapkt doctor --pid 4242 --watch 10s    # while that job fails\n"
 		"  rdmapkt doctor --save b.json             # at the other end; then here:\n"
 		"  rdmapkt doctor --against b.json\n",
+	.statuses = "0 for ok; 1 for a finding; 2 if it could not run.",
 	.run = run,
 };

@@ -129,8 +129,11 @@ const struct command lat_command = {
 	.summary = "Measure the latency of raw frames or RoCE operations",
 	.examples =
 		"  rdmapkt lat --loopback\n"
+		"  rdmapkt lat 192.0.2.2                             # 'rdmapkt serve' runs there\n"
 		"  rdmapkt lat -d v1 --server                        # raw frames: the far end\n"
 		"  rdmapkt lat -d v0 --client -E 02:00:00:00:00:02   # and the near one\n"
 		"  rdmapkt lat -d v0 --peer perftest 192.0.2.2       # ib_write_bw runs there\n",
+	.statuses = "0 without a fault; 1 for a finding, a lost probe or a missed threshold; 2 if "
+		    "it could not run.",
 	.run = run,
 };

@@ -29,7 +29,8 @@ static enum status print_overview(FILE *out)
 		fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
 	fprintf(out,
 		"\nTry 'rdmapkt diag --loopback --inject mtu=1500', which needs no hardware and no "
-		"root.\n'rdmapkt COMMAND --help' lists the options.\n");
+		"root.\n'rdmapkt COMMAND --help' lists the options, and 'rdmapkt --version' the "
+		"release.\n");
 	return out == stdout ? STATUS_OK : STATUS_CANNOT_RUN;
 }
 
@@ -80,19 +81,30 @@ static enum status run(const struct command *command, enum persona persona, int 
 	return command->run(&opt);
 }
 
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; i < RP_COUNT(commands); i++)
+		if (!strcmp(name, commands[i]->name))
+			return commands[i];
+	return NULL;
+}
+
 static enum status dispatch(int argc, char **argv)
 {
 	struct rp_error err;
 
 	if (argc < 2)
 		return print_overview(stderr);
+	if (argc == 3 && !strcmp(argv[1], "help") && find_command(argv[2])) {
+		help_print(find_command(argv[2]));
+		return STATUS_OK;
+	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
 		return print_overview(stdout);
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V"))
 		return print_version(AS_RDMAPKT);
-	for (size_t i = 0; i < RP_COUNT(commands); i++)
-		if (!strcmp(argv[1], commands[i]->name))
-			return run(commands[i], AS_RDMAPKT, argc - 2, argv + 2);
+	if (find_command(argv[1]))
+		return run(find_command(argv[1]), AS_RDMAPKT, argc - 2, argv + 2);
 	rp_error_set(&err, "'%.80s' is not a command; 'rdmapkt --help' lists them", argv[1]);
 	return refuse_with(&err);
 }

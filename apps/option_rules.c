@@ -92,8 +92,6 @@ static int settle_op(struct options *opt, struct rp_error *err)
 		return rp_fail(
 			err, EINVAL,
 			"--op: under this name the frames are raw; for RoCE, run rdmapkt itself");
-	if (options_raw(opt) && opt->command == DIAG)
-		return rp_fail(err, EINVAL, "--op raw: diag tests RoCE; use write, send or read");
 	if (options_raw(opt) &&
 	    (names_qp || opt->qp.rkey.set || opt->qp.addr.set || opt->qp.psn.set))
 		return rp_fail(err, EINVAL, "raw frames go to no QP; %s",

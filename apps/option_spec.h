@@ -17,6 +17,7 @@ struct option_spec {
 	bool perftest; /* one of its names, which may be abbreviated */
 	unsigned int commands;
 	unsigned int helps;   /* of those, the ones whose help lists it; 0: all */
+	unsigned int common;  /* and those that list it first, among the common options */
 	const char *argument; /* its name in the help; NULL for a flag */
 	bool optional;	      /* the argument is, and follows a '=' */
 	OPTION_READER((*read));
@@ -37,7 +38,7 @@ OPTION_READER(read_integer);  /* struct rp_maybe, from min to max; likewise the 
 OPTION_READER(read_size);
 OPTION_READER(read_time);    /* needs a unit */
 OPTION_READER(read_seconds); /* a time that needs none */
-OPTION_READER(read_choice);  /* struct rp_maybe: the place of the word in "one|two", the argument */
+OPTION_READER(read_choice);  /* struct rp_maybe: min + the word's place in the argument, "a|b" */
 OPTION_READER(read_decimal); /* double, above zero */
 OPTION_READER(read_share);   /* struct share */
 OPTION_READER(read_ignored); /* nothing: an option of perftest's that means nothing to DPDK */

@@ -93,7 +93,7 @@ OPTION_READER(read_choice)
 {
 	int place = place_in(spec->argument, text);
 
-	*(struct rp_maybe *)member = rp_some((uint64_t)place);
+	*(struct rp_maybe *)member = rp_some(spec->min + (uint64_t)place);
 	return place < 0 ? rp_fail(err, EINVAL, "use one of %s", spec->argument) : 0;
 }
 

@@ -204,5 +204,6 @@ const struct command ping_command = {
 		    "  rdmapkt ping -c 3 192.0.2.2 192.0.2.3\n"
 		    "  rdmapkt ping --driver verbs 192.0.2.2      # through this host's RDMA "
 		    "stack; no root\n",
+	.statuses = "0 if every request was answered; 1 if one was not; 2 if it could not run.",
 	.run = run,
 };

@@ -164,5 +164,7 @@ const struct command run_command = {
 		    "  rdmapkt run --all --peer perftest 192.0.2.2   # there: while :; do "
 		    "ib_write_bw; done\n"
 		    "  rdmapkt run --check mine.yaml\n",
+	.statuses = "0 if the flows passed; 1 if one failed or is unsupported; 2 if it could not "
+		    "run; 3 if one had to be skipped.",
 	.run = run,
 };

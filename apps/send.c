@@ -202,7 +202,9 @@ const struct command send_command = {
 	.examples =
 		"  rdmapkt send --dry-run --opcode rc-send-only -s 64 --vlan 5 --dscp 26\n"
 		"  rdmapkt send --loopback -s 64 --reth.rkey 0xbad\n"
-		"  rdmapkt send --cm REQ 192.0.2.2                     # draws a REJ\n"
+		"  rdmapkt send --cm REQ 192.0.2.2                      # draws a REJ\n"
 		"  rdmapkt send --peer perftest --bth.psn +5 192.0.2.2  # draws a sequence NAK\n",
+	.statuses = "0 if it was sent; 1 if the frame asks for an answer and none comes; 2 if it "
+		    "could not run.",
 	.run = run,
 };

@@ -9,7 +9,6 @@
 #include "text.h"
 
 #define DEFAULT_MEMORY_BYTES (8u << 20)
-#define DEFAULT_ADDR	     0x10000000
 
 struct service {
 	struct session session;
@@ -55,7 +54,7 @@ static enum status create_qp(struct session *s, struct rp_clients *clients)
 	qp->remote_qpn = (uint32_t)opt->qp.dqpn.value;
 	qp->psn = (uint32_t)opt->qp.psn.value;
 	qp->rkey = (uint32_t)rp_or(opt->qp.rkey, rp_process_entropy());
-	qp->addr = rp_or(opt->qp.addr, DEFAULT_ADDR);
+	qp->addr = rp_or(opt->qp.addr, RP_SERVED_ADDR);
 	qp->path = s->ep.path;
 	qp->path.sport = (uint16_t)rp_or(opt->address.sport,
 					 rp_roce_source_port(qp->path.flow_label,
@@ -242,5 +241,7 @@ const struct command serve_command = {
 		    "clients too\n"
 		    "  rdmapkt serve -d v1 192.0.2.1 --dqpn 0x11 --force   # with a QP for a peer "
 		    "without CM\n",
+	.statuses = "0 when it ends or is stopped; 1 for a finding about its own port; 2 if it "
+		    "could not run.",
 	.run = run,
 };

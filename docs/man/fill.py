@@ -20,13 +20,14 @@ def options(section: str) -> str:
 
 
 def command_parts(text: str) -> dict[str, str]:
-    head, examples, *sections = text.strip().split("\n\n")
+    head, examples, *sections, statuses = text.strip().split("\n\n")
     usage, summary = head.split("\n", 1)
     program, command, operands = usage.split(maxsplit=3)[1:]
     return {
         "NAME": f"{program}-{command} - {summary[0].lower()}{summary[1:].rstrip('.')}",
         "SYNOPSIS": f"*{program} {command}* {operands}",
         "OPTIONS": "\n\n".join(options(each) for each in sections if "--" in each),
+        "STATUS": escaped(" ".join(statuses.split()[2:])),
         "EXAMPLES": "\n".join(["```", *map(str.strip, examples.splitlines()[1:]), "```"]),
     }
 

@@ -23,7 +23,7 @@ the capture cannot tell, the verdict is _undetermined_.
 
 # EXIT STATUS
 
-0 for _ok_; 1 for a finding; 2 if it could not run; 3 for _undetermined_.
+@STATUS@
 
 # EXAMPLES
 

@@ -22,7 +22,7 @@ Loss is a result here and no fault, because finding the limit is the job.
 
 # EXIT STATUS
 
-0 without a fault; 1 for a finding or a missed threshold; 2 if it could not run.
+@STATUS@
 
 # EXAMPLES
 

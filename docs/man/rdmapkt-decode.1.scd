@@ -20,7 +20,7 @@ pipe, or listens on a port. Files need no root.
 
 # EXIT STATUS
 
-0 if it decoded RoCE; 2 if it could not run; 3 if there was none. It gives no verdict.
+@STATUS@
 
 # EXAMPLES
 

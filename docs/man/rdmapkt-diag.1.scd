@@ -24,7 +24,7 @@ With nothing running on the peer, it tests the wire and the MTU. The QP layer ta
 
 # EXIT STATUS
 
-0 for _ok_; 1 for a finding; 2 if it could not run; 3 for _undetermined_.
+@STATUS@
 
 # EXAMPLES
 

@@ -20,7 +20,7 @@ other. It sends no frame.
 
 # EXIT STATUS
 
-0 for _ok_; 1 for a finding; 2 if it could not run.
+@STATUS@
 
 # EXAMPLES
 

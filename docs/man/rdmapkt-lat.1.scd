@@ -22,7 +22,7 @@ When frames are lost, it ends with the findings that *rdmapkt diag* would give.
 
 # EXIT STATUS
 
-0 without a fault; 1 for a finding, a lost probe or a missed threshold; 2 if it could not run.
+@STATUS@
 
 # EXAMPLES
 

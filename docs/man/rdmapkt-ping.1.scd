@@ -22,7 +22,7 @@ For a peer that never answers, it takes the first steps of *rdmapkt diag* and na
 
 # EXIT STATUS
 
-0 if every request was answered; 1 if one was not; 2 if it could not run.
+@STATUS@
 
 # EXAMPLES
 

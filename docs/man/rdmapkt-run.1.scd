@@ -28,8 +28,7 @@ steps:
 
 # EXIT STATUS
 
-0 if the flows passed; 1 if one failed or is unsupported; 2 if it could not run; 3 if one had to be
-skipped.
+@STATUS@
 
 # EXAMPLES
 

@@ -23,7 +23,7 @@ and no root.
 
 # EXIT STATUS
 
-0 if it was sent; 1 if the frame asks for an answer and none comes; 2 if it could not run.
+@STATUS@
 
 # EXAMPLES
 

@@ -22,7 +22,7 @@ A client can reach only the scratch buffer that was made for it. Clients are not
 
 # EXIT STATUS
 
-0 when it ends or is stopped; 1 for a finding about its own port; 2 if it could not run.
+@STATUS@
 
 # EXAMPLES
 

@@ -5,8 +5,6 @@
 #include "host/process.h"
 #include "wire/icrc.h"
 
-#define DEFAULT_ADDR 0x10000000
-
 void rp_clients_init(struct rp_clients *clients, struct rp_endpoint *ep, uint32_t first_qpn,
 		     const struct rp_hosting *hosting)
 {
@@ -54,7 +52,7 @@ int rp_clients_add(struct rp_clients *clients, enum rp_visitor kind, struct rp_q
 	qp->local_qpn = clients->responders[index].qp.local_qpn;
 	if (kind != RP_VISITOR_BY_HAND) {
 		qp->rkey = (uint32_t)rp_process_entropy();
-		qp->addr = DEFAULT_ADDR;
+		qp->addr = RP_SERVED_ADDR;
 		qp->path.sport =
 			rp_roce_source_port(qp->path.flow_label, qp->local_qpn, qp->remote_qpn);
 	}

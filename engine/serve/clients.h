@@ -7,6 +7,7 @@
 #include "serve/visit.h"
 
 #define RP_CLIENTS_MAX 1024
+#define RP_SERVED_ADDR 0x10000000 /* where a client is told that its buffer lies */
 
 struct rp_client {
 	enum rp_visitor kind; /* RP_NOBODY: the slot is free, and @cm may still repeat its DREP */

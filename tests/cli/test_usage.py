@@ -1,4 +1,5 @@
 """Bad input gets one line with the value and the remedy, and status 2."""
+import re
 import subprocess
 
 import pytest
@@ -82,7 +83,18 @@ def test_help(command):
     assert (run.status, run.err) == (0, "")
     assert f"rdmapkt {command} " in run.out and "--json" in run.out
     assert max(map(len, run.out.splitlines())) <= 100
-    assert command in rdmapkt("--help").out
+    assert command in rdmapkt("--help").out and rdmapkt("help", command).out == run.out
+    names = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", run.out, re.MULTILINE)
+    assert len(names) == len(set(names))
+
+
+@pytest.mark.parametrize("command, flags", [
+    ("lat", "--loopback --size --peer --json"), ("bw", "--duration --server"), ("ping", "--count"),
+    ("diag", "--peer --gid-index --dscp"), ("serve", "--perftest"), ("run", "--all --peer")])
+def test_the_common_flags_are_on_the_first_screen(command, flags):
+    first_screen = rdmapkt(command, "--help").out.splitlines()[:30]
+    listed = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", "\n".join(first_screen), re.MULTILINE)
+    assert {"--ib-dev", *flags.split()} <= set(listed)
 
 
 def test_file_capabilities_rule_out_what_loads_code(root, ordinary):

@@ -1,5 +1,6 @@
 """Each libFuzzer target, from seeds that are made here: briefly, or in the soak for 10 minutes."""
 import gzip
+import re
 import struct
 
 import pytest
@@ -39,7 +40,9 @@ RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600, "cm": 1000
 def test_target(target, long, tmp_path):
     for index, seed in enumerate(SEEDS[target]):
         (tmp_path / str(index)).write_bytes(seed)
-    process.check(ROOT / "build/fuzz/tests/fuzz" / f"fuzz_{target}", tmp_path,
-                  f"-artifact_prefix={tmp_path}/ -timeout=60",
-                  "-max_total_time=600" if long else f"-seed=1 -runs={RUNS[target]}", timeout=900)
+    log = process.check(ROOT / "build/fuzz/tests/fuzz" / f"fuzz_{target}", tmp_path,
+                        f"-artifact_prefix={tmp_path}/ -timeout=60",
+                        "-max_total_time=600" if long else f"-seed=1 -runs={RUNS[target]}",
+                        timeout=900, stream="stderr")
+    print(re.search(r"#\d+\s+DONE.*", log)[0])
     assert len(list(tmp_path.iterdir())) > 5 * len(SEEDS[target]), "it found no new paths"

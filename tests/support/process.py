@@ -16,12 +16,12 @@ def words(*parts):
     return result
 
 
-def check(*parts, stdin=None, timeout=60):
+def check(*parts, stdin=None, timeout=60, stream="stdout"):
     argv = words(*parts)
     done = subprocess.run(argv, input=stdin, capture_output=True, text=True, timeout=timeout)
     if done.returncode:
         raise RuntimeError(f"{' '.join(argv)} failed with {done.returncode}: {done.stderr}")
-    return done.stdout
+    return getattr(done, stream)
 
 
 def start(*parts, **options):
