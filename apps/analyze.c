@@ -14,13 +14,6 @@ const char *flow_kind_name(const struct rp_flow *flow)
 	return names[connection_sample(flow)->kind];
 }
 
-uint32_t flow_pmtu(const struct rp_flow *flow)
-{
-	if (flow->pmtu)
-		return flow->pmtu;
-	return flow->partner && flow->partner->pmtu ? flow->partner->pmtu : flow->cm_pmtu;
-}
-
 double flow_goodput_gbps(const struct rp_flow *flow)
 {
 	uint64_t end_ns = rp_max(flow->last_ns, flow->partner ? flow->partner->last_ns : 0);

@@ -23,9 +23,6 @@ static inline const struct rp_flow *connection_sample(const struct rp_flow *flow
 
 const char *flow_kind_name(const struct rp_flow *flow);
 
-/* As its packets show it, or else as the CM said; 0 if neither does. */
-uint32_t flow_pmtu(const struct rp_flow *flow);
-
 /* From its first frame to the last of either direction; 0 if that is no time at all. */
 double flow_goodput_gbps(const struct rp_flow *flow);
 

@@ -38,7 +38,7 @@ static json_t *json_end(const struct rp_flow *flow, const struct rp_flow *toward
 	set_count(end, "frames", flow->frames);
 	set_known(end, "first_frame", flow->frames, flow->first_frame);
 	set_known(end, "last_frame", flow->frames, flow->last_frame);
-	set_known(end, "pmtu_bytes", flow_pmtu(flow), flow_pmtu(flow));
+	set_known(end, "pmtu_bytes", rp_flow_pmtu(flow), rp_flow_pmtu(flow));
 	set_known(end, "dscp", flow->dscps, flow->dscp);
 	set_known(end, "hop_limit", flow->dscps, flow->hop_limit);
 	set_known(end, "vlan", flow->tagged, flow->vlan);

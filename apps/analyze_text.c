@@ -37,7 +37,7 @@ static void print_settings(const struct rp_flow *leader)
 {
 	const struct rp_flow *flow = connection_sample(leader),
 			     *back = flow->partner ? flow->partner : flow;
-	uint32_t pmtu = flow_pmtu(flow);
+	uint32_t pmtu = rp_flow_pmtu(flow);
 	struct rp_phrase list = { "" };
 
 	if (flow->dscps)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/number.h"
+#include "host/socket.h"
 #include "option_spec.h"
 #include "peer/perftest.h"
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/stop.h"
+#include "base/time.h"
 #include "host/process.h"
 #include "json.h"
 #include "text.h"
@@ -13,14 +14,6 @@
 
 #define FRAMES_PER_CLOCK_READING 1024
 #define DRAIN_NS		 (500 * RP_MS)
-
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * RP_SECOND + (uint64_t)now.tv_nsec;
-}
 
 static bool is_live(const struct options *opt)
 {
@@ -38,7 +31,7 @@ static bool keep_waiting(void *context)
 	const struct source *source = context;
 
 	fflush(stdout);
-	return !rp_stop_requested() && now_ns() < source->deadline_ns;
+	return !rp_stop_requested() && rp_time_ns(CLOCK_MONOTONIC) < source->deadline_ns;
 }
 
 static int open_file(struct source *source)
@@ -126,7 +119,8 @@ static void start_clock(struct source *source)
 {
 	struct rp_maybe duration_ns = source->opt->run.duration_ns;
 
-	source->deadline_ns = duration_ns.set ? now_ns() + duration_ns.value : RP_NEVER;
+	source->deadline_ns =
+		duration_ns.set ? rp_time_ns(CLOCK_MONOTONIC) + duration_ns.value : RP_NEVER;
 }
 
 enum status source_open(struct source *source, const struct options *opt)
@@ -191,7 +185,8 @@ static const char *read_file(struct source *source)
 	while (!is_full(source) && !rp_stop_requested() &&
 	       rp_reader_next(&source->reader, &record)) {
 		take_record(source, &record);
-		if (!(source->frames % FRAMES_PER_CLOCK_READING) && now_ns() >= source->deadline_ns)
+		if (!(source->frames % FRAMES_PER_CLOCK_READING) &&
+		    rp_time_ns(CLOCK_MONOTONIC) >= source->deadline_ns)
 			break;
 	}
 	return source->reader.damage;
@@ -210,8 +205,8 @@ static const char *read_port(struct source *source)
 	while (taken >= 0 && !is_full(source) && keep_waiting(source))
 		taken = rp_tap_poll(&source->tap, take_record, source);
 	/* What came before the end still counts. */
-	for (uint64_t end_ns = now_ns() + DRAIN_NS;
-	     taken >= 0 && !is_full(source) && now_ns() < end_ns;)
+	for (uint64_t end_ns = rp_time_ns(CLOCK_MONOTONIC) + DRAIN_NS;
+	     taken >= 0 && !is_full(source) && rp_time_ns(CLOCK_MONOTONIC) < end_ns;)
 		if (!(taken = rp_tap_poll(&source->tap, take_record, source)))
 			break;
 	return taken < 0 ? "the port has gone down" : NULL;

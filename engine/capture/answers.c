@@ -33,7 +33,6 @@ static bool count(struct rp_stream *responder, const struct rp_frame *frame, enu
 	if (answer == RP_NAK_RNR) {
 		answers->first_rnr_frame += answers->first_rnr_frame ? 0 : frame->number;
 		answers->last_rnr_frame = frame->number;
-		answers->last_rnr_ns = frame->record.time_ns;
 		answers->rnr_run = pkt->bth.psn == answers->rnr_psn ? answers->rnr_run + 1 : 1;
 		answers->rnr_psn = pkt->bth.psn;
 		answers->rnr_syndrome = pkt->aeth.syndrome;

@@ -11,7 +11,7 @@ static void repeat(struct rp_handshake *handshake, const struct rp_frame *frame)
 	rp_sightings_add(&requests->resends, frame->number);
 	if (++handshake->repeats < stall->passes && !stall->answered)
 		return;
-	handshake->caller->stall_at = (int64_t)handshake->frame;
+	handshake->caller->stalled_request_frame = handshake->frame;
 	*stall = (struct rp_stall){
 		.first_frame = handshake->frame,
 		.last_frame = frame->number,
@@ -96,7 +96,7 @@ static void take_answer(struct rp_handshake *handshake, struct rp_directory *dir
 	struct rp_hosts *hosts = caller->flow.hosts;
 
 	caller->flow.requests.answer_frame = frame->number;
-	caller->flow.requests.stall.answered |= caller->stall_at == (int64_t)handshake->frame;
+	caller->flow.requests.stall.answered |= caller->stalled_request_frame == handshake->frame;
 	hosts->largest_answered = (uint32_t)rp_max(hosts->largest_answered, frame->frame_bytes);
 	if (handshake->damaged && !handshake->answered && !handshake->repeats)
 		rp_sightings_add(&hosts->icrc.forgiven, frame->number);
@@ -144,7 +144,8 @@ void rp_handshakes_take(struct rp_handshakes *handshakes, struct rp_directory *d
 	case RP_CM_RTU:
 		hosts->established_frame = hosts->back->established_frame = frame->number;
 		if (known && handshake->caller == s)
-			s->flow.requests.stall.moved_on |= s->stall_at == (int64_t)handshake->frame;
+			s->flow.requests.stall.moved_on |=
+				s->stalled_request_frame == handshake->frame;
 		break;
 	case RP_CM_DREQ:
 		other = rp_directory_stream(directory, hosts, (uint32_t)message->qpn, false);

@@ -1,4 +1,4 @@
-#include "capture/pcapng.h"
+#include "capture/formats.h"
 
 #define BYTE_ORDER_MAGIC 0x1a2b3c4d
 #define FRAMING_BYTES	 12 /* the type, and the length before and after the body */

@@ -1,4 +1,4 @@
-#include "capture/pcapng.h"
+#include "capture/formats.h"
 
 #define FILE_HEADER_BYTES 24
 #define RECORD_MAX	  (1u << 19)

@@ -1,8 +1,7 @@
 /* A frame as a capture holds it. */
 #pragma once
 
-#include <time.h>
-
+#include "base/time.h"
 #include "base/util.h"
 
 /* The numbers that capture files give them. */
@@ -32,11 +31,8 @@ struct rp_record {
 /* A whole Ethernet frame, with the time of day. */
 static inline struct rp_record rp_record_now(const uint8_t *frame, uint32_t bytes)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
 	return (struct rp_record){
-		.time_ns = (uint64_t)now.tv_sec * RP_SECOND + (uint64_t)now.tv_nsec,
+		.time_ns = rp_time_ns(CLOCK_REALTIME),
 		.bytes = frame,
 		.kept = bytes,
 		.length = bytes,

@@ -13,21 +13,9 @@
 #define OUTAGE_PASSES 3
 #define ALL_PMTUS     0x1f
 
-static uint32_t packets_for(uint32_t bytes, uint32_t pmtu)
-{
-	return bytes ? (bytes - 1) / pmtu + 1 : 1;
-}
-
-static uint32_t pmtu_of(const struct rp_flow *flow)
-{
-	if (flow->pmtu)
-		return flow->pmtu;
-	return flow->partner && flow->partner->pmtu ? flow->partner->pmtu : flow->cm_pmtu;
-}
-
 bool rp_stream_is_near(const struct rp_stream *s, int64_t at)
 {
-	int64_t read = s->read_open ? packets_for(s->read_bytes, RP_PMTU_MIN) : 0;
+	int64_t read = s->read_open ? rp_packets_for(s->read_bytes, RP_PMTU_MIN) : 0;
 
 	return s->begun && at >= s->high - BEHIND_MAX - s->reads * (int64_t)AHEAD_MAX / 16 &&
 	       at <= s->high + read + AHEAD_MAX;
@@ -68,11 +56,11 @@ static void advance(struct rp_stream *s, int64_t high)
 
 void rp_stream_close_read(struct rp_stream *s)
 {
-	uint32_t pmtu = pmtu_of(&s->flow);
+	uint32_t pmtu = rp_flow_pmtu(&s->flow);
 
 	if (!s->read_open || s->read_bytes == UINT32_MAX || (!pmtu && s->read_bytes > RP_PMTU_MIN))
 		return;
-	advance(s, s->read_at + packets_for(s->read_bytes, pmtu ? pmtu : RP_PMTU_MIN));
+	advance(s, s->read_at + rp_packets_for(s->read_bytes, pmtu ? pmtu : RP_PMTU_MIN));
 	s->read_open = false;
 }
 
@@ -83,7 +71,7 @@ static void space_read(struct rp_stream *s, int64_t at)
 	uint8_t fitting = 0;
 
 	for (uint32_t pmtu = RP_PMTU_MIN; pmtu <= RP_PMTU_MAX; pmtu *= 2)
-		if (s->read_at + packets_for(s->read_bytes, pmtu) == at)
+		if (s->read_at + rp_packets_for(s->read_bytes, pmtu) == at)
 			fitting |= pmtu / RP_PMTU_MIN;
 	if (fitting || s->read_bytes == UINT32_MAX)
 		advance(s, at);

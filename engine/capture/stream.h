@@ -42,6 +42,7 @@ struct rp_stream {
 	struct rp_message oldest, latest; /* of those without an answer, as far as we know */
 
 	int64_t stall_at, rnr_at, nak_at;
+	uint64_t stalled_request_frame; /* of the CM, whose REQs have no position */
 	uint64_t nak_frame;
 	bool had_rnr, nak_open;
 
@@ -62,10 +63,8 @@ static inline struct rp_stream *rp_stream_of(struct rp_flow *flow)
 /* The position with that PSN which is nearest to the stream's end. */
 static inline int64_t rp_stream_position(const struct rp_stream *s, uint32_t psn)
 {
-	uint32_t ahead =
-		rp_psn_distance(rp_psn_add(s->flow.requests.first_psn, (uint64_t)s->high), psn);
-
-	return s->high + ahead - (ahead > RP_PSN_MASK / 2 ? RP_PSN_MASK + INT64_C(1) : 0);
+	return s->high +
+	       rp_psn_offset(rp_psn_add(s->flow.requests.first_psn, (uint64_t)s->high), psn);
 }
 
 /* True if @frame begins a new connection with this QPN, or is the second request of one. */
@@ -73,7 +72,7 @@ bool rp_stream_is_over(const struct rp_stream *s, const struct rp_frame *frame);
 
 void rp_stream_request(struct rp_stream *s, struct rp_frame *frame);
 
-/* @s sent the answer. */
+/* @responder sent the answer. */
 void rp_stream_answer(struct rp_stream *responder, struct rp_frame *frame);
 
 /* The same for an answer that the requester should have dropped for its ICRC. */

@@ -35,8 +35,8 @@ static bool may_wrap(const struct rp_setting *setting)
 					    : setting->mask == UINT32_MAX && times[RP_SYMBOL_RKEY];
 }
 
-int rp_recipe_check_sums(const struct rp_recipe *recipe, const struct rp_scene *scene,
-			 struct rp_error *err)
+int rp_recipe_check_values(const struct rp_recipe *recipe, const struct rp_scene *scene,
+			   struct rp_error *err)
 {
 	RP_EACH(setting, recipe->settings) {
 		uint64_t value = evaluate(setting, scene);
@@ -135,7 +135,8 @@ static void begin_cm(const struct rp_recipe *recipe, const struct rp_scene *scen
 	rp_cm_packet(&scene->qp.path, &message, mad, pkt);
 }
 
-static struct rp_addr_text address_of(const struct rp_setting *setting, const struct rp_packet *pkt)
+struct rp_addr_text rp_setting_address(const struct rp_setting *setting,
+				       const struct rp_packet *pkt)
 {
 	if (setting->kind == RP_SET_ADDRESS)
 		return setting->address;
@@ -165,7 +166,7 @@ static int set_fields(const struct rp_recipe *recipe, const struct rp_scene *sce
 			rp_field_set(field, pkt,
 				     rp_setting_value(setting, recipe, scene, index) &
 					     rp_field_max(field));
-		else if (!rp_field_parse(field, pkt, address_of(setting, pkt).s))
+		else if (!rp_field_parse(field, pkt, rp_setting_address(setting, pkt).s))
 			return rp_fail(err, EINVAL,
 				       "%s is IPv6, and the frame IPv4; use one family",
 				       setting->name);
@@ -203,7 +204,8 @@ uint32_t rp_recipe_compose(const struct rp_recipe *recipe, const struct rp_scene
 		pkt.payload = payload;
 		pkt.payload_bytes = (uint32_t)payload_bytes;
 	}
-	if (rp_recipe_check_sums(recipe, scene, err) || set_fields(recipe, scene, index, &pkt, err))
+	if (rp_recipe_check_values(recipe, scene, err) ||
+	    set_fields(recipe, scene, index, &pkt, err))
 		return 0;
 	bytes = rp_frame_build(&pkt, frame, RP_FRAME_MAX_BYTES);
 	wanted = value_or(recipe, "frame_bytes", scene, bytes);

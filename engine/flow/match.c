@@ -6,10 +6,7 @@
 
 static struct rp_phrase psn_phrase(uint64_t psn, const struct rp_scene *scene)
 {
-	uint32_t ahead = rp_psn_distance(scene->qp.psn, (uint32_t)psn);
-
-	return rp_phrase("%+d",
-			 ahead > RP_PSN_MASK / 2 ? (int)ahead - (int)RP_PSN_MASK - 1 : (int)ahead);
+	return rp_phrase("%+d", rp_psn_offset(scene->qp.psn, (uint32_t)psn));
 }
 
 static struct rp_phrase opcode_phrase(uint64_t opcode)
@@ -140,8 +137,7 @@ static bool setting_matches(const struct rp_setting *setting, const struct rp_re
 	if (setting->kind == RP_SET_PAYLOAD)
 		return payload_matches(recipe, &frame->pkt, mismatch);
 	if (setting->kind == RP_SET_ADDRESS || setting->kind == RP_SET_UNUSED_GID) {
-		mismatch->wanted =
-			rp_phrase("%s", setting->address.s[0] ? setting->address.s : "unused_gid");
+		mismatch->wanted = rp_phrase("%s", rp_setting_address(setting, &frame->pkt).s);
 		mismatch->got =
 			rp_phrase("%s", field ? rp_field_text(field, &frame->pkt).s : "none");
 		return !strcmp(mismatch->wanted.s, mismatch->got.s);

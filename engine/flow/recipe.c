@@ -8,17 +8,16 @@
 #include "base/spelling.h"
 #include "wire/field.h"
 
-#define BELOW(header) (RP_BIT(header) - 1)
-#define LINK	      (RP_ETHERNET | RP_BIT(RP_VLAN))
-#define NETWORK	      (RP_BIT(RP_IPV4) | RP_BIT(RP_IPV6) | RP_BIT(RP_UDP))
-#define TRANSPORT     (BELOW(RP_HEADER_COUNT) & ~BELOW(RP_BTH))
+#define LINK	  (RP_ETHERNET | RP_BIT(RP_VLAN))
+#define NETWORK	  (RP_BIT(RP_IPV4) | RP_BIT(RP_IPV6) | RP_BIT(RP_UDP))
+#define TRANSPORT (RP_BELOW(RP_HEADER_COUNT) & ~RP_BELOW(RP_BTH))
 
 static const struct extra {
 	const char *name;
 	enum rp_setting_kind kind;
 	uint64_t max;
 } extras[] = {
-	{ "cm", RP_SET_CM, 0 },
+	{ "cm", RP_SET_CM, UINT8_MAX },
 	{ "payload", RP_SET_PAYLOAD, 0 },
 	{ "payload_bytes", RP_SET_PAYLOAD_BYTES, RP_FRAME_MAX_BYTES },
 	{ "frame_bytes", RP_SET_FRAME_BYTES, RP_FRAME_MAX_BYTES },
@@ -34,7 +33,7 @@ static const struct word {
 	uint8_t value, ignored;
 } words[] = {
 	{ "aeth.syndrome", "ack", RP_SYNDROME_ACK, 0x1f },
-	{ "aeth.syndrome", "rnr", RP_SYNDROME_RNR | 12, 0x1f },
+	{ "aeth.syndrome", "rnr", RP_SYNDROME_RNR | RP_RNR_TIMER, 0x1f },
 	{ "aeth.syndrome", "sequence", RP_SYNDROME_SEQUENCE, 0 },
 	{ "aeth.syndrome", "invalid-request", RP_SYNDROME_INVALID_REQUEST, 0 },
 	{ "aeth.syndrome", "remote-access", RP_SYNDROME_REMOTE_ACCESS, 0 },
@@ -349,41 +348,6 @@ int rp_recipe_set(struct rp_recipe *recipe, const char *name, const char *text, 
 		return rp_fail(err, ENOMEM, "out of memory; free some");
 	*kept = setting;
 	return shape(recipe, kept, err);
-}
-
-static bool is_just(const struct rp_value *value, enum rp_symbol symbol)
-{
-	struct rp_value alone = { 0 };
-
-	alone.times[symbol] = 1;
-	return !memcmp(value, &alone, sizeof(alone));
-}
-
-/* These choose the receiver, or make it take the payload for headers. */
-static const char *const steering[] = { "vlan.tpid", "ip.dst",	"ip.ihl",      "ip.protocol",
-					"udp.dport", "cm.guid", "cm.remote_id" };
-
-static bool is_hazard(const struct rp_setting *setting)
-{
-	const struct rp_value *value = &setting->value;
-
-	for (size_t i = 0; i < RP_COUNT(steering); i++)
-		if (!strcmp(setting->name, steering[i]))
-			return true;
-	if (!strcmp(setting->name, "eth.type"))
-		return value->constant != RP_TYPE_EXPERIMENTAL &&
-		       value->constant != RP_TYPE_EXPERIMENTAL + 1;
-	if (!strcmp(setting->name, "bth.dqpn"))
-		return !is_just(value, RP_SYMBOL_DQPN) && !is_just(value, RP_SYMBOL_UNUSED_QPN);
-	return setting->kind == RP_SET_ADDRESS;
-}
-
-const struct rp_setting *rp_recipe_hazard(const struct rp_recipe *recipe)
-{
-	RP_EACH(setting, recipe->settings)
-		if (!recipe->expected && is_hazard(setting))
-			return setting;
-	return NULL;
 }
 
 void rp_recipe_free(struct rp_recipe *recipe)

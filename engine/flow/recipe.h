@@ -65,7 +65,7 @@ int rp_recipe_set(struct rp_recipe *recipe, const char *name, const char *text, 
 
 const struct rp_setting *rp_recipe_find(const struct rp_recipe *recipe, const char *name);
 
-/* The setting by which it could reach another QP or host than the peer's, or NULL. */
+/* The setting by which it could reach another QP or host than the peer's, or NULL. In hazard.c. */
 const struct rp_setting *rp_recipe_hazard(const struct rp_recipe *recipe);
 
 void rp_recipe_free(struct rp_recipe *recipe);
@@ -89,9 +89,13 @@ struct rp_scene {
 uint64_t rp_setting_value(const struct rp_setting *setting, const struct rp_recipe *recipe,
 			  const struct rp_scene *scene, uint32_t index);
 
-/* Fails if one does not fit its field. */
-int rp_recipe_check_sums(const struct rp_recipe *recipe, const struct rp_scene *scene,
-			 struct rp_error *err);
+/* The same for an address, which may depend on the family of @pkt. */
+struct rp_addr_text rp_setting_address(const struct rp_setting *setting,
+				       const struct rp_packet *pkt);
+
+/* Fails if a value, in this scene, does not fit its field. */
+int rp_recipe_check_values(const struct rp_recipe *recipe, const struct rp_scene *scene,
+			   struct rp_error *err);
 
 /* Returns the length of the frame, or 0 with a message. */
 uint32_t rp_recipe_compose(const struct rp_recipe *recipe, const struct rp_scene *scene,
@@ -107,7 +111,7 @@ struct rp_mismatch {
 bool rp_recipe_matches(const struct rp_recipe *recipe, const struct rp_scene *scene, uint32_t index,
 		       const struct rp_frame *frame, struct rp_mismatch *mismatch);
 
-/* "rc-ack (sequence) for PSN +3". */
+/* "rc-ack (sequence NAK) for PSN +3". */
 struct rp_phrase rp_frame_phrase(const struct rp_frame *frame, const struct rp_scene *scene);
 
 /* The same for what is expected, as far as it says. */

@@ -344,11 +344,3 @@ bool rp_script_needs_qp(const struct rp_script *script)
 			return true;
 	return script->needs;
 }
-
-const struct rp_setting *rp_script_hazard(const struct rp_script *script)
-{
-	RP_EACH(step, script->steps)
-		if (rp_recipe_hazard(&step->recipe))
-			return rp_recipe_hazard(&step->recipe);
-	return NULL;
-}

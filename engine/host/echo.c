@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "host/netdev.h"
 #include "host/process.h"
+#include "host/socket.h"
 #include "wire/build.h"
 #include "wire/field.h"
 #include "wire/icmp.h"
@@ -20,15 +20,13 @@ static void set(int fd, int level, int name, int value)
 
 bool rp_echo_open(struct rp_echo *echo, const struct rp_path *path, unsigned int netdev_index)
 {
-	struct sockaddr_storage from, to;
-	socklen_t bytes = rp_gid_to_sockaddr(&path->sgid, 0, netdev_index, &from);
 	bool ipv4 = rp_gid_is_ipv4(&path->sgid);
 	int protocol = ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6;
 	struct rp_packet pkt;
 
 	rp_path_ip(path, &pkt);
 	*echo = (struct rp_echo){
-		.fd = socket(from.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, protocol),
+		.fd = rp_path_socket(path, netdev_index, SOCK_DGRAM, protocol, 0),
 		.path = *path,
 		.ipv4 = ipv4,
 		.header_bytes = rp_headers_bytes(pkt.headers),
@@ -36,19 +34,12 @@ bool rp_echo_open(struct rp_echo *echo, const struct rp_path *path, unsigned int
 	};
 	echo->raw = echo->fd < 0;
 	if (echo->raw)
-		echo->fd = socket(from.ss_family, SOCK_RAW | SOCK_CLOEXEC, protocol);
+		echo->fd = rp_path_socket(path, netdev_index, SOCK_RAW, protocol, 0);
 	if (echo->fd < 0)
 		return false;
-	set(echo->fd, IPPROTO_IP, IP_TOS, path->dscp << 2);
 	set(echo->fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
-	set(echo->fd, IPPROTO_IPV6, IPV6_TCLASS, path->dscp << 2);
 	set(echo->fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE);
-	rp_gid_to_sockaddr(&path->dgid, 0, netdev_index, &to);
-	if (!bind(echo->fd, (struct sockaddr *)&from, bytes) &&
-	    !connect(echo->fd, (struct sockaddr *)&to, bytes))
-		return true;
-	rp_echo_close(echo);
-	return false;
+	return true;
 }
 
 void rp_echo_close(struct rp_echo *echo)

@@ -17,6 +17,7 @@ core_sources += files(
   'snapshot_network.c',
   'snapshot_ports.c',
   'snapshot_schema.c',
+  'socket.c',
   'sysfs.c',
   'text_file.c',
   'verbs.c',

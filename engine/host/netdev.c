@@ -5,11 +5,10 @@
 #include <ifaddrs.h>
 #include <linux/rtnetlink.h>
 #include <net/if_arp.h>
-#include <netdb.h>
-#include <netinet/in.h>
 
 #include "host/ethtool.h"
 #include "host/netlink.h"
+#include "host/socket.h"
 
 static void read_kind(const struct rp_netlink_attrs *attrs, struct rp_netdev *netdev)
 {
@@ -134,15 +133,12 @@ bool rp_netdev_static_neighbour(const struct rp_netdev *netdev, const struct rp_
 	return !rp_netlink_ask(NETLINK_ROUTE, message, read_neighbour, mac) && !rp_mac_is_zero(mac);
 }
 
-bool rp_gid_from_sockaddr(const struct sockaddr *address, struct rp_gid *gid)
+/* An IPv4 address may be listed under a label, such as eth0:1. */
+static bool is_on(const struct ifaddrs *one, const struct rp_netdev *netdev)
 {
-	if (address && address->sa_family == AF_INET)
-		*gid = rp_gid_from_ip(AF_INET, &((const struct sockaddr_in *)address)->sin_addr);
-	else if (address && address->sa_family == AF_INET6)
-		*gid = rp_gid_from_ip(AF_INET6, &((const struct sockaddr_in6 *)address)->sin6_addr);
-	else
-		return false;
-	return true;
+	size_t bytes = strcspn(one->ifa_name, ":");
+
+	return bytes == strlen(netdev->name) && !strncmp(one->ifa_name, netdev->name, bytes);
 }
 
 bool rp_netdev_address_like(const struct rp_netdev *netdev, const struct rp_gid *like,
@@ -155,8 +151,7 @@ bool rp_netdev_address_like(const struct rp_netdev *netdev, const struct rp_gid 
 	if (getifaddrs(&all))
 		return false;
 	for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
-		if (strcmp(one->ifa_name, netdev->name) != 0 ||
-		    !rp_gid_from_sockaddr(one->ifa_addr, &gid) ||
+		if (!is_on(one, netdev) || !rp_gid_from_sockaddr(one->ifa_addr, &gid) ||
 		    rp_gid_is_ipv4(&gid) != rp_gid_is_ipv4(like))
 			continue;
 		*address = gid;
@@ -177,7 +172,7 @@ unsigned int rp_netdev_addresses(const struct rp_netdev *netdev, struct rp_gid *
 	if (getifaddrs(&all))
 		return 0;
 	for (const struct ifaddrs *one = all; one && count < most; one = one->ifa_next)
-		count += !strcmp(one->ifa_name, netdev->name) &&
+		count += is_on(one, netdev) &&
 			 rp_gid_from_sockaddr(one->ifa_addr, &addresses[count]);
 	freeifaddrs(all);
 	return count;
@@ -231,38 +226,4 @@ void rp_netdev_names(char *text, size_t size)
 		if_freenameindex(all);
 	if (!text[0])
 		strlcpy(text, "none", size);
-}
-
-socklen_t rp_gid_to_sockaddr(const struct rp_gid *gid, uint16_t port, unsigned int netdev_index,
-			     struct sockaddr_storage *storage)
-{
-	struct sockaddr_in ipv4 = { .sin_family = AF_INET, .sin_port = htons(port) };
-	struct sockaddr_in6 ipv6 = { .sin6_family = AF_INET6, .sin6_port = htons(port) };
-
-	if (rp_gid_is_ipv4(gid)) {
-		memcpy(&ipv4.sin_addr, gid->bytes + RP_GID_IPV4_AT, sizeof(ipv4.sin_addr));
-		memcpy(storage, &ipv4, sizeof(ipv4));
-		return sizeof(ipv4);
-	}
-	memcpy(&ipv6.sin6_addr, gid->bytes, sizeof(ipv6.sin6_addr));
-	ipv6.sin6_scope_id = rp_gid_is_link_local(gid) ? netdev_index : 0;
-	memcpy(storage, &ipv6, sizeof(ipv6));
-	return sizeof(ipv6);
-}
-
-bool rp_host_resolve(const char *name, struct rp_gid *gid)
-{
-	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
-	struct addrinfo *found;
-	bool resolved;
-
-	if (rp_gid_parse(name, gid))
-		return true;
-	/* A mistyped address is not a name: the resolver would read "10.0.1" as 10.0.0.1. */
-	if (strchr(name, ':') || !name[strspn(name, "0123456789.")] ||
-	    getaddrinfo(name, NULL, &hints, &found))
-		return false;
-	resolved = rp_gid_from_sockaddr(found->ai_addr, gid);
-	freeaddrinfo(found);
-	return resolved;
 }

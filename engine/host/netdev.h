@@ -62,12 +62,3 @@ bool rp_netdev_filters_vlan(const struct rp_netdev *netdev, uint16_t vlan);
 
 /* The names of the Ethernet interfaces, with commas between them, for a message. */
 void rp_netdev_names(char *text, size_t size);
-
-/* @netdev_index is the scope of a link-local address. Returns the length of @storage in use. */
-socklen_t rp_gid_to_sockaddr(const struct rp_gid *gid, uint16_t port, unsigned int netdev_index,
-			     struct sockaddr_storage *storage);
-
-bool rp_gid_from_sockaddr(const struct sockaddr *address, struct rp_gid *gid);
-
-/* An address in any notation, or else a host name. */
-bool rp_host_resolve(const char *name, struct rp_gid *gid);

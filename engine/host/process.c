@@ -11,10 +11,10 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/phrase.h"
+#include "base/time.h"
 #include "host/sysfs.h"
 
 #define FAULT_IN_MAX_BYTES (256u << 20)
@@ -109,12 +109,10 @@ bool rp_process_lock_memory(void)
 struct rp_thread_usage rp_thread_usage(void)
 {
 	struct rusage usage = { 0 };
-	struct timespec cpu = { 0 };
 
 	getrusage(RUSAGE_THREAD, &usage);
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
 	return (struct rp_thread_usage){
-		.cpu_ns = (uint64_t)cpu.tv_sec * RP_SECOND + (uint64_t)cpu.tv_nsec,
+		.cpu_ns = rp_time_ns(CLOCK_THREAD_CPUTIME_ID),
 		.preemptions = (uint64_t)usage.ru_nivcsw,
 	};
 }

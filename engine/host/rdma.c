@@ -59,7 +59,7 @@ bool rp_rdma_netdev(const struct rp_rdma_port *port, char netdev[RP_NETDEV_NAME_
 }
 
 /* Soft-RoCE names its netdev in a "parent" file. */
-static bool is_soft_roce(const struct rp_rdma_port *port)
+bool rp_rdma_is_soft_roce(const struct rp_rdma_port *port)
 {
 	return rp_sysfs_exists(RP_RDMA_DEVICES "/%s/parent", port->device);
 }
@@ -99,7 +99,7 @@ static bool find_on(const char *netdev, bool soft, struct rp_rdma_port *port)
 	char name[RP_NETDEV_NAME_BYTES];
 
 	for (*port = (struct rp_rdma_port){ 0 }; rp_rdma_next_port(port);)
-		if (is_soft_roce(port) == soft && rp_rdma_netdev(port, name) &&
+		if (rp_rdma_is_soft_roce(port) == soft && rp_rdma_netdev(port, name) &&
 		    !strcmp(name, netdev))
 			return true;
 	return false;
@@ -140,7 +140,7 @@ bool rp_rdma_has_gid_table(const struct rp_rdma_port *port)
 
 bool rp_rdma_takes_roce(const struct rp_rdma_port *port)
 {
-	return port->device[0] && !is_soft_roce(port) && rp_rdma_fabric(port) == RP_ROCE &&
+	return port->device[0] && !rp_rdma_is_soft_roce(port) && rp_rdma_fabric(port) == RP_ROCE &&
 	       rp_rdma_has_gid_table(port);
 }
 

@@ -28,6 +28,8 @@ unsigned int rp_rdma_gid_holder(const struct rp_rdma_port *port, unsigned int in
 /* The index of the netdev, @wanted or with 0 any, that gives @port a GID; or 0. */
 unsigned int rp_rdma_find_holder(const struct rp_rdma_port *port, unsigned int wanted);
 
+bool rp_rdma_is_soft_roce(const struct rp_rdma_port *port);
+
 bool rp_rdma_has_soft_roce(const char *netdev);
 
 enum rp_fabric rp_rdma_fabric(const struct rp_rdma_port *port);

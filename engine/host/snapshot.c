@@ -3,10 +3,10 @@
 #include <bsd/string.h>
 #include <inttypes.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/stop.h"
+#include "base/time.h"
 #include "host/counters.h"
 #include "host/process.h"
 #include "host/rdma_netlink.h"
@@ -68,22 +68,14 @@ static struct rp_counters read_counters(const struct rp_host *host, const struct
 	return counters;
 }
 
-static uint64_t monotonic_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * RP_SECOND + (uint64_t)now.tv_nsec;
-}
-
 void rp_snapshot_watch(struct rp_host *host, const struct rp_host_port *port, uint64_t ns)
 {
 	struct rp_counters before = read_counters(host, port);
-	uint64_t start = monotonic_ns();
+	uint64_t start = rp_time_ns(CLOCK_MONOTONIC);
 
 	while (host->watched_ns < ns && !rp_stop_requested()) {
 		usleep((useconds_t)(rp_min(ns - host->watched_ns, WATCH_STEP_NS) / RP_US));
-		host->watched_ns = monotonic_ns() - start;
+		host->watched_ns = rp_time_ns(CLOCK_MONOTONIC) - start;
 	}
 	host->counters = read_counters(host, port);
 	host->counters_watched = (uint32_t)host->counters.list.count;

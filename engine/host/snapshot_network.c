@@ -10,6 +10,7 @@
 #include "host/sysfs.h"
 
 /* A host with the whole Internet's table keeps its first so many, and the route to the peer. */
+#define DUMP_TRIES 50
 #define ROUTES_MAX 16384
 
 static bool ipv4_setting(const char *netdev, const char *name)
@@ -170,7 +171,7 @@ static int dump(uint16_t type, size_t header_bytes, mnl_cb_t each, struct rp_hos
 			      host);
 }
 
-int rp_snapshot_network(struct rp_host *host)
+static int dump_all(struct rp_host *host)
 {
 	int result = dump(RTM_GETLINK, sizeof(struct ifinfomsg), read_link, host);
 
@@ -180,4 +181,16 @@ int rp_snapshot_network(struct rp_host *host)
 		return result;
 	ask_route(host);
 	return dump(RTM_GETROUTE, sizeof(struct rtmsg), read_route, host);
+}
+
+/* The kernel spoils a dump whose list changes meanwhile, as when containers come and go. */
+int rp_snapshot_network(struct rp_host *host)
+{
+	int result = dump_all(host);
+
+	for (int tries = 1; result == -EINTR && tries < DUMP_TRIES; tries++) {
+		rp_host_forget_network(host);
+		result = dump_all(host);
+	}
+	return result;
 }

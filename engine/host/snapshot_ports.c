@@ -36,7 +36,7 @@ static void ask_verbs(const struct rp_host *host, struct rp_host_port *port)
 		port->access = errno == EPERM || errno == EACCES ? RP_ACCESS_DENIED
 								 : RP_ACCESS_NO_PROVIDER;
 	if (context && !ibv_query_port(context, (uint8_t)port->number, &attributes))
-		port->active_mtu = RP_PMTU_MIN / 2u << attributes.active_mtu;
+		port->active_mtu = rp_pmtu_of_code(attributes.active_mtu);
 	else
 		derive_mtu(host, port);
 	if (context)
@@ -74,7 +74,7 @@ static void read_port(const struct rp_rdma_port *rdma, struct rp_host_port *port
 	strlcpy(port->pci, function.pci, sizeof(port->pci));
 	strlcpy(port->auxiliary, function.auxiliary, sizeof(port->auxiliary));
 	port->sf_number = function.sf_number;
-	if (rp_sysfs_exists(RP_RDMA_DEVICES "/%s/parent", rdma->device))
+	if (rp_rdma_is_soft_roce(rdma))
 		driver = "rxe";
 	else if (!driver[0] && port->fabric == RP_IWARP)
 		driver = "siw";

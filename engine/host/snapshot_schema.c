@@ -1,4 +1,7 @@
-/* Users keep these files. Change no key, and let one that is added be absent from older files. */
+/*
+ * Users keep these files, so change no key. The reader wants every one of them: a key that is
+ * added takes a new version, and a default for the files of the older ones.
+ */
 #include "host/snapshot_schema.h"
 
 /* clang-format off */

@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <unistd.h>
 
+#include "host/socket.h"
 #include "wire/neighbour.h"
 
 #define RESOLVE_TRIES 20

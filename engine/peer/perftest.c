@@ -58,13 +58,13 @@ static bool greet(struct rp_perftest *session)
 /* Both ends take the smaller. It travels as a digit: 1 for 256 up to 5 for 4096. */
 static bool agree_on_pmtu(struct rp_perftest *session, uint32_t *pmtu)
 {
-	char code[2] = { (char)('1' + __builtin_ctz(*pmtu / RP_PMTU_MIN)) };
+	char code[2] = { (char)('0' + rp_pmtu_code(*pmtu)) };
 
 	if (!step(session, "the path MTU", code, sizeof(code)))
 		return false;
 	if (code[0] < '1' || code[0] > '5')
 		return broken(session, "it sent nonsense as", "the path MTU");
-	*pmtu = (uint32_t)rp_min(*pmtu, RP_PMTU_MIN << (code[0] - '1'));
+	*pmtu = (uint32_t)rp_min(*pmtu, rp_pmtu_of_code(code[0] - '0'));
 	return true;
 }
 

@@ -6,12 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "wire/packet.h"
+#include "wire/psn.h"
+
 void rp_perftest_key_write(const struct rp_perftest_key *key, char text[RP_PERFTEST_KEY_BYTES])
 {
 	char *end = text + RP_PERFTEST_KEY_BYTES;
 
 	text += snprintf(text, (size_t)(end - text), "0000:%04x:%06x:%06x:%08x:%016" PRIx64 ":",
-			 key->max_reads & 0xffff, key->qpn & 0xffffff, key->psn & 0xffffff,
+			 key->max_reads & 0xffff, key->qpn & RP_QPN_MASK, key->psn & RP_PSN_MASK,
 			 key->rkey, key->addr);
 	for (size_t i = 0; i < sizeof(key->gid); i++)
 		text += snprintf(text, (size_t)(end - text), "%02x:", key->gid.bytes[i]);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/stop.h"
+#include "host/socket.h"
 
 #define CONNECT_NS	 (5 * RP_SECOND)
 #define REFUSED_RETRY_NS (2 * RP_SECOND)

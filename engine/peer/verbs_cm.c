@@ -5,6 +5,7 @@
 
 #include "base/stop.h"
 #include "host/netdev.h"
+#include "host/socket.h"
 #include "port/clock.h"
 
 #define RESOLVE_MS    500
@@ -72,7 +73,7 @@ static int resolution(struct rp_verbs_cm *cm, struct rdma_cm_id *id, enum rdma_c
 static struct rdma_cm_id *aim_once(struct rp_verbs_cm *cm, const struct rp_path *path,
 				   uint16_t port)
 {
-	uint8_t traffic_class = (uint8_t)(path->dscp << 2 | path->ecn);
+	uint8_t traffic_class = rp_path_traffic_class(path);
 	struct sockaddr_storage from, to;
 	struct rdma_cm_id *id;
 	int failure;
@@ -180,7 +181,7 @@ static bool learn(struct rp_verbs_cm *cm, const struct answer *answer, struct rp
 	    rdma_init_qp_attr(cm->id, &send, &unused) || rdma_establish(cm->id))
 		return false;
 	qp->remote_qpn = receive.dest_qp_num;
-	qp->pmtu = RP_PMTU_MIN / 2u << receive.path_mtu;
+	qp->pmtu = rp_pmtu_of_code(receive.path_mtu);
 	qp->psn = send.sq_psn;
 	qp->rkey = answer->offer.rkey;
 	qp->addr = answer->offer.addr;

@@ -4,9 +4,9 @@
 
 #include "base/stop.h"
 #include "port/clock.h"
+#include "wire/aeth.h"
 
-#define RNR_RETRIES	 6 /* 7 would be for ever */
-#define RNR_TIMER_640_US 12
+#define RNR_RETRIES 6 /* 7 would be for ever */
 
 static int fail(struct ibv_context *context, const char *what, struct rp_error *err)
 {
@@ -75,17 +75,16 @@ static int make_ready_to_receive(struct rp_verbs_qp *own, const struct rp_qp *qp
 {
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_RTR,
-		.path_mtu = IBV_MTU_256 + (unsigned int)__builtin_ctz(qp->pmtu / RP_PMTU_MIN),
+		.path_mtu = rp_pmtu_code(qp->pmtu),
 		.dest_qp_num = qp->remote_qpn,
 		.max_dest_rd_atomic = 1,
-		.min_rnr_timer = RNR_TIMER_640_US,
+		.min_rnr_timer = RP_RNR_TIMER,
 		.ah_attr = { .is_global = 1,
 			     .port_num = own->port,
 			     .grh = { .sgid_index = own->gid_index,
 				      .flow_label = qp->path.flow_label,
 				      .hop_limit = qp->path.hop_limit,
-				      .traffic_class =
-					      (uint8_t)(qp->path.dscp << 2 | qp->path.ecn) } },
+				      .traffic_class = rp_path_traffic_class(&qp->path) } },
 	};
 
 	memcpy(&attr.ah_attr.grh.dgid, &qp->path.dgid, sizeof(qp->path.dgid));

@@ -1,7 +1,8 @@
 #include "port/clock.h"
 
-#include <time.h>
 #include <unistd.h>
+
+#include "base/time.h"
 
 #define CALIBRATION_NS (20 * RP_MS)
 
@@ -14,15 +15,13 @@ struct rp_clock_mark rp_clock_mark(void)
 	uint64_t narrowest = UINT64_MAX;
 
 	for (int i = 0; i < 8; i++) {
-		uint64_t before = rte_rdtsc_precise(), width;
-		struct timespec now;
+		uint64_t before = rte_rdtsc_precise(), ns = rp_time_ns(CLOCK_MONOTONIC_RAW);
+		uint64_t width = rte_rdtsc_precise() - before;
 
-		clock_gettime(CLOCK_MONOTONIC_RAW, &now);
-		width = rte_rdtsc_precise() - before;
 		if (width < narrowest) {
 			narrowest = width;
 			best.ticks = before + width / 2;
-			best.ns = (uint64_t)now.tv_sec * RP_SECOND + (uint64_t)now.tv_nsec;
+			best.ns = ns;
 		}
 	}
 	return best;

@@ -4,6 +4,8 @@
 
 #include <rte_pci.h>
 
+#include "verdict/advice.h"
+
 #define VENDOR_BROADCOM 0x14e4
 
 /*

@@ -192,7 +192,7 @@ int rp_dialogue_rehearse(const struct rp_dialogue *dialogue, const struct rp_rec
 	uint8_t bytes[RP_FRAME_MAX_BYTES];
 	struct rp_frame frame;
 
-	return recipe->expected ? rp_recipe_check_sums(recipe, &dialogue->scene, err)
+	return recipe->expected ? rp_recipe_check_values(recipe, &dialogue->scene, err)
 				: compose(dialogue, recipe, 0, bytes, &frame, err);
 }
 

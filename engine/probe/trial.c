@@ -88,7 +88,6 @@ bool rp_step_paths(const struct rp_trial *trial, uint16_t sport, uint64_t deadli
 
 	*evidence = (struct rp_paths_evidence){ .silent = { sport },
 						.silent_count = RP_SOURCE_PORTS,
-						.asked_port = sport,
 						.control_port = trial->path->sport };
 	for (unsigned int i = 1; i < RP_SOURCE_PORTS; i++)
 		evidence->silent[i] = rp_other_source_port(sport, i - 1);

@@ -43,9 +43,9 @@ void rp_cm_accept(struct rp_cm *cm, const struct rp_cm_message *request,
 }
 
 /* The peer may have set up a QP whose REP we never got. */
-static void withdraw(struct rp_cm *cm, enum rp_cm_state state)
+static void withdraw(struct rp_cm *cm)
 {
-	cm->state = state;
+	cm->state = RP_CM_CLOSED;
 	owe(cm, RP_CM_REJ, cm->ours.transaction);
 }
 
@@ -55,7 +55,7 @@ void rp_cm_close(struct rp_cm *cm)
 	if (cm->state == RP_CM_CONNECTED && cm->ours.kind == RP_CM_REQ)
 		owe(cm, RP_CM_RTU, cm->ours.transaction);
 	if (cm->state == RP_CM_CONNECTING)
-		withdraw(cm, RP_CM_CLOSED);
+		withdraw(cm);
 	else if (cm->state == RP_CM_CONNECTED || cm->state == RP_CM_ACCEPTING)
 		repeat(cm, RP_CM_CLOSING, CLOSE_TRIES);
 }
@@ -138,7 +138,7 @@ bool rp_cm_next(struct rp_cm *cm, uint64_t now_ns, struct rp_cm_message *out)
 
 	if (due && cm->sent == cm->tries) {
 		if (cm->state == RP_CM_CONNECTING)
-			withdraw(cm, RP_CM_UNANSWERED);
+			withdraw(cm);
 		cm->state = closing ? RP_CM_CLOSED : RP_CM_UNANSWERED;
 		due = false;
 	}

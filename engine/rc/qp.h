@@ -1,10 +1,9 @@
-/* One end of a reliable connection, and the arithmetic of its PSNs. */
+/* One end of a reliable connection. */
 #pragma once
 
 #include "wire/opcode.h"
 #include "wire/path.h"
-
-#define RP_PSN_MASK 0xffffffu
+#include "wire/psn.h"
 
 struct rp_qp {
 	struct rp_path path;
@@ -18,34 +17,9 @@ struct rp_qp {
 	uint32_t max_reads; /* how many READs it remembers, and so may be outstanding */
 };
 
-static inline uint32_t rp_psn_add(uint32_t psn, uint64_t count)
-{
-	return (uint32_t)(psn + count) & RP_PSN_MASK;
-}
-
-static inline uint32_t rp_psn_before(uint32_t psn)
-{
-	return (psn - 1) & RP_PSN_MASK;
-}
-
-/* How many steps forward lead from @from to @to. */
-static inline uint32_t rp_psn_distance(uint32_t from, uint32_t to)
-{
-	return (to - from) & RP_PSN_MASK;
-}
-
-/* PSNs wrap at 24 bits, so "after" means less than half the circle ahead. */
-static inline bool rp_psn_after(uint32_t psn, uint32_t other)
-{
-	uint32_t ahead = rp_psn_distance(other, psn);
-
-	return ahead != 0 && ahead <= RP_PSN_MASK / 2;
-}
-
-/* The PSNs that a message uses up. An empty one is still a packet. */
 static inline uint32_t rp_qp_packets(const struct rp_qp *qp, uint32_t message_bytes)
 {
-	return message_bytes ? (message_bytes - 1) / qp->pmtu + 1 : 1;
+	return rp_packets_for(message_bytes, qp->pmtu);
 }
 
 /* Starts @pkt afresh as a packet to the other end. */

@@ -1,7 +1,6 @@
 #include "rc/responder.h"
 
 #define PKEY_MEMBERSHIP 0x8000
-#define RNR_640_US	(RP_SYNDROME_RNR | 12)
 #define ATOMIC_BYTES	8
 
 void rp_responder_init(struct rp_responder *rs, const struct rp_qp *qp, uint8_t *memory,
@@ -129,7 +128,8 @@ static uint8_t judge(const struct rp_responder *rs, const struct rp_packet *pkt,
 	    opcode->verb == RP_VERB_FLUSH)
 		return RP_SYNDROME_INVALID_REQUEST;
 	if (rp_unlikely(rs->denied_verbs & RP_BIT(opcode->verb)))
-		return opcode->verb == RP_VERB_SEND ? RNR_640_US : RP_SYNDROME_INVALID_REQUEST;
+		return opcode->verb == RP_VERB_SEND ? RP_SYNDROME_RNR | RP_RNR_TIMER
+						    : RP_SYNDROME_INVALID_REQUEST;
 	if (rp_unlikely(opcode->verb == RP_VERB_ATOMIC))
 		return judge_atomic(rs, pkt);
 	if (rs->refusal && (pkt->payload_bytes || (has_reth && pkt->reth.length)))

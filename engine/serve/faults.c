@@ -5,14 +5,13 @@
 #include "base/number.h"
 #include "wire/aeth.h"
 
-#define MTU_MIN		 256
-#define MTU_MAX		 9600
-#define RNR_TIMER_640_US 12
+#define MTU_MIN 256
+#define MTU_MAX 9600
 
 static int parse_nak(const char *value, uint8_t *nak, struct rp_error *err)
 {
 	static const uint8_t syndromes[] = {
-		RP_SYNDROME_RNR | RNR_TIMER_640_US,
+		RP_SYNDROME_RNR | RP_RNR_TIMER,
 		RP_SYNDROME_INVALID_REQUEST,
 		RP_SYNDROME_REMOTE_ACCESS,
 		RP_SYNDROME_REMOTE_OPERATION,

@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+#include "host/socket.h"
 #include "peer/perftest.h"
 
 #define OUR_READS	  16
@@ -134,8 +135,8 @@ static bool answer_mtu(const struct rp_endpoint *ep, struct rp_perftest_session 
 	fits = rp_path_pmtu_within(&widest, ep->port->mtu);
 	if (*code < '1' || *code > '5' || !fits)
 		return false;
-	session->pmtu = (uint32_t)rp_min(fits, RP_PMTU_MIN << (*code - '1'));
-	*code = (uint8_t)('1' + __builtin_ctz(session->pmtu / RP_PMTU_MIN));
+	session->pmtu = (uint32_t)rp_min(fits, rp_pmtu_of_code(*code - '0'));
+	*code = (uint8_t)('0' + rp_pmtu_code(session->pmtu));
 	return true;
 }
 

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "host/netdev.h"
+#include "host/socket.h"
 #include "port/clock.h"
 
 #define RECEIVES 512
@@ -111,7 +112,7 @@ static uint32_t largest_pmtu(const struct rdma_cm_id *id)
 	struct ibv_port_attr port = { .active_mtu = IBV_MTU_4096 };
 
 	ibv_query_port(id->verbs, id->port_num, &port);
-	return RP_PMTU_MIN / 2u << port.active_mtu;
+	return rp_pmtu_of_code(port.active_mtu);
 }
 
 static bool admit(struct rp_verbs_server *server, struct rdma_cm_id *id,
@@ -125,15 +126,14 @@ static bool admit(struct rp_verbs_server *server, struct rdma_cm_id *id,
 	int unused;
 
 	rdma_init_qp_attr(id, &wanted, &unused);
-	if (RP_PMTU_MIN / 2u << wanted.path_mtu > largest_pmtu(id))
+	if (rp_pmtu_of_code(wanted.path_mtu) > largest_pmtu(id))
 		limits.pmtu = largest_pmtu(id);
 	else if (memory_bytes <= rp_max(limits.memory_bytes, RP_PMTU_MAX))
 		client = find_room(server, memory_bytes);
 	if (client) {
-		*client =
-			(struct rp_verbs_client){ .id = id,
-						  .since_ns = rp_now(),
-						  .qp.pmtu = RP_PMTU_MIN / 2u << wanted.path_mtu };
+		*client = (struct rp_verbs_client){ .id = id,
+						    .since_ns = rp_now(),
+						    .qp.pmtu = rp_pmtu_of_code(wanted.path_mtu) };
 		rp_gid_from_sockaddr(rdma_get_peer_addr(id), &client->qp.path.dgid);
 		if (accept_into(server, client, request, memory_bytes)) {
 			server->served++;

@@ -35,9 +35,6 @@ struct rp_nic {
 	char pci[RP_PCI_NAME_BYTES], auxiliary[32], driver[32];
 };
 
-/* The commands that give a function to DPDK, and what they interrupt. */
-struct rp_phrase rp_binding_advice(const struct rp_nic *nic);
-
 static inline bool rp_nic_is_mlx5(const struct rp_nic *nic)
 {
 	return !strncmp(nic->driver, "mlx5_core", strlen("mlx5_core"));
@@ -209,7 +206,7 @@ struct rp_class_evidence {
 
 /* UDP source ports, by which switches choose among equal paths. */
 struct rp_paths_evidence {
-	uint16_t asked_port, control_port;
+	uint16_t control_port;
 	uint16_t silent[RP_SOURCE_PORTS]; /* those that never passed ... */
 	uint32_t silent_count;
 	uint32_t tries;		  /* ... in so many tries each */

@@ -6,15 +6,20 @@ const char *const rp_access_names[] = {
 };
 const char *const rp_trust_names[] = { "unknown", "pcp", "dscp", NULL };
 
+void rp_host_forget_network(struct rp_host *host)
+{
+	RP_EACH(netdev, host->netdevs)
+		rp_list_free(&netdev->addresses.any);
+	rp_list_free(&host->netdevs.any);
+	rp_list_free(&host->routes.any);
+}
+
 void rp_host_free(struct rp_host *host)
 {
 	RP_EACH(port, host->ports)
 		rp_list_free(&port->gids.any);
-	RP_EACH(netdev, host->netdevs)
-		rp_list_free(&netdev->addresses.any);
 	rp_list_free(&host->ports.any);
-	rp_list_free(&host->netdevs.any);
-	rp_list_free(&host->routes.any);
+	rp_host_forget_network(host);
 	rp_list_free(&host->process.qps.any);
 	rp_list_free(&host->counters.list.any);
 }

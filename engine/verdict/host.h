@@ -128,6 +128,9 @@ struct rp_host {
 
 void rp_host_free(struct rp_host *host);
 
+/* Frees only its netdevs and routes. */
+void rp_host_forget_network(struct rp_host *host);
+
 /* A netdev that the snapshot lacks comes back as one of zeros, with an empty name. */
 const struct rp_host_netdev *rp_host_netdev(const struct rp_host *host, const char *name);
 

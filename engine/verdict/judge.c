@@ -70,7 +70,7 @@ static RP_RULE(judge_there)
  */
 static const struct rule {
 	RP_RULE((*apply));
-	RP_RULE((*traced));
+	RP_TRACE_RULE((*traced));
 	bool final;
 } rules[] = {
 	{ .apply = judge_here },
@@ -140,7 +140,7 @@ static void judge_trace(const struct rp_evidence *evidence, struct rp_report *re
 	rp_trace_sum(evidence->trace);
 	RP_FOR_EACH(rule, rules)
 		if (rule->traced)
-			rule->traced(evidence, report);
+			rule->traced(evidence->trace, report);
 	rp_add_trace_notes(evidence->trace, report);
 	if (report->finding_count)
 		report->verdict = report->findings[0];

@@ -1,4 +1,5 @@
 core_sources += files(
+  'advice.c',
   'counters.c',
   'end.c',
   'finding.c',

@@ -122,8 +122,6 @@ void rp_declare_end_ok(const struct rp_evidence *ev, struct rp_report *report);
 void rp_explain_access(enum rp_access access, const char *device, const char *file,
 		       struct rp_report *report);
 
-struct rp_phrase rp_roce_switch_commands(const char *pci, const char *auxiliary, bool on);
-
 /* A subfunction on the PCI function of an embedded switch's @manager, or NULL. */
 const struct rp_host_port *rp_subfunction_of(const struct rp_host *host,
 					     const struct rp_host_port *manager);

@@ -1,4 +1,5 @@
 /* Whether one end's RDMA device, and the process that uses it, can do RoCE at all. */
+#include "verdict/advice.h"
 #include "verdict/rules.h"
 
 /* Below the first, not even perftest starts. Jobs that move real data register more than the next.

@@ -39,6 +39,7 @@ RP_RULE(rp_rule_port_memlock)
 
 RP_RULE(rp_rule_link_down)
 {
+	const char *below = ev->port.nic.netdev; /* another than the port, if that is a VLAN */
 	struct rp_finding *finding;
 
 	if (!ev->port.link_down)
@@ -46,10 +47,13 @@ RP_RULE(rp_rule_link_down)
 	finding = rp_report_find(report, RP_CAUSE_LINK_DOWN, RP_PROVEN, "%s has no link",
 				 ev->port.name);
 	rp_finding_cite(finding, "the port is down or has no carrier");
-	if (ev->port.nic.netdev[0])
+	if (below[0])
 		rp_finding_advise(finding,
-				  "Bring it up (ip link set %s up), then check the cable and the "
+				  "Bring it up (%sip link set %s up), then check the cable and the "
 				  "other end.",
+				  strcmp(below, ev->port.name) != 0
+					  ? rp_phrase("ip link set %s up; ", below).s
+					  : "",
 				  ev->port.name);
 	else
 		rp_finding_advise(finding, "Check the cable and the other end.");

@@ -12,8 +12,12 @@ RP_RULE(rp_rule_local_mtu)
 				 "path MTU %u does not fit our own port", pmtu);
 	rp_finding_cite(finding, "it needs an MTU of %u, and %s has %u",
 			rp_path_mtu_needed(&ev->path, pmtu), ev->port.name, ev->port.mtu);
-	rp_finding_advise(finding, "Leave -m out, or raise the port's MTU: ip link set %s mtu %u.",
-			  ev->port.name, rp_path_mtu_needed(&ev->path, pmtu));
+	if (ev->port.nic.netdev[0])
+		rp_finding_advise(finding,
+				  "Leave -m out, or raise the port's MTU: ip link set %s mtu %u.",
+				  ev->port.name, rp_path_mtu_needed(&ev->path, pmtu));
+	else
+		rp_finding_advise(finding, "Leave -m out: the port's driver carries no more.");
 	return true;
 }
 

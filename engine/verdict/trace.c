@@ -49,7 +49,7 @@ bool rp_flow_is_stuck(const struct rp_flow *flow)
 	if (stall->not_ready || !((stall->passes >= STUCK_PASSES && ns >= STUCK_NS) ||
 				  (stall->passes >= STUCK_SLOW_PASSES && ns >= STUCK_SLOW_NS)))
 		return false;
-	if (stall->ignored_answers >= 2)
+	if (rp_flow_ignores_answers(flow))
 		return !stall->moved_on;
 	/* Where we see no answers, new requests are the only sign of progress. */
 	return !stall->answered && (flow->requests.answer_frame || !stall->moved_on);
@@ -65,12 +65,12 @@ uint64_t rp_flow_losses(const struct rp_flow *flow)
 	uint64_t others = rp_flow_is_stuck(flow) || rp_flow_answers(flow)->awaits_resend;
 
 	if (flow->kind != RP_FLOW_RC || flow->causes & misled ||
-	    (flow->causes >> RP_CAUSE_PATH_MTU & 1 && requests->stall.read_bytes))
+	    (rp_flow_has(flow, RP_CAUSE_PATH_MTU) && requests->stall.read_bytes))
 		return 0;
-	if (flow->causes >> RP_CAUSE_CORRUPTION & 1)
+	if (rp_flow_has(flow, RP_CAUSE_CORRUPTION))
 		others += flow->hosts->icrc.bad.count + flow->hosts->back->icrc.bad.count;
 	/* Where the capture has missed an RNR NAK, the sequence NAK behind it looks like loss. */
-	if (flow->causes >> RP_CAUSE_RNR & 1)
+	if (rp_flow_has(flow, RP_CAUSE_RNR))
 		others += rp_flow_answers(flow)->counts[RP_NAK_RNR];
 	return losses - rp_min(losses, others);
 }

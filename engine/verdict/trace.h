@@ -1,6 +1,9 @@
 /* What a capture shows, as plain data. capture/tracker.h fills it. Frames are numbered from 1. */
 #pragma once
 
+#include <assert.h>
+
+#include "verdict/finding.h"
 #include "wire/aeth.h"
 #include "wire/icmp.h"
 #include "wire/opcode.h"
@@ -110,10 +113,10 @@ struct rp_stall {
 	uint32_t psn, passes;
 	uint32_t ignored_answers; /* passes that came although it had been answered */
 	uint32_t skips;		  /* over PSNs that no pass has brought here */
-	uint32_t prompted; /* of those, the ones that a later response seems to have set off */
+	uint32_t prompted;	  /* passes that a later response seems to have set off */
 	uint32_t frame_bytes, smallest_bytes; /* of that request, and of those sent behind it */
 	uint32_t read_bytes;		      /* if it is a READ */
-	uint32_t answer_bytes, later_bytes;   /* the largest frames of its answers, and of those */
+	uint32_t answer_bytes, later_bytes;   /* the largest of its answers, and of later_answers */
 	uint32_t taken_bytes;		      /* the largest READ response that came before it */
 	bool starts_message;
 	bool answered, moved_on; /* since the last pass */
@@ -153,7 +156,7 @@ struct rp_answers {
 	uint32_t first_psn;
 	struct rp_sightings
 		requests_lost; /* sequence NAKs, but for repeats and those after an RNR */
-	uint64_t first_rnr_frame, last_rnr_frame, last_rnr_ns, fatal_frame;
+	uint64_t first_rnr_frame, last_rnr_frame, fatal_frame;
 	uint32_t rnr_run; /* RNR NAKs since the last other answer but a sequence NAK */
 	uint32_t rnr_psn, fatal_psn;
 	bool awaits_resend; /* what its last sequence NAK asked for has not been acknowledged */
@@ -170,7 +173,8 @@ enum rp_flow_kind {
 
 struct rp_rejections {
 	struct rp_sightings tally;
-	uint64_t request_frame, last_frame; /* 0 if the REQ is not in the capture */
+	uint64_t request_frame; /* 0 if the REQ is not in the capture */
+	uint64_t last_frame;
 	uint16_t reason;
 	bool overcome; /* a later REQ to that port was accepted */
 };
@@ -238,6 +242,26 @@ bool rp_flow_is_chosen(const struct rp_trace *trace, const struct rp_flow *flow)
 static inline bool rp_flow_is_two_way(const struct rp_flow *flow)
 {
 	return flow->frames && flow->partner && flow->partner->frames;
+}
+
+/* As its packets or its partner's show it, or else as the CM said; 0 if that is not known. */
+static inline uint32_t rp_flow_pmtu(const struct rp_flow *flow)
+{
+	if (flow->pmtu)
+		return flow->pmtu;
+	return flow->partner && flow->partner->pmtu ? flow->partner->pmtu : flow->cm_pmtu;
+}
+
+static inline bool rp_flow_has(const struct rp_flow *flow, enum rp_cause cause)
+{
+	static_assert(RP_CAUSE_PAUSE < 64, "the last cause must fit the mask");
+	return flow->causes >> cause & 1;
+}
+
+/* The requester went back twice or more though the answers had passed the capture point. */
+static inline bool rp_flow_ignores_answers(const struct rp_flow *flow)
+{
+	return flow->requests.stall.ignored_answers >= 2;
 }
 
 /* The answers to its requests; all zeros if there are none. */

@@ -100,7 +100,7 @@ bool rp_flow_stalls_on_size(const struct rp_flow *flow)
 							     : RP_PMTU_MAX;
 	uint32_t response_bytes = (uint32_t)rp_min(stall->read_bytes, pmtu);
 
-	if (stall->ignored_answers >= 2)
+	if (rp_flow_ignores_answers(flow))
 		return stall->answer_bytes > rp_max(RP_SMALL_FRAME_BYTES, stall->taken_bytes);
 	if (stall->read_bytes)
 		return response_bytes > rp_max(RP_SMALL_FRAME_BYTES, stall->taken_bytes);

@@ -7,30 +7,33 @@
 /* Every path that carries IPv6 takes frames of this size. */
 #define RP_SMALL_FRAME_BYTES (1280 + RP_ETH_BYTES)
 
+/* No rule for a capture is final, since each connection can have a cause of its own. */
+#define RP_TRACE_RULE(name) void name(struct rp_trace *trace, struct rp_report *report)
+
 /* Within a rule: cites that frame in @finding, and yields its number for the text. */
 #define RP_FRAME(number) rp_finding_frame(finding, number)
 
-RP_RULE(rp_traced_gid);
-RP_RULE(rp_traced_reach);
-RP_RULE(rp_traced_class_drop);
-RP_RULE(rp_traced_qp_silent);
-RP_RULE(rp_traced_cm_unanswered);
+RP_TRACE_RULE(rp_traced_gid);
+RP_TRACE_RULE(rp_traced_reach);
+RP_TRACE_RULE(rp_traced_class_drop);
+RP_TRACE_RULE(rp_traced_qp_silent);
+RP_TRACE_RULE(rp_traced_cm_unanswered);
 
-RP_RULE(rp_traced_bad_icrc);
-RP_RULE(rp_traced_corruption);
+RP_TRACE_RULE(rp_traced_bad_icrc);
+RP_TRACE_RULE(rp_traced_corruption);
 
-RP_RULE(rp_traced_path_mtu);
-RP_RULE(rp_traced_pmtu_mismatch);
+RP_TRACE_RULE(rp_traced_path_mtu);
+RP_TRACE_RULE(rp_traced_pmtu_mismatch);
 
-RP_RULE(rp_traced_psn_mismatch);
-RP_RULE(rp_traced_cm_rejected);
-RP_RULE(rp_traced_refused);
-RP_RULE(rp_traced_rnr);
+RP_TRACE_RULE(rp_traced_psn_mismatch);
+RP_TRACE_RULE(rp_traced_cm_rejected);
+RP_TRACE_RULE(rp_traced_refused);
+RP_TRACE_RULE(rp_traced_rnr);
 
-RP_RULE(rp_traced_class_loss);
-RP_RULE(rp_traced_loss);
-RP_RULE(rp_traced_ecn);
-RP_RULE(rp_traced_pause);
+RP_TRACE_RULE(rp_traced_class_loss);
+RP_TRACE_RULE(rp_traced_loss);
+RP_TRACE_RULE(rp_traced_ecn);
+RP_TRACE_RULE(rp_traced_pause);
 
 void rp_add_trace_notes(const struct rp_trace *trace, struct rp_report *report);
 void rp_add_icrc_note(const struct rp_trace *trace, struct rp_report *report);

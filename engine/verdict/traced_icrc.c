@@ -86,15 +86,15 @@ static uint64_t weigh_miscomputed(const struct rp_flow *flow)
 	return culprit(flow, miscomputes) ? 1 + rp_flow_is_stuck(flow) : 0;
 }
 
-RP_RULE(rp_traced_bad_icrc)
+RP_TRACE_RULE(rp_traced_bad_icrc)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_BAD_ICRC, weigh_miscomputed);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_BAD_ICRC, weigh_miscomputed);
 	const struct rp_hosts *hosts = blame.flow ? culprit(blame.flow, miscomputes) : NULL;
 	struct rp_finding *finding;
 	bool padded, stuck;
 
 	if (!hosts)
-		return false;
+		return;
 	padded = pattern_of(&hosts->icrc) == PADDED_FRAMES;
 	stuck = rp_flow_is_stuck(blame.flow);
 	finding = rp_blame_find(report, blame, RP_CAUSE_BAD_ICRC,
@@ -122,7 +122,6 @@ RP_RULE(rp_traced_bad_icrc)
 			 "firmware."
 		       : "Capture at that sender's own port. If the ICRC is good there, find what "
 			 "rewrites the IP or UDP header on the way.");
-	return true;
 }
 
 static bool is_corrupted(const struct rp_hosts *hosts)
@@ -143,9 +142,9 @@ static uint64_t weigh_corrupted(const struct rp_flow *flow)
 		       : 0;
 }
 
-RP_RULE(rp_traced_corruption)
+RP_TRACE_RULE(rp_traced_corruption)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_CORRUPTION, weigh_corrupted);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_CORRUPTION, weigh_corrupted);
 	const struct rp_hosts *hosts = NULL;
 	struct rp_finding *finding;
 
@@ -153,7 +152,7 @@ RP_RULE(rp_traced_corruption)
 		hosts = is_corrupted(blame.flow->hosts) ? blame.flow->hosts
 							: blame.flow->hosts->back;
 	if (!hosts)
-		return false;
+		return;
 	finding = rp_blame_find(report, blame, RP_CAUSE_CORRUPTION,
 				hosts->icrc.punished.count >= RP_LOSS_THRESHOLD ? RP_PROVEN
 										: RP_LIKELY,
@@ -171,7 +170,6 @@ RP_RULE(rp_traced_corruption)
 	rp_finding_advise(finding, "Read the FCS error counters of each port before the capture "
 				   "point: errors point to a cable or optic. Without any, suspect "
 				   "a switch, a router or a NIC that rewrites frames.");
-	return true;
 }
 
 static struct rp_phrase excuse(const struct rp_icrc_record *icrc)

@@ -57,17 +57,17 @@ static uint64_t weigh_class_loss(const struct rp_flow *flow)
 	return is_lossy(flow->hosts) && lossless_class(flow) ? rp_flow_losses(flow) : 0;
 }
 
-RP_RULE(rp_traced_class_loss)
+RP_TRACE_RULE(rp_traced_class_loss)
 {
 	const struct rp_class_record *own, *other;
 	struct rp_finding *finding;
 	struct rp_blame blame;
 
-	rp_trace_sum(ev->trace);
-	blame = rp_trace_blame(ev->trace, RP_CAUSE_CLASS_DROP, weigh_class_loss);
+	rp_trace_sum(trace);
+	blame = rp_trace_blame(trace, RP_CAUSE_CLASS_DROP, weigh_class_loss);
 	other = blame.flow ? lossless_class(blame.flow) : NULL;
 	if (!other)
-		return false;
+		return;
 	own = rp_flow_class(blame.flow);
 	finding = rp_blame_find(report, blame, RP_CAUSE_CLASS_DROP, RP_LIKELY,
 				"packets with %s are lost, and none with %s between the same hosts",
@@ -84,19 +84,18 @@ RP_RULE(rp_traced_class_loss)
 			"%u' decides",
 			own->dscp);
 	rp_finding_advise(finding, RP_CLASS_REMEDY);
-	return true;
 }
 
 /* Every answer passes this point and none is heeded. Of large ones, the MTU could be the cause. */
 static bool loses_every_answer(const struct rp_flow *flow)
 {
-	return rp_flow_stalls(flow) && flow->requests.stall.ignored_answers >= 2 &&
+	return rp_flow_stalls(flow) && rp_flow_ignores_answers(flow) &&
 	       !rp_flow_stalls_on_size(flow);
 }
 
 static uint64_t weigh_loss(const struct rp_flow *flow)
 {
-	if (flow->causes >> RP_CAUSE_CLASS_DROP & 1)
+	if (rp_flow_has(flow, RP_CAUSE_CLASS_DROP))
 		return 0;
 	return (is_lossy(flow->hosts) ? 2 * rp_flow_losses(flow) : 0) + loses_every_answer(flow);
 }
@@ -128,7 +127,7 @@ static void cite_place(struct rp_finding *finding, const struct rp_flow *flow, u
 			"being damaged or overtaken there looks the same");
 }
 
-RP_RULE(rp_traced_loss)
+RP_TRACE_RULE(rp_traced_loss)
 {
 	static const char *const what[] = {
 		[RP_FORWARD] = "requests are lost on the way to the peer",
@@ -136,14 +135,14 @@ RP_RULE(rp_traced_loss)
 		[RP_BOTH] = "frames are lost in both directions",
 		[RP_DIRECTION_UNKNOWN] = "frames are lost in one direction or the other",
 	};
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_LOSS, weigh_loss);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_LOSS, weigh_loss);
 	const struct rp_flow *flow = blame.flow;
 	enum rp_direction direction;
 	struct rp_finding *finding;
 	uint64_t forward, losses;
 
 	if (!flow)
-		return false;
+		return;
 	losses = rp_flow_losses(flow);
 	forward = rp_flow_answers(flow)->requests_lost.count + flow->requests.refilled.count;
 	direction =
@@ -162,7 +161,6 @@ RP_RULE(rp_traced_loss)
 		rp_cite_stall(finding, flow);
 	cite_place(finding, flow, forward);
 	rp_finding_advise(finding, RP_LOSS_REMEDY);
-	return true;
 }
 
 static uint64_t cnps_for(const struct rp_flow *flow)
@@ -180,15 +178,15 @@ static uint64_t weigh_ecn(const struct rp_flow *flow)
 	return rp_signals_are_heavy(signals, frames) ? signals : 0;
 }
 
-RP_RULE(rp_traced_ecn)
+RP_TRACE_RULE(rp_traced_ecn)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_ECN, weigh_ecn);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_ECN, weigh_ecn);
 	const struct rp_flow *flow = blame.flow;
 	struct rp_finding *finding;
 	bool marked;
 
 	if (!flow)
-		return false;
+		return;
 	marked = rp_signals_are_heavy(flow->ce_marks.count, flow->frames);
 	finding =
 		rp_blame_find(report, blame, RP_CAUSE_ECN, marked ? RP_PROVEN : RP_LIKELY,
@@ -210,18 +208,16 @@ RP_RULE(rp_traced_ecn)
 				       : "; the marks may be made beyond this point, but some NICs "
 					 "send CNPs without any");
 	rp_finding_advise(finding, RP_ECN_REMEDY);
-	return true;
 }
 
-RP_RULE(rp_traced_pause)
+RP_TRACE_RULE(rp_traced_pause)
 {
-	const struct rp_trace *trace = ev->trace;
 	struct rp_phrase priorities = { "" };
 	struct rp_finding *finding;
 
 	if (!rp_signals_are_heavy(trace->pauses.count, trace->kinds[RP_FRAME_ROCE].count))
-		return false;
-	for (unsigned int priority = 0; priority < 8; priority++)
+		return;
+	for (unsigned int priority = 0; priority < RP_PRIORITIES; priority++)
 		if (trace->paused_priorities >> priority & 1)
 			rp_phrase_add(&priorities, "%u", priority);
 	finding = rp_report_find(report, RP_CAUSE_PAUSE, RP_LIKELY, "this link keeps being paused");
@@ -234,5 +230,4 @@ RP_RULE(rp_traced_pause)
 			trace->paused_priorities == UINT8_MAX ? "every priority" : "priority ",
 			trace->paused_priorities == UINT8_MAX ? "" : priorities.s);
 	rp_finding_advise(finding, RP_PAUSE_REMEDY);
-	return true;
 }

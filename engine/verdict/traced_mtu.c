@@ -47,10 +47,15 @@ static bool loses_large_responses(const struct rp_flow *flow)
 	if (!rp_flow_stalls_on_size(flow))
 		return false;
 	/* The answers that pass this point show nothing; only those that the requester heeded. */
-	if (stall->ignored_answers >= 2)
+	if (rp_flow_ignores_answers(flow))
 		return stall->taken_bytes || flow->hosts->established_frame ||
 		       stall->psn != flow->requests.first_psn || stall->prompted;
 	return flow->hosts->back->answer_frame;
+}
+
+static bool awaits_the_way_back(const struct rp_flow *flow)
+{
+	return flow->requests.stall.read_bytes || rp_flow_ignores_answers(flow);
 }
 
 static uint64_t weigh_path_mtu(const struct rp_flow *flow)
@@ -65,7 +70,7 @@ static uint64_t weigh_path_mtu(const struct rp_flow *flow)
 	if (flow->kind != RP_FLOW_RC || !rp_flow_stalls(flow) ||
 	    rp_flow_pmtus_differ(flow, &own, &other))
 		return 0;
-	if (flow->requests.stall.read_bytes || flow->requests.stall.ignored_answers >= 2)
+	if (awaits_the_way_back(flow))
 		return loses_large_responses(flow);
 	if (has_holes(&flow->requests.stall))
 		return lacks_large(flow);
@@ -193,22 +198,21 @@ static struct rp_finding *explain_forward(struct rp_report *report, struct rp_bl
 	return finding;
 }
 
-RP_RULE(rp_traced_path_mtu)
+RP_TRACE_RULE(rp_traced_path_mtu)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_PATH_MTU, weigh_path_mtu);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_PATH_MTU, weigh_path_mtu);
 	const struct rp_flow *flow = blame.flow;
 	struct rp_finding *finding;
 
 	if (!flow)
-		return false;
+		return;
 	if (is_too_big(flow->hosts) || is_too_big(flow->hosts->back))
 		finding = explain_icmp(report, blame);
-	else if (flow->requests.stall.read_bytes || flow->requests.stall.ignored_answers >= 2)
+	else if (awaits_the_way_back(flow))
 		finding = explain_reverse(report, blame);
 	else
 		finding = explain_forward(report, blame);
-	advise(finding, flow, flow->pmtu ? flow->pmtu : flow->cm_pmtu);
-	return true;
+	advise(finding, flow, rp_flow_pmtu(flow));
 }
 
 /* A QP that has executed a WRITE or a SEND refuses the first packet of another for its length. */
@@ -238,15 +242,15 @@ static uint64_t weigh_pmtu(const struct rp_flow *flow)
 	return is_refused_for_length(flow);
 }
 
-RP_RULE(rp_traced_pmtu_mismatch)
+RP_TRACE_RULE(rp_traced_pmtu_mismatch)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_PMTU_MISMATCH, weigh_pmtu);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_PMTU_MISMATCH, weigh_pmtu);
 	const struct rp_flow *flow = blame.flow;
 	struct rp_finding *finding;
 	uint32_t own, other;
 
 	if (!flow)
-		return false;
+		return;
 	if (rp_flow_pmtus_differ(flow, &own, &other)) {
 		finding = rp_blame_find(report, blame, RP_CAUSE_PMTU_MISMATCH,
 					flow->pmtu ? RP_PROVEN : RP_LIKELY,
@@ -276,5 +280,4 @@ RP_RULE(rp_traced_pmtu_mismatch)
 	rp_finding_advise(finding,
 			  "Give both QPs the same path MTU. An application that takes each "
 			  "port's active MTU needs the same MTU on both hosts.");
-	return true;
 }

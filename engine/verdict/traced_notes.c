@@ -1,7 +1,7 @@
 /* What is odd about a capture or its traffic, and is no fault. */
 #include "verdict/traced.h"
 
-/* Over the flows that have no finding. */
+/* Over all flows; but what a finding has explained is left out. */
 struct totals {
 	struct rp_sightings missed, unreliable_gaps, losses, early, unexplained, reordered, strays;
 	struct rp_sightings rnr, ce_marks, cnps, rejections, icmp, short_lived, link_local, rocev1,

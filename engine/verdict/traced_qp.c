@@ -1,6 +1,7 @@
 /* What a QP or the connection manager has said in a capture. */
 #include "verdict/traced.h"
 #include "wire/cm.h"
+#include "wire/psn.h"
 
 /* Fewer RNR NAKs than both of these are a receiver that was late now and then. */
 #define RNR_MIN	   8
@@ -20,20 +21,20 @@ static uint64_t weigh_psn(const struct rp_flow *flow)
 	       !requests->verbs_executed && !requests->stall.skips;
 }
 
-RP_RULE(rp_traced_psn_mismatch)
+RP_TRACE_RULE(rp_traced_psn_mismatch)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_PSN_MISMATCH, weigh_psn);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_PSN_MISMATCH, weigh_psn);
 	const struct rp_answers *answers;
 	struct rp_finding *finding;
 	bool is_nak;
 
 	if (!blame.flow)
-		return false;
+		return;
 	answers = rp_flow_answers(blame.flow);
 	is_nak = answers->requests_lost.first_frame == answers->first_frame;
 	finding = rp_blame_find(report, blame, RP_CAUSE_PSN_MISMATCH, RP_LIKELY,
 				"the peer's QP expects PSN %u, and the requester sends %u",
-				(answers->first_psn + !is_nak) & RP_QPN_MASK,
+				rp_psn_add(answers->first_psn, !is_nak),
 				blame.flow->requests.stall.psn);
 	rp_cite_stall(finding, blame.flow);
 	rp_finding_cite(finding,
@@ -45,7 +46,6 @@ RP_RULE(rp_traced_psn_mismatch)
 				: "only its source port ties it to these requests");
 	rp_finding_advise(finding,
 			  "Make the sender's first PSN (sq_psn) equal to the receiver's (rq_psn).");
-	return true;
 }
 
 static uint64_t weigh_rejected(const struct rp_flow *flow)
@@ -53,14 +53,14 @@ static uint64_t weigh_rejected(const struct rp_flow *flow)
 	return flow->rejections.overcome ? 0 : flow->rejections.tally.count;
 }
 
-RP_RULE(rp_traced_cm_rejected)
+RP_TRACE_RULE(rp_traced_cm_rejected)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_CM_REJECTED, weigh_rejected);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_CM_REJECTED, weigh_rejected);
 	const struct rp_rejections *rejections;
 	struct rp_finding *finding;
 
 	if (!blame.flow)
-		return false;
+		return;
 	rejections = &blame.flow->rejections;
 	finding = rp_blame_find(
 		report, blame, RP_CAUSE_CM_REJECTED, RP_PROVEN, "%s rejects a connection%s%s%s",
@@ -83,7 +83,6 @@ RP_RULE(rp_traced_cm_rejected)
 			  "on the peer lists the listeners."
 			: "Read the server's log; 'rdmapkt decode --verbose' shows what was asked "
 			  "for.");
-	return true;
 }
 
 static uint64_t weigh_nak(const struct rp_flow *flow, enum rp_cause cause)
@@ -91,7 +90,7 @@ static uint64_t weigh_nak(const struct rp_flow *flow, enum rp_cause cause)
 	const struct rp_answers *answers = rp_flow_answers(flow);
 
 	/* The first of several failures is the one that the others may follow from. */
-	if (!answers->fatal_frame || flow->causes >> RP_CAUSE_PMTU_MISMATCH & 1 ||
+	if (!answers->fatal_frame || rp_flow_has(flow, RP_CAUSE_PMTU_MISMATCH) ||
 	    rp_nak_cause(rp_syndrome_answer(answers->fatal_syndrome)) != cause)
 		return 0;
 	return UINT64_MAX - answers->fatal_frame;
@@ -175,7 +174,7 @@ static void explain_nak(struct rp_report *report, struct rp_blame blame, enum rp
 				  "its kernel log.");
 }
 
-RP_RULE(rp_traced_refused)
+RP_TRACE_RULE(rp_traced_refused)
 {
 	static const struct kind {
 		enum rp_cause cause;
@@ -185,16 +184,14 @@ RP_RULE(rp_traced_refused)
 		{ RP_CAUSE_INVALID_REQUEST, weigh_invalid },
 		{ RP_CAUSE_REMOTE_OPERATION, weigh_operation },
 	};
-	unsigned int before = report->finding_count;
 	const struct kind *kind;
 
 	RP_FOR_EACH(kind, kinds) {
-		struct rp_blame blame = rp_trace_blame(ev->trace, kind->cause, kind->weigh);
+		struct rp_blame blame = rp_trace_blame(trace, kind->cause, kind->weigh);
 
 		if (blame.flow)
 			explain_nak(report, blame, kind->cause);
 	}
-	return report->finding_count > before;
 }
 
 /* It never tried again, though the connection was closed in good order: no RNR retries. */
@@ -217,14 +214,14 @@ static uint64_t weigh_rnr(const struct rp_flow *flow)
 	return naks >= RNR_MIN && naks * RNR_ONE_IN >= messages ? naks : 0;
 }
 
-RP_RULE(rp_traced_rnr)
+RP_TRACE_RULE(rp_traced_rnr)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_RNR, weigh_rnr);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_RNR, weigh_rnr);
 	const struct rp_answers *answers;
 	struct rp_finding *finding;
 
 	if (!blame.flow)
-		return false;
+		return;
 	answers = rp_flow_answers(blame.flow);
 	finding = rp_blame_find(report, blame, RP_CAUSE_RNR, RP_PROVEN, "the peer %s",
 				answers->rnr_run >= RNR_RUN || gives_up(blame.flow)
@@ -245,5 +242,4 @@ RP_RULE(rp_traced_rnr)
 				rp_phrase_count(blame.flow->requests.messages, "message").s,
 				rp_phrase_count(blame.flow->requests.resends.count, "resend").s);
 	rp_finding_advise(finding, "Have the peer post more receives, or post them sooner.");
-	return true;
 }

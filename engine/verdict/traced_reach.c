@@ -15,13 +15,13 @@ static uint64_t weigh_gid(const struct rp_flow *flow)
 				    rp_gid_is_link_local(&flow->hosts->dst));
 }
 
-RP_RULE(rp_traced_gid)
+RP_TRACE_RULE(rp_traced_gid)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_GID_MISMATCH, weigh_gid);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_GID_MISMATCH, weigh_gid);
 	struct rp_finding *finding;
 
 	if (!blame.flow)
-		return false;
+		return;
 	finding = rp_blame_find(report, blame, RP_CAUSE_GID_MISMATCH, RP_LIKELY,
 				"the application uses a %s GID, and gets no answer",
 				blame.flow->rocev1 ? "RoCEv1" : "link-local");
@@ -33,7 +33,6 @@ RP_RULE(rp_traced_gid)
 	rp_finding_advise(finding,
 			  "Give the application the GID index that 'rdmapkt doctor PEER' names, at "
 			  "both ends (-x, -g or NCCL_IB_GID_INDEX).");
-	return true;
 }
 
 static uint64_t weigh_icmp(const struct rp_flow *flow, enum rp_icmp_reason reason)
@@ -97,7 +96,7 @@ static const struct rp_flow *short_lived(const struct rp_flow *flow)
 	if (rp_flow_is_unanswered(flow) && flow->hop_limit <= 1 &&
 	    flow->hosts->least_answered_hops != 1)
 		return flow;
-	if (rp_flow_stalls(flow) && stall->ignored_answers >= 2 && flow->partner &&
+	if (rp_flow_stalls(flow) && rp_flow_ignores_answers(flow) && flow->partner &&
 	    stall->psn == flow->requests.first_psn && flow->partner->hop_limit <= 1)
 		return flow->partner;
 	return NULL;
@@ -109,15 +108,15 @@ static uint64_t weigh_hop_limit(const struct rp_flow *flow)
 	return short_lived(flow) && !(share_a_subnet(flow->hosts) && rp_flow_stalls_on_size(flow));
 }
 
-static bool explain_hop_limit(struct rp_trace *trace, struct rp_report *report)
+static void explain_hop_limit(struct rp_trace *trace, struct rp_report *report)
 {
 	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_TTL_EXPIRED, weigh_hop_limit);
 	const struct rp_flow *flow = blame.flow, *sender;
 	struct rp_finding *finding;
 
 	if (!flow || rp_report_has(report, RP_CAUSE_TTL_EXPIRED))
-		return flow;
-	sender = flow->requests.stall.ignored_answers && flow->partner ? flow->partner : flow;
+		return;
+	sender = short_lived(flow);
 	finding = rp_blame_find(report, blame, RP_CAUSE_TTL_EXPIRED, RP_LIKELY,
 				"the %s have hop limit %u, so the next router drops them",
 				sender == flow ? "requests" : "answers", sender->hop_limit);
@@ -134,10 +133,9 @@ static bool explain_hop_limit(struct rp_trace *trace, struct rp_report *report)
 		finding,
 		"Raise the hop limit in the application on %s: ah_attr.grh.hop_limit = 64.",
 		rp_gid_text(&sender->hosts->src).s);
-	return true;
 }
 
-RP_RULE(rp_traced_reach)
+RP_TRACE_RULE(rp_traced_reach)
 {
 	static uint64_t (*const weighers[])(const struct rp_flow *) = {
 		[RP_ICMP_NO_ROUTE] = weigh_no_route,
@@ -145,18 +143,17 @@ RP_RULE(rp_traced_reach)
 		[RP_ICMP_PORT_CLOSED] = weigh_port_closed,
 		[RP_ICMP_HOP_LIMIT] = weigh_expired,
 	};
-	unsigned int before = report->finding_count;
 
 	for (size_t reason = 0; reason < RP_COUNT(weighers); reason++) {
 		struct rp_blame blame = { 0 };
 
 		if (weighers[reason])
-			blame = rp_trace_blame(ev->trace, rp_icmp_meanings[reason].cause,
+			blame = rp_trace_blame(trace, rp_icmp_meanings[reason].cause,
 					       weighers[reason]);
 		if (blame.flow)
 			explain_icmp(blame, report);
 	}
-	return explain_hop_limit(ev->trace, report) || report->finding_count > before;
+	explain_hop_limit(trace, report);
 }
 
 static const struct rp_class_record *answered_class(const struct rp_flow *flow)
@@ -177,14 +174,14 @@ static uint64_t weigh_class(const struct rp_flow *flow)
 	       !own->answer_frame && answered_class(flow);
 }
 
-RP_RULE(rp_traced_class_drop)
+RP_TRACE_RULE(rp_traced_class_drop)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_CLASS_DROP, weigh_class);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_CLASS_DROP, weigh_class);
 	const struct rp_class_record *other = blame.flow ? answered_class(blame.flow) : NULL;
 	struct rp_finding *finding;
 
 	if (!other)
-		return false;
+		return;
 	finding = rp_blame_find(report, blame, RP_CAUSE_CLASS_DROP, RP_LIKELY,
 				"requests with %s get no answer, and those with %s do",
 				rp_class_text(blame.flow->dscp, blame.flow->pcp).s,
@@ -196,7 +193,6 @@ RP_RULE(rp_traced_class_drop)
 			"this QP alone looks the same, and 'rdmapkt diag --dscp %u' decides",
 			RP_FRAME(other->answer_frame), blame.flow->dscp);
 	rp_finding_advise(finding, RP_CLASS_REMEDY);
-	return true;
 }
 
 static uint64_t weigh_cm(const struct rp_flow *flow)
@@ -205,13 +201,13 @@ static uint64_t weigh_cm(const struct rp_flow *flow)
 	       !flow->requests.stall.ignored_answers && flow->hosts->back->answer_frame;
 }
 
-RP_RULE(rp_traced_cm_unanswered)
+RP_TRACE_RULE(rp_traced_cm_unanswered)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_CM_UNANSWERED, weigh_cm);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_CM_UNANSWERED, weigh_cm);
 	struct rp_finding *finding;
 
 	if (!blame.flow)
-		return false;
+		return;
 	finding = rp_blame_find(report, blame, RP_CAUSE_CM_UNANSWERED, RP_LIKELY,
 				"the peer answers other RoCE frames, and not a connection request");
 	rp_cite_stall(finding, blame.flow);
@@ -224,24 +220,22 @@ RP_RULE(rp_traced_cm_unanswered)
 		"On the peer: check that ib_cm is loaded, and that 'ip route get %s' takes the "
 		"right port, since the CM answers by its routes. Then look for an ACL on QPN 1.",
 		rp_gid_text(&blame.flow->hosts->src).s);
-	return true;
 }
 
 static uint64_t weigh_silent(const struct rp_flow *flow)
 {
-	return flow->kind == RP_FLOW_RC && rp_flow_stalls(flow) &&
-	       flow->requests.stall.ignored_answers < 2 && flow->hosts->back->answer_frame &&
-	       rp_flow_losses(flow) < LOSSES_THAT_EXPLAIN;
+	return flow->kind == RP_FLOW_RC && rp_flow_stalls(flow) && !rp_flow_ignores_answers(flow) &&
+	       flow->hosts->back->answer_frame && rp_flow_losses(flow) < LOSSES_THAT_EXPLAIN;
 }
 
-RP_RULE(rp_traced_qp_silent)
+RP_TRACE_RULE(rp_traced_qp_silent)
 {
-	struct rp_blame blame = rp_trace_blame(ev->trace, RP_CAUSE_QP_SILENT, weigh_silent);
+	struct rp_blame blame = rp_trace_blame(trace, RP_CAUSE_QP_SILENT, weigh_silent);
 	const struct rp_flow *flow = blame.flow;
 	struct rp_finding *finding;
 
 	if (!flow)
-		return false;
+		return;
 	finding = rp_blame_find(report, blame, RP_CAUSE_QP_SILENT, RP_LIKELY, "QP 0x%06x on %s %s",
 				flow->qpn, rp_gid_text(&flow->hosts->dst).s,
 				flow->requests.answer_frame ? "has stopped answering"
@@ -263,5 +257,4 @@ RP_RULE(rp_traced_qp_silent)
 		rp_finding_cite(finding, "frame %" PRIu64 " closes the connection",
 				RP_FRAME(flow->disconnect_frame));
 	rp_finding_advise(finding, RP_SILENCE_REMEDY);
-	return true;
 }

@@ -3,6 +3,8 @@
 
 #include "base/util.h"
 
+#define RP_RNR_TIMER 12 /* what our responders ask for: 640 us */
+
 enum rp_syndrome {
 	RP_SYNDROME_ACK = 0x1f, /* with no credit information */
 	RP_SYNDROME_RNR = 0x20, /* plus a timer code */

@@ -4,7 +4,6 @@
 #include "wire/layout.h"
 #include "wire/opcode.h"
 
-#define UP_TO(header)	  (RP_BIT(header) - 1)
 #define IPV4_CHECKSUM_AT  10
 #define ICMP_CHECKSUM_AT  2
 #define UDP_CHECKSUM_AT	  6
@@ -14,7 +13,7 @@ static uint32_t all_headers(const struct rp_packet *pkt)
 {
 	if (!rp_packet_has(pkt, RP_BTH))
 		return pkt->headers;
-	return (pkt->headers & UP_TO(RP_BTH + 1)) | rp_opcodes[pkt->bth.opcode].headers;
+	return (pkt->headers & RP_BELOW(RP_BTH + 1)) | rp_opcodes[pkt->bth.opcode].headers;
 }
 
 static uint32_t unpadded_bytes(const struct rp_packet *pkt)
@@ -139,7 +138,7 @@ uint32_t rp_frame_build(struct rp_packet *pkt, uint8_t *frame, size_t room)
 	if (pkt->payload_bytes > room || bytes > room)
 		return 0;
 	pkt->headers = all_headers(pkt);
-	pkt->ip_at = (uint16_t)rp_headers_bytes(pkt->headers & UP_TO(RP_ETHERTYPE + 1));
+	pkt->ip_at = (uint16_t)rp_headers_bytes(pkt->headers & RP_BELOW(RP_ETHERTYPE + 1));
 	derive_link(pkt);
 	if (has_ip)
 		derive_network(pkt, end - pkt->ip_at);
@@ -152,7 +151,7 @@ uint32_t rp_frame_build(struct rp_packet *pkt, uint8_t *frame, size_t room)
 	if (has_ip)
 		store_checksums(pkt, frame + pkt->ip_at);
 	if (has_ip && rp_packet_has(pkt, RP_BTH)) {
-		pkt->bth_at = (uint16_t)rp_headers_bytes(pkt->headers & UP_TO(RP_BTH));
+		pkt->bth_at = (uint16_t)rp_headers_bytes(pkt->headers & RP_BELOW(RP_BTH));
 		pkt->icrc_at = end - RP_ICRC_BYTES;
 		rp_store_le32(frame + pkt->icrc_at, rp_icrc_compute(frame, pkt));
 	}

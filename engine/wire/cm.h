@@ -71,7 +71,7 @@ const char *rp_cm_reason_name(uint64_t reason);
 
 static inline uint32_t rp_cm_pmtu(const struct rp_cm_message *request)
 {
-	return RP_PMTU_MIN / 2u << request->mtu_code;
+	return rp_pmtu_of_code(request->mtu_code);
 }
 
 /* Times travel as 4.096 us times two to this power. */

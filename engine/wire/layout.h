@@ -3,7 +3,7 @@
  * every use of a field by name read this and nothing else.
  *
  * It is a header so that the compiler can unroll rp_header_load() and rp_header_store() into
- * plain moves. Outside wire/, use wire/field.h.
+ * plain moves. Outside wire/, use wire/field.h, unless that speed is needed.
  */
 #pragma once
 

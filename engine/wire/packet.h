@@ -96,8 +96,9 @@ enum rp_header {
 	RP_HEADER_COUNT,
 };
 
-#define RP_BIT(header) (1u << (header))
-#define RP_ETHERNET    (RP_BIT(RP_MACS) | RP_BIT(RP_ETHERTYPE))
+#define RP_BIT(header)	 (1u << (header))
+#define RP_BELOW(header) (RP_BIT(header) - 1)
+#define RP_ETHERNET	 (RP_BIT(RP_MACS) | RP_BIT(RP_ETHERTYPE))
 
 /* Members are named as in the field table. Those of absent headers have no meaning. */
 struct rp_packet {
@@ -179,7 +180,7 @@ struct rp_packet {
 	const uint8_t *payload;
 	uint32_t payload_bytes;
 
-	/* Set by the parser: offsets in the frame of the IP header or GRH, the BTH and the ICRC. */
+	/* Set by the parser and the builder: where the IP header or GRH, BTH and ICRC begin. */
 	uint16_t ip_at, bth_at;
 	uint32_t icrc_at;
 };

@@ -47,3 +47,19 @@ static inline bool rp_pmtu_valid(uint64_t pmtu)
 {
 	return pmtu >= RP_PMTU_MIN && pmtu <= RP_PMTU_MAX && !(pmtu & (pmtu - 1));
 }
+
+/* The CM, verbs and perftest all count path MTUs from 1, for 256, to 5. */
+static inline uint32_t rp_pmtu_of_code(uint64_t code)
+{
+	return RP_PMTU_MIN / 2u << code;
+}
+
+static inline unsigned int rp_pmtu_code(uint32_t pmtu)
+{
+	return 1 + (unsigned int)__builtin_ctz(pmtu / RP_PMTU_MIN);
+}
+
+static inline uint8_t rp_path_traffic_class(const struct rp_path *path)
+{
+	return (uint8_t)(path->dscp << 2 | path->ecn);
+}

@@ -2,6 +2,7 @@
 
 #include "wire/field.h"
 #include "wire/parse.h"
+#include "wire/path.h"
 #include "wire/stamp.h"
 
 #define IPV4_ADDRESSES_AT 12
@@ -96,7 +97,7 @@ struct rp_raw_flow rp_raw_flow_back(const struct rp_packet *pkt, const struct rp
 	back.eth.type = pkt->eth.type > RP_TYPE_LENGTH_MAX ? pkt->eth.type : 0;
 	back.ip.src = pkt->ip.dst;
 	back.ip.dst = pkt->ip.src;
-	back.ip.hop_limit = 64;
+	back.ip.hop_limit = RP_HOP_LIMIT;
 	back.udp.sport = pkt->udp.dport;
 	back.udp.dport = pkt->udp.sport;
 	back.tcp.sport = pkt->tcp.dport;

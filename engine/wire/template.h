@@ -8,6 +8,7 @@
 
 #include "wire/bytes.h"
 #include "wire/packet.h"
+#include "wire/psn.h"
 
 #define RP_ACKREQ_BIT 0x80000000u
 
@@ -49,7 +50,7 @@ static RP_ALWAYS_INLINE struct rp_template_run rp_template_run(const struct rp_t
 {
 	return (struct rp_template_run){
 		.tpl = tpl,
-		.psn = psn & 0xffffff,
+		.psn = psn & RP_PSN_MASK,
 		.icrc_above = tpl->icrc ^ tpl->icrc_change[1][psn >> 8 & 0xff] ^
 			      tpl->icrc_change[2][psn >> 16 & 0xff],
 		.sequence_at = tpl->sequence_at,

@@ -98,6 +98,11 @@ def test_an_mtu_hole(at, verb, way):
     assert_found(records, "mtu/path-mtu", direction=way)
 
 
+def test_the_mtu_that_reads_need_follows_from_their_responses():
+    records = Traffic("read", 4400, pmtu=2048, at="responder", reverse=above(1518)).run()
+    assert " 2112 " in assert_found(records, "mtu/path-mtu").json["verdict"]["next_step"]
+
+
 def test_an_mtu_hole_needs_a_smaller_frame_that_passed():
     large = Traffic(size=8192, pmtu=4096, forward=above(1518), start=MS).run()
     assert_undetermined(analyze(large), "small MTU")

@@ -41,6 +41,12 @@ def test_the_server_is_found_by_route_and_arp(veth):
     assert (near.status, near.json["setup"]["dest_mac"]) == (0, "02:00:00:00:00:02")
 
 
+def test_an_address_with_a_label_is_the_kernels(veth):
+    veth.far.run("ip address add 192.0.2.12/24 dev v1 label v1:1")
+    with Running("serve -d v1 -D 100", inside=veth.far).await_text("Serving"):
+        assert rdmapkt("ping -c 1 -W 5 192.0.2.12", inside=veth.near).status == 0
+
+
 def test_a_static_neighbour_entry_stands_in_for_arp(veth):
     veth.near.run("ip neighbour add 192.0.2.9 lladdr 02:00:00:00:00:02 dev v0")
     assert pair(veth, "lat", "", "--client 192.0.2.9")[0].status == 0

@@ -1,5 +1,7 @@
 #include "link.h"
 
+#include <stdlib.h>
+
 #include "base/random.h"
 #include "wire/build.h"
 #include "wire/field.h"

@@ -1,4 +1,4 @@
-/* The blocks of a pcapng file. Private to reader.c. */
+/* What the readers of pcap and pcapng share. Private to reader.c and pcapng.c. */
 #pragma once
 
 #include "capture/reader.h"
