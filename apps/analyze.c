@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "plot_file.h"
+
 #define SHOWN 10
 
 const char *flow_kind_name(const struct rp_flow *flow)
@@ -113,11 +115,8 @@ static enum status report(struct source *source, FILE *plot)
 	if (plot)
 		analyze_plot_draw(plot, source, &listing);
 	rp_list_free(&listing.flows.any);
-	if (plot && (ferror(plot) | fclose(plot))) {
-		rp_error_set(&source->err, "%s is incomplete; give --plot a path with more room",
-			     source->opt->output.plot);
+	if (plot && plot_file_close(plot, source->opt->output.plot, &source->err))
 		return refuse_with(&source->err);
-	}
 	return cause == RP_CAUSE_OK		? STATUS_OK
 	       : cause == RP_CAUSE_UNDETERMINED ? STATUS_UNDETERMINED
 						: STATUS_FINDING;
@@ -125,13 +124,7 @@ static enum status report(struct source *source, FILE *plot)
 
 static FILE *create_plot(struct source *source, const char *path)
 {
-	FILE *plot = NULL;
-
-	if (source_spares(source, "--plot", path) && !(plot = fopen(path, "we")))
-		rp_error_set(&source->err,
-			     "cannot create %s: %s; give --plot a path you may write to", path,
-			     strerror(errno));
-	return plot;
+	return source_spares(source, "--plot", path) ? plot_file_create(path, &source->err) : NULL;
 }
 
 static enum status run(const struct options *opt)

@@ -101,10 +101,10 @@ static json_t *json_capture(const struct rp_trace *trace)
 /* The connections go out one at a time, since a tree of them all would outgrow the trace. */
 void analyze_print_json(const struct source *source, const struct listing *listing)
 {
-	json_t *document = json_pack("{si ss so}", "schema", JSON_SCHEMA, "command", "analyze",
-				     "capture", json_capture(source->evidence.trace));
+	json_t *document = json_document("analyze");
 	char *head;
 
+	json_object_set_new(document, "capture", json_capture(source->evidence.trace));
 	json_add_report(document, &source->report, true);
 	head = json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(9) | JSON_EMBED);
 	json_decref(document);

@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <poll.h>
 #include <stdio_ext.h>
 #include <unistd.h>
@@ -36,11 +37,23 @@ static bool reader_has_left(void)
 	return true;
 }
 
+static enum status end_early(struct source *source)
+{
+	if (!source->opt->output.pcap)
+		return STATUS_OK;
+	rp_error_set(&source->err,
+		     "%s ends at frame %" PRIu64 ", where the reader of the output left; "
+		     "send that to /dev/null instead",
+		     source->opt->output.pcap, source->frames);
+	return refuse_with(&source->err);
+}
+
 /* The findings are for analyze. Here go only the reasons for which lines may be missing. */
 static enum status warn(const struct source *source)
 {
-	static const char *const topics[] = { "damaged-file", "capture-drops",
-					      "too-many-connections", "malformed", "unreadable" };
+	static const char *const topics[] = { "damaged-file",	      "capture-drops",
+					      "too-many-connections", "malformed",
+					      "unreadable",	      "interrupted" };
 	const struct rp_trace *trace = source->evidence.trace;
 	const struct rp_report *report = &source->report;
 
@@ -68,7 +81,7 @@ static enum status run(const struct options *opt)
 	status = source_open(&source, opt);
 	if (!status) {
 		source_read(&source);
-		status = reader_has_left() ? STATUS_OK : warn(&source);
+		status = reader_has_left() ? end_early(&source) : warn(&source);
 	}
 	return source_close(&source, status);
 }

@@ -8,6 +8,7 @@
 #include "host/snapshot.h"
 #include "host/snapshot_file.h"
 #include "json.h"
+#include "signals.h"
 #include "text.h"
 #include "verdict/judge.h"
 
@@ -103,6 +104,7 @@ static void watch(struct visit *v)
 	const struct rp_end *end = &v->evidence.here;
 	uint64_t ns = v->opt->doctor.watch_ns.value;
 
+	signals_catch();
 	fprintf(stderr, "Watching the error counters for %g s; Ctrl-C ends that.\n",
 		rp_ratio(ns, RP_SECOND));
 	rp_snapshot_watch(&v->here, end->question.device[0] ? end->port : NULL, ns);
@@ -111,10 +113,9 @@ static void watch(struct visit *v)
 
 static void print_json(const struct visit *v)
 {
-	json_t *document =
-		json_pack("{si ss so}", "schema", JSON_SCHEMA, "command", doctor_command.name,
-			  "use", doctor_advice_json(&v->evidence.here));
+	json_t *document = json_document(doctor_command.name);
 
+	json_object_set_new(document, "use", doctor_advice_json(&v->evidence.here));
 	if (v->evidence.there.host)
 		json_object_set_new(document, "use_at_other_end",
 				    doctor_advice_json(&v->evidence.there));

@@ -7,6 +7,11 @@
 #include "schema.h"
 #include "verdict/finding.h"
 
+static inline json_t *json_document(const char *command)
+{
+	return json_pack("{si ss}", "schema", JSON_SCHEMA, "command", command);
+}
+
 static inline json_t *json_count(uint64_t value)
 {
 	return json_integer((json_int_t)value);

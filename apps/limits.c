@@ -20,7 +20,7 @@ static void check(struct measurement *m, const struct rp_result *result, struct 
 	bool met = known && (limit.is_maximum ? limit.measured <= limit.bound
 					      : limit.measured >= limit.bound);
 
-	m->missed_limit |= !met;
+	m->failed |= !met;
 	if (met && m->session.opt->run.endless)
 		return;
 	json_array_append_new(

@@ -1,8 +1,10 @@
-#include <signal.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/stop.h"
 #include "commands.h"
+#include "peer/perftest.h"
+#include "signals.h"
 
 static const struct command *const commands[] = {
 	&lat_command,	 &bw_command,	   &ping_command, &diag_command, &serve_command,
@@ -40,24 +42,8 @@ static enum status print_version(enum persona persona)
 	if (persona == AS_RDMAPKT)
 		printf("rdmapkt %s\n", RDMAPKT_VERSION);
 	else
-		printf("Version: 6.06\n");
+		printf("Version: " RP_PERFTEST_VERSION "\n");
 	return persona == AS_RDMAPKT ? STATUS_OK : STATUS_FINDING;
-}
-
-static void on_signal(int number)
-{
-	(void)number;
-	rp_stop_request();
-}
-
-static void catch_signals(void)
-{
-	const struct sigaction stop = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
-
-	sigaction(SIGINT, &stop, NULL);
-	sigaction(SIGTERM, &stop, NULL);
-	sigaction(SIGHUP, &stop, NULL);
-	sigaction(SIGPIPE, &stop, NULL);
 }
 
 static enum status run(const struct command *command, enum persona persona, int argc, char **argv)
@@ -77,7 +63,6 @@ static enum status run(const struct command *command, enum persona persona, int 
 	}
 	if (options_settle(&opt, &err))
 		return refuse_with(&err);
-	catch_signals();
 	return command->run(&opt);
 }
 
@@ -119,12 +104,22 @@ static const struct stand_in *find_stand_in(const char *path)
 	return NULL;
 }
 
+/* Else the first file that we create would take the place of a closed one, and get its text. */
+static void occupy_standard_files(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY);
+}
+
 int main(int argc, char **argv)
 {
 	const struct stand_in *stand_in = find_stand_in(argv[0]);
 	struct rp_error err;
 	enum status status;
 
+	occupy_standard_files();
+	signals_survive_failed_writes();
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	status = stand_in ? run(stand_in->command, stand_in->persona, argc - 1, argv + 1)
 			  : dispatch(argc, argv);

@@ -127,7 +127,7 @@ static void take_leave(struct measurement *m)
 		rp_report_note(&s->report, "unstamped",
 			       "these headers and this size leave no room for rdmapkt's stamp, so "
 			       "the server must count as perftest's does, up to its own -n");
-	else if (!m->total.received.set)
+	else if (!m->total.received.set && !client->peer_counts)
 		rp_report_note(&s->report, "uncounted",
 			       "no rdmapkt answered at %s, so nobody counted what arrived",
 			       rp_mac_text(&s->ep.path.dst_mac).s);

@@ -4,10 +4,7 @@
 #include "measurement.h"
 #include "wire/field.h"
 
-#define FRAME_MIN      (RP_FRAME_MIN_BYTES + RP_FCS_BYTES)
-#define STOCK_CAP      1518
-#define STEP_PCP       8
-#define NO_NEXT_HEADER 59
+#define FRAME_MIN (RP_FRAME_MIN_BYTES + RP_FCS_BYTES)
 
 static void add_ports(struct rp_packet *headers, bool tcp, uint64_t source, uint64_t destination)
 {
@@ -29,7 +26,7 @@ static void add_stock_ip(const struct session *s, struct rp_packet *headers)
 	headers->ip.dscp = s->ep.path.dscp;
 	headers->ip.ecn = (uint8_t)s->opt->address.ecn.value;
 	headers->ip.hop_limit = s->ep.path.hop_limit;
-	headers->ip.protocol = given->ipv6 ? NO_NEXT_HEADER : 0;
+	headers->ip.protocol = given->ipv6 ? RP_PROTO_NONE : 0;
 	if (given->local.port.set)
 		add_ports(headers, given->tcp, given->local.port.value, given->remote.port.value);
 }

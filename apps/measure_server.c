@@ -178,7 +178,7 @@ enum status measure_raw_server(struct measurement *m)
 	fprintf(s->progress, "Waiting for a client.\n");
 	end = serve(m, &server, limits);
 	s->evidence.raw = (struct rp_raw_evidence){
-		.no_client = true,
+		.serving = true,
 		.nobody = end == RP_SERVER_NO_CLIENT,
 		.gone = end == RP_SERVER_CLIENT_GONE,
 		.waited_ns = end == RP_SERVER_NO_CLIENT ? limits.wait_ns : limits.silence_ns,

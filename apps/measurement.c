@@ -6,11 +6,12 @@
 #include "base/stop.h"
 #include "host/process.h"
 #include "json.h"
+#include "plot_file.h"
 #include "progress.h"
 #include "stock.h"
 
 #define DEFAULT_TIMEOUT_NS (100 * RP_MS)
-#define DEFAULT_DEPTH	   128
+#define COARSE_TICK_NS	   5 /* as on some arm64 CPUs */
 #define BEHIND_SCHEDULE	   0.9
 #define LISTED_SAMPLES_MAX 100000000
 
@@ -58,8 +59,7 @@ static struct rp_plan warmup_for(const struct options *opt, struct rp_plan plan)
 		opt->run.warms_up && !options_raw(opt) && options_verb(opt) != RP_VERB_SEND;
 
 	plan.counted = false;
-	plan.count =
-		rp_or(opt->run.warmup, by_perftest_flag ? rp_or(opt->qp.depth, DEFAULT_DEPTH) : 0);
+	plan.count = rp_or(opt->run.warmup, by_perftest_flag ? options_depth(opt) : 0);
 	plan.duration_ns = RP_NEVER;
 	if (unasked && !plan.count && !plan.both_ways) {
 		plan.count = LOOPBACK_WARMUP;
@@ -124,6 +124,12 @@ void measurement_show(struct measurement *m, const struct rp_result *result)
 	}
 	if (opt->output.json_file)
 		stock_write_json(m, result);
+	if (result->uncounted)
+		rp_report_note(
+			&m->session.report, "margin",
+			"it ended before the counted part, so the figures for %u bytes are of the "
+			"warm-up or the first margin of -D",
+			result->bytes);
 	limits_check(m, result);
 	if (m->result_count < MEASUREMENT_SIZES_MAX)
 		m->results[m->result_count] = *result;
@@ -156,9 +162,8 @@ static enum status prepare_output(struct measurement *m)
 					    " is too many; use fewer",
 					    m->rtt.log_room);
 	}
-	if (plot && !(m->plot = fopen(plot, "we")))
-		return session_fail(s, "cannot create %s: %s; give --plot a path you may write to",
-				    plot, strerror(errno));
+	if (plot && !(m->plot = plot_file_create(plot, &s->err)))
+		return STATUS_CANNOT_RUN;
 	return opt->output.json_file ? stock_check_json(s) : STATUS_OK;
 }
 
@@ -175,6 +180,11 @@ static void note_host_noise(struct measurement *m)
 			       "core %u is not isolated (isolcpus), so the tail may be this host's "
 			       "own noise",
 			       core);
+	if (s->opt->command == LAT && 1 / rp_clock_ticks_per_ns() > COARSE_TICK_NS)
+		rp_report_note(
+			&s->report, "coarse-clock",
+			"this CPU's counter ticks every %.0f ns, so no time is finer than that",
+			1 / rp_clock_ticks_per_ns());
 	if (m->total.preemptions)
 		rp_report_note(&s->report, "preempted",
 			       "a poll loop lost its core to other work %" PRIu64
@@ -194,7 +204,7 @@ static void note_doubts(struct measurement *m)
 		rp_report_note(
 			&m->session.report, "no-samples",
 			"finding the server and warming up used all of -n; raise it at both ends");
-		m->missed_limit = true;
+		m->failed = true;
 	}
 	if (rp_result_per_second(first, first->sent * plan.reply_every) <
 		    BEHIND_SCHEDULE * plan.rate &&
@@ -216,15 +226,12 @@ static enum status conclude(struct measurement *m, enum status status)
 		m->view->end(m);
 	if (m->plot) {
 		plot_results(m);
-		if (ferror(m->plot) | fclose(m->plot))
-			status = session_fail(&m->session,
-					      "%s is incomplete; give --plot a path with more room",
-					      opt->output.plot);
+		plot_file_close(m->plot, opt->output.plot, &m->session.mishap);
 	}
 	free(m->rtt.log);
 	if (status)
 		return status;
-	if (m->missed_limit ||
+	if (m->failed ||
 	    (opt->command == LAT && !opt->limits.loss.set && rp_result_lost(&m->total)))
 		return STATUS_FINDING;
 	return STATUS_OK;

@@ -8,7 +8,7 @@
 
 struct measurement;
 
-/* One way of showing results on stdout. Any member may be NULL. */
+/* One way of showing results on stdout. Only row() must be there. */
 struct view {
 	void (*begin)(const struct measurement *m);
 	void (*row)(const struct measurement *m, const struct rp_result *result);
@@ -38,7 +38,7 @@ struct measurement {
 	struct rp_result results[MEASUREMENT_SIZES_MAX]; /* the first so many */
 	uint64_t result_count;
 	struct rp_result total;
-	bool missed_limit;
+	bool failed;	    /* a threshold was missed, or nothing was measured */
 	bool missed_a_size; /* as the server, we got nothing of one */
 };
 

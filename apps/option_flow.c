@@ -3,7 +3,6 @@
 
 #define STOCK_VLAN 1
 #define STOCK_PCP  1
-#define STEP_PCP   8
 
 static bool has_ip(const struct flow_end *end)
 {

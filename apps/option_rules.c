@@ -153,7 +153,7 @@ static int settle_run(struct options *opt, struct rp_error *err)
 	if (opt->persona == AS_RAW_LAT)
 		run->burst.set = run->reply_every.set = false;
 	if (opt->persona == AS_RAW_BURST_LAT && !run->burst.set)
-		run->burst = rp_some(rp_or(opt->qp.depth, 128));
+		run->burst = rp_some(options_depth(opt));
 	if (run->endless) {
 		run->duration_ns = rp_some(rp_or(run->duration_ns, ENDLESS_PERIOD_NS));
 		run->margin_ns = rp_some(0);

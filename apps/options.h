@@ -12,6 +12,9 @@
 #define OPERANDS_MAX 256
 #define FIELDS_MAX   64
 
+#define STOCK_CAP 1518 /* perftest's -m for raw frames */
+#define STEP_PCP  8    /* the --vlan_pcp that steps through all priorities */
+
 enum command_id {
 	LAT = 1 << 0,
 	BW = 1 << 1,
@@ -213,6 +216,11 @@ static inline uint64_t options_iterations(const struct options *opt)
 	bool writes = opt->command == BW && opt->run.op.value == OP_WRITE;
 
 	return rp_or(opt->run.iterations, writes ? 5000 : 1000);
+}
+
+static inline uint32_t options_depth(const struct options *opt)
+{
+	return (uint32_t)rp_or(opt->qp.depth, 128);
 }
 
 static inline unsigned int options_queues(const struct options *opt)

@@ -104,6 +104,10 @@ static void judge(struct session *s, const struct rp_ping_peer *peer, bool one_o
 		rp_endpoint_testify(&s->ep, &evidence);
 		evidence.path = peer->path;
 	}
+	if (evidence.port.link_down) { /* no peer is to blame, and the session reports it */
+		rp_list_free(&evidence.counters.list.any);
+		return;
+	}
 	if (one_of_several) /* what the port has heard may be of another peer */
 		evidence.heard = (struct rp_heard){ 0 };
 	if (peer->reachable && peer->sent && !peer->received && !rp_stop_requested())
@@ -130,7 +134,7 @@ static void judge(struct session *s, const struct rp_ping_peer *peer, bool one_o
 static enum status ping_all(struct session *s, struct rp_ping *ping)
 {
 	const struct rp_path ours = s->ep.path;
-	bool any = false, lost = false;
+	bool any = false, lost = false, untold = false;
 
 	for (unsigned int i = 0; i < ping->peer_count; i++) {
 		struct rp_ping_peer *peer = &ping->peers[i];
@@ -157,14 +161,14 @@ static enum status ping_all(struct session *s, struct rp_ping *ping)
 	for (unsigned int i = 0; i < ping->peer_count; i++) {
 		judge(s, &ping->peers[i], ping->peer_count > 1);
 		lost |= ping->peers[i].received < ping->peers[i].sent;
-		any &= !s->opt->port.loopback;
+		untold |= !ping->peers[i].sent;
 	}
-	if (any)
+	if (any && !s->opt->port.loopback)
 		rp_report_note(&s->report, "kernel-time",
 			       "the peer's kernel answers these, so the times are "
 			       "its, and not its NIC's; 'rdmapkt lat' measures that");
 	s->ep.heard.bad_icrc = 0; /* each peer's findings are in */
-	return lost ? STATUS_FINDING : STATUS_OK;
+	return lost ? STATUS_FINDING : untold ? STATUS_UNDETERMINED : STATUS_OK;
 }
 
 static enum status run(const struct options *opt)
@@ -204,6 +208,7 @@ const struct command ping_command = {
 		    "  rdmapkt ping -c 3 192.0.2.2 192.0.2.3\n"
 		    "  rdmapkt ping --driver verbs 192.0.2.2      # through this host's RDMA "
 		    "stack; no root\n",
-	.statuses = "0 if every request was answered; 1 if one was not; 2 if it could not run.",
+	.statuses = "0 if every request was answered; 1 if one was not; 2 if it could not run; 3 "
+		    "if it was stopped before a peer had answered or timed out.",
 	.run = run,
 };

@@ -12,7 +12,7 @@ static enum status only_read(const struct options *opt, const struct library *li
 	json_t *document;
 
 	if (opt->output.json) {
-		document = json_pack("{si ss}", "schema", JSON_SCHEMA, "command", "run");
+		document = json_document("run");
 		run_add_json(document, library, false);
 		json_add_report(document, &nothing, false);
 		json_emit(document);
@@ -101,7 +101,11 @@ static enum status run_all(struct session *s, const struct library *library)
 	RP_EACH(flow, library->flows) {
 		bool ready = !rp_stop_requested() && run_peer_prepare(&peer, flow);
 
-		if (s->err.text[0])
+		if (s->err.text[0] && flow != library->flows.at) {
+			s->mishap = s->err;
+			s->err.text[0] = '\0';
+		}
+		if (s->err.text[0] || s->mishap.text[0])
 			return STATUS_CANNOT_RUN;
 		if (flow == library->flows.at)
 			session_describe(s);

@@ -173,7 +173,7 @@ bool run_peer_survives(struct run_peer *peer, struct rp_dialogue *dialogue, cons
 		peer->meets & RP_BIT(RP_NEED_EMPTY_WRITE) ? RP_VERB_WRITE : options_verb(s->opt);
 
 	/* One that is named by hand cannot be replaced, so it is always worth asking. */
-	if (((flow->script.fatal || dialogue->refused) && !by_hand) ||
+	if (((flow->script.fatal || dialogue->refused || rp_stop_requested()) && !by_hand) ||
 	    !rp_runner_check_qp(dialogue, verb, patience_ns)) {
 		hang_up(peer);
 		return false;

@@ -114,7 +114,7 @@ static enum status dry_run(struct teller *teller)
 {
 	static const struct rp_report nothing;
 	const struct options *opt = teller->opt;
-	json_t *document = json_pack("{si ss}", "schema", JSON_SCHEMA, "command", "send");
+	json_t *document = json_document("send");
 	struct rp_capture_writer *writer = NULL;
 	uint8_t trial[RP_FRAME_MAX_BYTES];
 	struct rp_scene scene = { 0 };

@@ -1,4 +1,4 @@
-/* The port's part of a session. session_device.c and session_peer.c have the rest. */
+/* A session's beginning, its port and its end. The other session_*.c have the rest. */
 #include "session.h"
 
 #include <bsd/string.h>
@@ -8,6 +8,7 @@
 #include "base/stop.h"
 #include "json.h"
 #include "port/eal.h"
+#include "signals.h"
 #include "text.h"
 #include "verdict/judge.h"
 
@@ -28,7 +29,7 @@ enum status session_begin(struct session *s, const struct command *command,
 
 	s->opt = opt;
 	s->progress = progress_stream(opt);
-	s->document = json_pack("{si ss}", "schema", JSON_SCHEMA, "command", command->name);
+	s->document = json_document(command->name);
 	s->held_ports[0] = s->held_ports[1] = -1;
 	s->evidence.loopback = opt->port.loopback;
 	s->connections.count = options_queues(opt);
@@ -81,6 +82,7 @@ static int open_ports(struct session *s)
 
 	if (opt->output.pcap && rp_capture_create(opt->output.pcap, &s->capture, &s->err))
 		return -EIO;
+	signals_catch();
 	share_out_cores(s);
 	if (rp_eal_start(&eal, &s->err))
 		return -EIO;
@@ -129,6 +131,10 @@ enum status session_open(struct session *s)
 		return STATUS_CANNOT_RUN;
 	/* The far end of a memif gets its link from the client, whenever that comes. */
 	if (!(opt->address.serving && s->device.profile->closed) && !await_link(s)) {
+		if (opt->port.loopback && !rp_stop_requested())
+			return session_fail(s, "the two ends of --loopback did not connect; they "
+					       "share memory through "
+					       "files, so check 'ulimit -f', or see --verbose");
 		s->evidence.port.link_down = !rp_stop_requested();
 		return STATUS_SEE_EVIDENCE;
 	}
@@ -158,10 +164,8 @@ static enum status close_all(struct session *s, enum status status)
 	session_hang_up(s);
 	session_close_verbs(s);
 	rp_loopback_close(&s->loopback);
-	if (s->ep.port) {
+	if (s->ep.port)
 		rp_endpoint_testify(&s->ep, &s->evidence);
-		s->evidence.port.link_down = s->device.netdev.index && !rp_port_link_up(&s->port);
-	}
 	for (size_t i = 0; i < RP_COUNT(s->held_ports); i++)
 		if (s->held_ports[i] >= 0)
 			close(s->held_ports[i]);
@@ -209,6 +213,8 @@ enum status session_end(struct session *s, enum status status)
 		       (s->evidence.operation.outcome == RP_OPERATION_TIMED_OUT &&
 			!s->report.finding_count);
 	print_report(s, with_verdict);
+	if (s->mishap.text[0])
+		return refuse_with(&s->mishap);
 	if (status == STATUS_CANNOT_RUN || status == STATUS_FINDING)
 		return status;
 	if (s->report.finding_count)

@@ -38,7 +38,7 @@ struct session {
 	struct rp_cm_client cm;
 	struct rp_perftest perftest;
 	struct rp_perftest_report perftest_report;
-	bool hung_up;
+	bool exchange_closed;
 
 	bool by_verbs; /* then there is no port, and ep holds only the path */
 	struct rp_verbs_cm verbs;
@@ -47,6 +47,7 @@ struct session {
 	struct rp_evidence evidence;
 	struct rp_report report;
 	struct rp_error err;
+	struct rp_error mishap; /* it makes the status 2 too, but leaves the report standing */
 };
 
 /*
@@ -87,10 +88,10 @@ enum status session_check_memory(struct session *s, uint32_t message_bytes);
 /* Adds doctor's view of this host to the evidence, if an application would go our way. */
 void session_survey(struct session *s);
 
-/* Through verbs instead: is that the only way to hear; the device and GID; a QP there too; the
- * peer's.
- */
+/* True if only verbs can hear the peer on this port. */
 bool session_falls_back(const struct session *s);
+
+/* Through verbs, in three steps: the device and GID; those and a QP of ours; the peer's QP. */
 enum status session_find_verbs(struct session *s);
 enum status session_open_verbs(struct session *s, uint32_t message_bytes);
 enum status session_connect_verbs(struct session *s);
@@ -116,6 +117,10 @@ enum status session_end(struct session *s, enum status status);
 
 /* The path MTU that the options and the port allow, into s->qp. */
 enum status session_choose_pmtu(struct session *s);
+
+/* Our half of each connection, for the peer to complete; and then what the options override. */
+enum status session_offer_qps(struct session *s);
+void session_finish_qps(struct session *s);
 
 uint8_t session_timeout_code(const struct session *s);
 struct rp_work session_work(const struct session *s, uint32_t message_bytes);

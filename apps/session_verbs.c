@@ -6,6 +6,7 @@
 #include "host/process.h"
 #include "host/snapshot.h"
 #include "session.h"
+#include "signals.h"
 
 #define COUNTER_CACHE_US 11000
 
@@ -104,6 +105,7 @@ enum status session_find_verbs(struct session *s)
 {
 	const struct rp_end *end = &s->evidence.here;
 
+	signals_catch();
 	s->evidence.by_verbs = true;
 	if (look_at_host(s))
 		return STATUS_CANNOT_RUN;

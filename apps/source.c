@@ -8,6 +8,7 @@
 #include "base/time.h"
 #include "host/process.h"
 #include "json.h"
+#include "signals.h"
 #include "text.h"
 #include "verdict/judge.h"
 #include "wire/bytes.h"
@@ -25,13 +26,18 @@ static bool is_full(const struct source *source)
 	return source->frames >= rp_or(source->opt->capture.count, UINT64_MAX);
 }
 
+static bool is_stopped(void)
+{
+	return rp_stop_requested() || ferror_unlocked(stdout);
+}
+
 /* While nothing comes, what has been decoded should be seen. */
 static bool keep_waiting(void *context)
 {
 	const struct source *source = context;
 
 	fflush(stdout);
-	return !rp_stop_requested() && rp_time_ns(CLOCK_MONOTONIC) < source->deadline_ns;
+	return !is_stopped() && rp_time_ns(CLOCK_MONOTONIC) < source->deadline_ns;
 }
 
 static int open_file(struct source *source)
@@ -97,7 +103,7 @@ static enum status refuse(struct source *source)
 		text_report(opt->command == DECODE ? stderr : stdout, &source->report, true);
 		return STATUS_CANNOT_RUN;
 	}
-	document = json_pack("{si ss}", "schema", JSON_SCHEMA, "command", "analyze");
+	document = json_document("analyze");
 	json_add_report(document, &source->report, true);
 	json_emit(document);
 	return STATUS_CANNOT_RUN;
@@ -128,6 +134,7 @@ enum status source_open(struct source *source, const struct options *opt)
 	const char *pcap = opt->output.pcap;
 
 	source->opt = opt;
+	signals_catch();
 	start_clock(source);
 	if (is_live(opt) ? open_port(source) : open_file(source))
 		return refuse(source);
@@ -182,8 +189,7 @@ static const char *read_file(struct source *source)
 {
 	struct rp_record record;
 
-	while (!is_full(source) && !rp_stop_requested() &&
-	       rp_reader_next(&source->reader, &record)) {
+	while (!is_full(source) && !is_stopped() && rp_reader_next(&source->reader, &record)) {
 		take_record(source, &record);
 		if (!(source->frames % FRAMES_PER_CLOCK_READING) &&
 		    rp_time_ns(CLOCK_MONOTONIC) >= source->deadline_ns)
@@ -202,7 +208,8 @@ static const char *read_port(struct source *source)
 			? rp_phrase("for %s", rp_phrase_time(opt->run.duration_ns.value).s).s
 			: "until Ctrl-C");
 	start_clock(source);
-	while (taken >= 0 && !is_full(source) && keep_waiting(source))
+	while (taken >= 0 && !is_full(source) && keep_waiting(source) &&
+	       !(source->writer && rp_capture_has_failed(source->writer)))
 		taken = rp_tap_poll(&source->tap, take_record, source);
 	/* What came before the end still counts. */
 	for (uint64_t end_ns = rp_time_ns(CLOCK_MONOTONIC) + DRAIN_NS;
@@ -210,6 +217,15 @@ static const char *read_port(struct source *source)
 		if (!(taken = rp_tap_poll(&source->tap, take_record, source)))
 			break;
 	return taken < 0 ? "the port has gone down" : NULL;
+}
+
+/* For a pipe or a port, Ctrl-C is the usual end. */
+static bool is_regular_file(const struct source *source)
+{
+	struct stat status;
+
+	return !is_live(source->opt) && !fstat(source->reader.in.fd, &status) &&
+	       S_ISREG(status.st_mode);
 }
 
 void source_read(struct source *source)
@@ -223,6 +239,7 @@ void source_read(struct source *source)
 	trace->dropped = live ? rp_tap_dropped(&source->tap) : rp_reader_dropped(&source->reader);
 	trace->filtered = filter->qpn_count || filter->by_opcode;
 	trace->passed_over = source->frames - trace->frames;
+	trace->abandoned = rp_stop_requested() && is_regular_file(source);
 	source->evidence.trace = trace;
 	if (!live && rp_stop_requested())
 		rp_report_note(&source->report, "interrupted",

@@ -6,7 +6,6 @@
 
 #include "wire/build.h"
 
-#define STOCK_CAP	 1518
 #define MODERATED_BYTES	 8192
 #define STOCK_MODERATION 100
 

@@ -257,14 +257,13 @@ static json_t *json_results(const struct options *opt, const struct rp_result *r
 	return results;
 }
 
-static int open_json(struct session *s, int flags)
+static int open_json(const struct options *opt, struct rp_error *err)
 {
-	const char *path =
-		s->opt->output.json_path ? s->opt->output.json_path : "perftest_out.json";
-	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
+	const char *path = opt->output.json_path ? opt->output.json_path : "perftest_out.json";
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_TRUNC, 0600);
 
 	if (fd < 0)
-		rp_error_set(&s->err,
+		rp_error_set(err,
 			     "cannot create %s: %s; give --out_json_file a path you may write to",
 			     path, strerror(errno));
 	return fd;
@@ -273,7 +272,7 @@ static int open_json(struct session *s, int flags)
 /* It also empties the file, so that a failed run does not leave the last one's figures. */
 enum status stock_check_json(struct session *s)
 {
-	int fd = open_json(s, O_TRUNC);
+	int fd = open_json(s->opt, &s->err);
 
 	return fd < 0 || close(fd) ? STATUS_CANNOT_RUN : STATUS_OK;
 }
@@ -282,7 +281,7 @@ enum status stock_check_json(struct session *s)
 void stock_write_json(struct measurement *m, const struct rp_result *result)
 {
 	struct session *s = &m->session;
-	int fd = has_row(s->opt, result) ? open_json(s, O_TRUNC) : -1;
+	int fd = has_row(s->opt, result) ? open_json(s->opt, &s->mishap) : -1;
 	json_t *document;
 	char *text, *rest;
 	bool written;
@@ -298,8 +297,9 @@ void stock_write_json(struct measurement *m, const struct rp_result *result)
 		written = dprintf(fd, "%s\n", line + strspn(line, " ")) > 0;
 	}
 	if (close(fd) || !written)
-		rp_error_set(&s->err, "perftest's JSON file is incomplete; give --out_json_file a "
-				      "path with more room");
+		rp_error_set(&s->mishap,
+			     "perftest's JSON file is incomplete; give --out_json_file a "
+			     "path with more room");
 	free(text);
 	json_decref(document);
 }

@@ -1,20 +1,43 @@
 #include "capture/writer.h"
 
 #include <pcap/pcap.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define SNAP_BYTES 65535
+#define SNAP_BYTES	    65535
+#define RECORD_HEADER_BYTES 16
+#define FLUSH_BYTES	    4096
 
 struct rp_capture_writer {
 	pcap_dumper_t *dumper;
 	const char *path;
 	int write_errno;
+
+	/* Only whole records are flushed, so that a full disk leaves a file that can be read. */
+	off_t flushed_bytes;
+	char buffer[FLUSH_BYTES + RECORD_HEADER_BYTES + SNAP_BYTES];
 };
+
+static void flush(struct rp_capture_writer *writer)
+{
+	FILE *file = pcap_dump_file(writer->dumper);
+	size_t pending = __fpending(file);
+
+	if (!fflush(file) && !ferror(file)) {
+		writer->flushed_bytes += (off_t)pending;
+		return;
+	}
+	writer->write_errno = errno;
+	__fpurge(file);
+	if (ftruncate(fileno(file), writer->flushed_bytes))
+		clearerr(file); /* a pipe or a device, from which nothing can be taken back */
+}
 
 int rp_capture_create(const char *path, struct rp_capture_writer **writer, struct rp_error *err)
 {
-	pcap_dumper_t *dumper;
+	pcap_dumper_t *dumper = NULL;
 	pcap_t *format;
 	FILE *file;
 
@@ -26,18 +49,23 @@ int rp_capture_create(const char *path, struct rp_capture_writer **writer, struc
 		return rp_fail(err, EIO,
 			       "cannot create %s: %s; give --pcap a path you may write to", path,
 			       strerror(errno));
+	*writer = calloc(1, sizeof(**writer));
 	format = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAP_BYTES,
 						      PCAP_TSTAMP_PRECISION_NANO);
-	dumper = format ? pcap_dump_fopen(format, file) : NULL;
+	if (*writer && format &&
+	    !setvbuf(file, (*writer)->buffer, _IOFBF, sizeof((*writer)->buffer)))
+		dumper = pcap_dump_fopen(format, file);
 	if (format)
 		pcap_close(format);
-	*writer = dumper ? calloc(1, sizeof(**writer)) : NULL;
-	if (!*writer) {
+	if (!dumper) {
 		fclose(file);
+		free(*writer);
+		*writer = NULL;
 		return rp_fail(err, ENOMEM, "out of memory while creating %s", path);
 	}
 	(*writer)->dumper = dumper;
 	(*writer)->path = path;
+	flush(*writer);
 	return 0;
 }
 
@@ -53,7 +81,13 @@ void rp_capture_write_record(struct rp_capture_writer *writer, const struct rp_r
 	if (writer->write_errno)
 		return;
 	pcap_dump((u_char *)writer->dumper, &header, record->bytes);
-	writer->write_errno = ferror(pcap_dump_file(writer->dumper)) ? errno : 0;
+	if (__fpending(pcap_dump_file(writer->dumper)) >= FLUSH_BYTES)
+		flush(writer);
+}
+
+bool rp_capture_has_failed(const struct rp_capture_writer *writer)
+{
+	return writer->write_errno;
 }
 
 void rp_capture_write(struct rp_capture_writer *writer, const uint8_t *frame, uint32_t bytes)
@@ -69,14 +103,16 @@ void rp_capture_write(struct rp_capture_writer *writer, const uint8_t *frame, ui
 
 int rp_capture_close(struct rp_capture_writer *writer, struct rp_error *err)
 {
-	int cause = writer->write_errno, result = 0;
+	int result = 0;
 
-	if (!cause && pcap_dump_flush(writer->dumper))
-		cause = errno;
-	if (cause)
+	if (!writer->write_errno)
+		flush(writer);
+	if (writer->write_errno)
 		result =
-			rp_fail(err, EIO, "%s is incomplete: %s; give --pcap a path with more room",
-				writer->path, strerror(cause));
+			rp_fail(err, EIO, "%s is incomplete: %s; %s", writer->path,
+				strerror(writer->write_errno),
+				writer->write_errno == EPIPE ? "keep its reader running to the end"
+							     : "give --pcap a path with more room");
 	pcap_dump_close(writer->dumper);
 	free(writer);
 	return result;

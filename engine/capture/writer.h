@@ -14,5 +14,8 @@ void rp_capture_write(struct rp_capture_writer *writer, const uint8_t *frame, ui
 /* The same with the record's own time and lengths. It must be of an Ethernet frame. */
 void rp_capture_write_record(struct rp_capture_writer *writer, const struct rp_record *record);
 
-/* Frees @writer. Fails if any frame could not be written. */
+/* From then on it keeps nothing more. */
+bool rp_capture_has_failed(const struct rp_capture_writer *writer);
+
+/* Frees @writer. Fails if any frame could not be written; a file then ends with a whole one. */
 int rp_capture_close(struct rp_capture_writer *writer, struct rp_error *err);

@@ -38,15 +38,6 @@ unsigned int rp_af_packet_flush(struct rp_af_packet *socket, uint64_t patience_n
 /* Sends one frame past the ring, which is quicker for just one. False if it did not go. */
 bool rp_af_packet_send_one(struct rp_af_packet *socket, const uint8_t *frame, uint32_t bytes);
 
-/* Frames that found any packet socket's ring full since the last call. */
-uint64_t rp_packet_socket_drops(int fd);
-
-/* Has the NIC pass frames for @mac for as long as that socket is open. */
-void rp_packet_socket_listen(int fd, const struct rp_netdev *netdev, const struct rp_mac *mac);
-
-/* The same for every MAC, and drops the socket's filter. */
-void rp_packet_socket_listen_to_all(int fd, const struct rp_netdev *netdev);
-
 /* Keeps the kernel's own frames, and unicast for other MACs than these two, out of the ring. */
 void rp_af_packet_filter(struct rp_af_packet *socket, const struct rp_mac *one,
 			 const struct rp_mac *other);

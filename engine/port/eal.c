@@ -78,8 +78,10 @@ static bool hugepages_available(size_t megabytes)
 
 	if (pages == MAP_FAILED)
 		return false;
-	if (munmap(pages, megabytes << 20)) /* gigabyte pages, which go only whole */
-		munmap(pages, (megabytes + 1023) / 1024 << 30);
+	/* They go only whole, and their size is 2 MiB to 16 GiB, as the CPU and the kernel have it.
+	 */
+	for (size_t page = 2u << 20; page && munmap(pages, RTE_ALIGN_CEIL(megabytes << 20, page));)
+		page *= 2;
 	return true;
 }
 
@@ -128,11 +130,10 @@ static ssize_t take_log(void *cookie, const char *text, size_t bytes)
 	return (ssize_t)bytes;
 }
 
-const char *rp_eal_complaint(int code)
+struct rp_phrase rp_eal_complaint(int code)
 {
-	static char taken[sizeof(complaint)];
+	struct rp_phrase taken = rp_phrase("%s", complaint[0] ? complaint : strerror(code));
 
-	strlcpy(taken, complaint[0] ? complaint : strerror(code), sizeof(taken));
 	complaint[0] = '\0';
 	return taken;
 }
@@ -190,7 +191,7 @@ int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err)
 	rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = take_log }));
 	if (init_quietly(&args) < 0)
 		return rp_fail(err, EIO, "DPDK did not start (%s); %s--verbose shows its log",
-			       rp_eal_complaint(rte_errno),
+			       rp_eal_complaint(rte_errno).s,
 			       config->extra_args ? "check --eal; " : "");
 	if (!config->device->profile->on_a_bus)
 		complaint[0] = '\0';

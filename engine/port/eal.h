@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/phrase.h"
 #include "host/cores.h"
 #include "port/device.h"
 
@@ -19,7 +20,7 @@ int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err);
 bool rp_eal_has_hugepages(void);
 
 /* The first complaint that DPDK has logged since the last call, or else strerror(@code). */
-const char *rp_eal_complaint(int code);
+struct rp_phrase rp_eal_complaint(int code);
 
 /* Runs @work on the @index-th core of the configuration (from 1), until it returns. */
 void rp_eal_launch(unsigned int index, int (*work)(void *), void *argument);

@@ -2,6 +2,7 @@
 #include <rte_ethdev.h>
 
 #include "port/af_packet.h"
+#include "port/packet_socket.h"
 #include "port/shared.h"
 
 /* The socket through which the kernel is asked for more frames; -1 if it has no say. */

@@ -1,7 +1,6 @@
 #include "port/match.h"
 
-#define TYPE_QINQ      0x88a8
-#define NO_NEXT_HEADER 59
+#define TYPE_QINQ 0x88a8
 
 /* perftest leaves an IPv4 address that it was not given at 0.0.0.0. */
 static struct rp_gid address(const struct rp_gid *ip)
@@ -63,7 +62,7 @@ bool rp_match_covers(const struct rp_match *wanted, const struct rp_match *frame
 bool rp_match_is_the_kernels(const struct rp_match *match)
 {
 	if (match->type == RP_TYPE_IPV6 && !match->ports)
-		return match->protocol != NO_NEXT_HEADER;
+		return match->protocol != RP_PROTO_NONE;
 	/* Protocol 0 is perftest's; a frame whose header did not parse has no addresses either. */
 	if (match->type == RP_TYPE_IPV4 && !match->ports)
 		return match->protocol ||

@@ -9,6 +9,7 @@ live_sources += files(
   'listen.c',
   'lookup.c',
   'match.c',
+  'packet_socket.c',
   'port.c',
   'profile.c',
   'queue.c',

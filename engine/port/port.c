@@ -234,7 +234,7 @@ int rp_port_open(struct rp_port *port, const struct rp_device *device,
 	if (!result)
 		return 0;
 	return rp_fail(err, EIO, "cannot %s %s (%s); %s, and see --verbose", setup.step,
-		       device->name, rp_eal_complaint(-result), remedy(port));
+		       device->name, rp_eal_complaint(-result).s, remedy(port));
 }
 
 /*
@@ -263,10 +263,14 @@ void rp_port_close(struct rp_port *port)
 	port->attached = false;
 }
 
-/* Without hugepages, a pool gives each buffer whole pages. */
+/* Without hugepages, a pool lets no buffer share a page that it does not fit into. */
 static size_t pool_bytes(uint32_t buffers, uint16_t bytes)
 {
-	return buffers * RTE_ALIGN_CEIL((size_t)bytes + BUFFER_OVERHEAD, (size_t)getpagesize());
+	size_t each = (size_t)bytes + BUFFER_OVERHEAD, page = (size_t)getpagesize();
+	size_t per_page = page / each;
+
+	return per_page ? (buffers + per_page - 1) / per_page * page
+			: buffers * RTE_ALIGN_CEIL(each, page);
 }
 
 size_t rp_port_memory_bytes(const struct rp_device *device)

@@ -5,6 +5,7 @@
 #include <rte_flow.h>
 
 #include "port/af_packet.h"
+#include "port/packet_socket.h"
 #include "port/queue.h"
 #include "wire/parse.h"
 

@@ -21,14 +21,6 @@ static bool steer(struct rp_steering *steering, const struct rp_match *match)
 	return rp_flow_steer(steering->port_id, match);
 }
 
-void rp_steering_want(struct rp_steering *steering, const struct rp_match *match)
-{
-	if (steering->wanted_count < RP_STEERING_WANTED)
-		steering->wanted[steering->wanted_count++] = *match;
-	if (!rp_mac_is_zero(&match->src))
-		steer(steering, match);
-}
-
 static const struct rp_match *find_wanted(const struct rp_steering *steering,
 					  const struct rp_match *frame)
 {
@@ -36,6 +28,14 @@ static const struct rp_match *find_wanted(const struct rp_steering *steering,
 		if (rp_match_covers(&steering->wanted[i], frame))
 			return &steering->wanted[i];
 	return NULL;
+}
+
+void rp_steering_want(struct rp_steering *steering, const struct rp_match *match)
+{
+	if (steering->wanted_count < RP_STEERING_WANTED && !find_wanted(steering, match))
+		steering->wanted[steering->wanted_count++] = *match;
+	if (!rp_mac_is_zero(&match->src))
+		steer(steering, match);
 }
 
 /* Above 1500 bytes too, perftest puts the length where the type goes. */

@@ -34,7 +34,9 @@ struct rp_tap {
 int rp_tap_open(struct rp_tap *tap, const struct rp_tap_config *config,
 		struct rp_evidence *evidence, struct rp_error *err);
 
-/* Gives @take some frames, and returns how many; it may wait a moment. -ENETDOWN: the port is gone.
+/*
+ * Gives @take some frames, and returns how many; it may wait a moment. -ENETDOWN if the kernel says
+ * that the port is gone. A sniffer and DPDK only fall silent.
  */
 int rp_tap_poll(struct rp_tap *tap, void (*take)(void *context, const struct rp_record *record),
 		void *context);

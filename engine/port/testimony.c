@@ -5,6 +5,7 @@
 
 #include "host/counters.h"
 #include "port/af_packet.h"
+#include "port/packet_socket.h"
 #include "port/shared.h"
 
 bool rp_port_link_up(const struct rp_port *port)
@@ -88,6 +89,8 @@ static void testify_shared(const struct rp_shared *shared, struct rp_hearing_evi
 void rp_port_testify(struct rp_port *port, struct rp_evidence *evidence)
 {
 	evidence->port.mtu = port->mtu;
+	evidence->port.link_down = (port->device.netdev.index || port->device.profile->on_a_bus) &&
+				   !rp_port_link_up(port);
 	evidence->port.shared = port->device.profile->sharing == RP_SHARE_COPIES;
 	evidence->port.tx_dropped = rp_port_drops(port).tx;
 	evidence->hearing = port->hearing;

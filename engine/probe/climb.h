@@ -16,9 +16,6 @@ struct rp_climb {
 	struct rp_transfer transfer;
 };
 
-/* When a step that may take @budget_ns must end. */
-uint64_t rp_climb_deadline(const struct rp_climb *climb, uint64_t budget_ns);
-
 /* Shows a step's result, and returns @go_on. */
 bool rp_climb_report(struct rp_climb *climb, enum rp_step step, bool go_on);
 

@@ -55,7 +55,7 @@ static bool find_qp(struct rp_climb *climb)
 static bool ask_qp1_again(struct rp_climb *climb, const struct rp_trial *control)
 {
 	struct rp_qp1_evidence *qp1 = &climb->evidence->qp1;
-	uint64_t deadline = rp_climb_deadline(climb, 2 * RP_SECOND);
+	uint64_t deadline = rp_step_deadline(climb->end_ns, 2 * RP_SECOND);
 
 	while (qp1->silent && qp1->controls.answered < RP_CONTROL_ARRIVALS && rp_now() < deadline) {
 		enum rp_passage passage;
@@ -85,8 +85,7 @@ static bool check_size(struct rp_climb *climb)
 	const struct rp_diag *diag = climb->diag;
 	const struct rp_cm_evidence *cm = &climb->evidence->cm;
 	enum rp_verb verb = diag->work.verb;
-	/* A peer that announces its memory has a page of it; of any other we know only -s. */
-	bool has_room = verb != RP_VERB_SEND && climb->evidence->operation.announced_rkey.set;
+	bool has_room = rp_peer_has_room(climb->evidence, verb);
 	struct rp_trial trial = rp_prober_trial(&climb->prober, verb);
 	struct rp_trial back = rp_prober_trial(&climb->prober,
 					       verb == RP_VERB_READ ? RP_VERB_WRITE : RP_VERB_READ);
@@ -105,15 +104,15 @@ static bool check_stream(struct rp_climb *climb, enum rp_verb verb, uint32_t byt
 {
 	struct rp_evidence *evidence = climb->evidence;
 	struct rp_path *path = &climb->qp.path, marked = *path;
-	bool go_on =
-		rp_step_stream(&climb->prober, verb, bytes, requests,
-			       rp_climb_deadline(climb, RP_STREAM_BUDGET_NS), &evidence->stream);
+	bool go_on = rp_step_stream(&climb->prober, verb, bytes, requests,
+				    rp_step_deadline(climb->end_ns, RP_STREAM_BUDGET_NS),
+				    &evidence->stream);
 
 	if (go_on && (path->dscp || path->pcp) && evidence->stream.forward >= CLASS_LOSSES &&
 	    verb != RP_VERB_SEND) {
 		path->dscp = path->pcp = 0;
 		go_on = rp_step_stream(&climb->prober, verb, bytes, (uint32_t)evidence->stream.sent,
-				       rp_climb_deadline(climb, RP_STREAM_BUDGET_NS),
+				       rp_step_deadline(climb->end_ns, RP_STREAM_BUDGET_NS),
 				       &evidence->class.plain_stream);
 		*path = marked;
 	}

@@ -8,13 +8,7 @@
 #define CLASS_NS	 (3 * RP_SECOND)
 #define PATHS_NS	 (5 * RP_SECOND)
 #define SIZE_NS		 (8 * RP_SECOND)
-#define STEP_MIN_NS	 (500 * RP_MS)
 #define QP1_STREAM	 1000
-
-uint64_t rp_climb_deadline(const struct rp_climb *climb, uint64_t budget_ns)
-{
-	return rp_max(rp_min(rp_now() + budget_ns, climb->end_ns), rp_now() + STEP_MIN_NS);
-}
 
 bool rp_climb_report(struct rp_climb *climb, enum rp_step step, bool go_on)
 {
@@ -39,7 +33,7 @@ bool rp_climb_class_and_paths(struct rp_climb *climb, const struct rp_trial *tri
 	if ((asked->dscp || asked->pcp) && !class->tested &&
 	    !rp_climb_report(
 		    climb, RP_STEP_CLASS,
-		    rp_step_class(trial, asked, rp_climb_deadline(climb, CLASS_NS), class)))
+		    rp_step_class(trial, asked, rp_step_deadline(climb->end_ns, CLASS_NS), class)))
 		return false;
 	if (class->tested) {
 		path->dscp = class->marked.answered ? asked->dscp : 0;
@@ -47,9 +41,9 @@ bool rp_climb_class_and_paths(struct rp_climb *climb, const struct rp_trial *tri
 	}
 	follow_endpoint(climb);
 	if (!asked->rocev1 && !paths->tries &&
-	    !rp_climb_report(
-		    climb, RP_STEP_PATHS,
-		    rp_step_paths(trial, asked->sport, rp_climb_deadline(climb, PATHS_NS), paths)))
+	    !rp_climb_report(climb, RP_STEP_PATHS,
+			     rp_step_paths(trial, asked->sport,
+					   rp_step_deadline(climb->end_ns, PATHS_NS), paths)))
 		return false;
 	if (!paths->silent_count || paths->silent[0] != asked->sport)
 		path->sport = asked->sport;
@@ -62,8 +56,8 @@ bool rp_climb_size(struct rp_climb *climb, const struct rp_trial *trial,
 {
 	struct rp_evidence *evidence = climb->evidence;
 	struct rp_trial echoes = rp_caller_trial(&climb->caller, RP_CALL_ECHO);
-	bool go_on =
-		rp_step_size(trial, max_bytes, rp_climb_deadline(climb, SIZE_NS), &evidence->size);
+	bool go_on = rp_step_size(trial, max_bytes, rp_step_deadline(climb->end_ns, SIZE_NS),
+				  &evidence->size);
 
 	/* An echo goes both ways, and up to this size one of them is known to be open. */
 	echoes.verb = trial->verb;
@@ -72,7 +66,8 @@ bool rp_climb_size(struct rp_climb *climb, const struct rp_trial *trial,
 		back = &echoes;
 	if (go_on && back && evidence->size.tested && evidence->size.fitting_payload)
 		go_on = rp_step_size(back, evidence->size.fitting_payload,
-				     rp_climb_deadline(climb, SIZE_NS), &evidence->size_back);
+				     rp_step_deadline(climb->end_ns, SIZE_NS),
+				     &evidence->size_back);
 	return rp_climb_report(climb, RP_STEP_SIZE, go_on);
 }
 
@@ -90,7 +85,7 @@ static void climb_with_qp1_alone(struct rp_climb *climb)
 	     !rp_climb_size(climb, on_link ? &qp1 : &echoes, NULL, evidence->pmtu)))
 		return;
 	rp_step_qp1_stream(&climb->caller, QP1_STREAM,
-			   rp_climb_deadline(climb, RP_STREAM_BUDGET_NS), &evidence->stream);
+			   rp_step_deadline(climb->end_ns, RP_STREAM_BUDGET_NS), &evidence->stream);
 	if (evidence->control.echo.answered)
 		rp_step_order(&climb->caller, &evidence->order);
 	evidence->complete = rp_climb_report(climb, RP_STEP_STREAM, true);

@@ -248,8 +248,8 @@ static struct rp_said *take(struct rp_dialogue *dialogue, unsigned int channels)
 	return NULL;
 }
 
-static const struct rp_frame *await(struct rp_dialogue *dialogue, unsigned int channels,
-				    uint64_t ns, bool stops)
+const struct rp_frame *rp_dialogue_next(struct rp_dialogue *dialogue, unsigned int channels,
+					uint64_t ns)
 {
 	uint64_t deadline = rp_now() + ns;
 
@@ -257,23 +257,18 @@ static const struct rp_frame *await(struct rp_dialogue *dialogue, unsigned int c
 	dialogue->taken = take(dialogue, channels);
 	/* It looks once more after the deadline, in case we were not running until then. */
 	for (bool overdue = false; !dialogue->taken && !overdue;) {
-		overdue = rp_now() >= deadline || (stops && rp_stop_requested());
+		overdue = rp_now() >= deadline || (!dialogue->closing && rp_stop_requested());
 		listen_once(dialogue);
 		dialogue->taken = take(dialogue, channels);
 	}
 	return dialogue->taken ? &dialogue->taken->frame : NULL;
 }
 
-const struct rp_frame *rp_dialogue_next(struct rp_dialogue *dialogue, unsigned int channels,
-					uint64_t ns)
-{
-	return await(dialogue, channels, ns, true);
-}
-
 void rp_dialogue_end(struct rp_dialogue *dialogue)
 {
 	struct rp_error unused;
 
+	dialogue->closing = true;
 	/* A DREQ that overtakes the RTU can leave the peer's QP up. */
 	for (int i = 0; dialogue->is_open && i < CLOSE_TRIES; i++) {
 		forget(dialogue);
@@ -283,8 +278,8 @@ void rp_dialogue_end(struct rp_dialogue *dialogue)
 		rp_dialogue_send(dialogue,
 				 &(struct rp_recipe){ .kind = RP_RECIPE_CM, .cm = RP_CM_DREQ }, 0,
 				 &unused);
-		await(dialogue, RP_BIT(RP_CHANNEL_CM), CLOSE_NS, false);
+		rp_dialogue_next(dialogue, RP_BIT(RP_CHANNEL_CM), CLOSE_NS);
 	}
-	dialogue->is_open = false;
+	dialogue->is_open = dialogue->closing = false;
 	forget(dialogue);
 }

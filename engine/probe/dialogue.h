@@ -28,6 +28,7 @@ struct rp_dialogue {
 	uint64_t latest_ns; /* by the clock of records: of the latest frame, sent or expected */
 	uint32_t next_psn;  /* after the last that was acknowledged */
 	bool refused;	    /* a NAK has said that the QP is in error */
+	bool closing;	    /* the flow is over, and a stop request no longer cuts a wait short */
 	bool is_open;	    /* a connection that its own REQ has made */
 
 	/* Private. */

@@ -29,7 +29,7 @@ struct rp_prober {
 	uint64_t copies;	 /* answers that came twice, which make up for no loss */
 	uint64_t rnr_naks;
 	uint32_t piece_bytes; /* of a response in several packets, where we expected one */
-	uint64_t unanswered;  /* of those, the ones given up by rp_prober_settle() */
+	uint64_t unanswered;  /* of those sent, the ones given up by rp_prober_settle() */
 
 	/* A control, or a request that is sent again, may rightly draw the same answer again. */
 	struct rp_maybe fresh_psn;

@@ -173,6 +173,7 @@ bool rp_runner_check_qp(struct rp_dialogue *dialogue, enum rp_verb verb, uint64_
 	struct rp_error unused;
 	bool works = false;
 
+	dialogue->closing = true;
 	/* Where we have the wrong PSN, the answer has the right one. */
 	for (int i = 0; i < CHECK_TRIES && !works; i++) {
 		const struct rp_frame *frame;

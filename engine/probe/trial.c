@@ -3,6 +3,7 @@
 
 #include "port/clock.h"
 
+#define STEP_MIN_NS	(500 * RP_MS)
 #define PATIENCE_MIN_NS (20 * RP_MS)
 #define ROUNDS_MAX	60
 #define FIRST_PORT	0xc000
@@ -99,4 +100,9 @@ bool rp_step_paths(const struct rp_trial *trial, uint16_t sport, uint64_t deadli
 	if (!go_on)
 		*evidence = (struct rp_paths_evidence){ 0 };
 	return go_on;
+}
+
+uint64_t rp_step_deadline(uint64_t end_ns, uint64_t budget_ns)
+{
+	return rp_max(rp_min(rp_now() + budget_ns, end_ns), rp_now() + STEP_MIN_NS);
 }

@@ -46,3 +46,12 @@ bool rp_step_paths(const struct rp_trial *trial, uint16_t sport, uint64_t deadli
 /* The largest payload up to @max_bytes that passes. */
 bool rp_step_size(const struct rp_trial *trial, uint32_t max_bytes, uint64_t deadline_ns,
 		  struct rp_size_evidence *size);
+
+/* When a step that may take @budget_ns must end, in a ladder that should be over by @end_ns. */
+uint64_t rp_step_deadline(uint64_t end_ns, uint64_t budget_ns);
+
+/* A peer that announces its memory has a page of it; of any other we know only -s. */
+static inline bool rp_peer_has_room(const struct rp_evidence *evidence, enum rp_verb verb)
+{
+	return verb != RP_VERB_SEND && evidence->operation.announced_rkey.set;
+}

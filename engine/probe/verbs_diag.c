@@ -6,7 +6,6 @@
 #include "probe/verbs_prober.h"
 
 #define LADDER_NS	   (19 * RP_SECOND)
-#define STEP_MIN_NS	   (500 * RP_MS)
 #define CALL_NS		   (200 * RP_MS)
 #define CALL_TRIES	   8
 #define ECHO_TRIES	   4
@@ -15,11 +14,6 @@
 #define STREAM_REQUESTS	   1000
 #define STREAM_LOSSES	   6
 #define STREAM_PATIENCE_NS (400 * RP_MS) /* a late answer cannot be told from a lost one */
-
-static uint64_t deadline_of(const struct rp_verbs_diag *diag, uint64_t budget_ns)
-{
-	return rp_max(rp_min(rp_now() + budget_ns, diag->end_ns), rp_now() + STEP_MIN_NS);
-}
 
 static bool report(const struct rp_verbs_diag *diag, enum rp_step step, bool go_on)
 {
@@ -68,7 +62,7 @@ static bool check_class(struct rp_verbs_diag *diag, const struct rp_trial *trial
 
 	if (!diag->qp.path.dscp || class->tested)
 		return true;
-	if (!rp_step_class(trial, &diag->qp.path, deadline_of(diag, STEP_NS), class))
+	if (!rp_step_class(trial, &diag->qp.path, rp_step_deadline(diag->end_ns, STEP_NS), class))
 		return false;
 	if (!class->marked.answered && class->plain.answered)
 		diag->qp.path.dscp = 0;
@@ -99,7 +93,7 @@ static bool stream(struct rp_verbs_diag *diag, const struct rp_trial *trial, uin
 		   uint64_t requests)
 {
 	struct rp_stream_evidence *stream = &diag->evidence->stream;
-	uint64_t deadline = deadline_of(diag, STEP_NS);
+	uint64_t deadline = rp_step_deadline(diag->end_ns, STEP_NS);
 
 	stream->frame_bytes =
 		trial->kind == RP_BY_QP1
@@ -139,7 +133,7 @@ static bool check_size(struct rp_verbs_diag *diag, struct rp_verbs_prober *probe
 {
 	struct rp_evidence *evidence = diag->evidence;
 	enum rp_verb verb = diag->work.verb;
-	bool has_room = verb != RP_VERB_SEND && evidence->operation.announced_rkey.set;
+	bool has_room = rp_peer_has_room(evidence, verb);
 	struct rp_trial trial = rp_verbs_prober_trial(prober, verb);
 	struct rp_trial back =
 		rp_verbs_prober_trial(prober, verb == RP_VERB_READ ? RP_VERB_WRITE : RP_VERB_READ);
@@ -147,12 +141,13 @@ static bool check_size(struct rp_verbs_diag *diag, struct rp_verbs_prober *probe
 		rp_step_size(&trial,
 			     has_room ? diag->qp.pmtu
 				      : (uint32_t)rp_min(diag->qp.pmtu, diag->work.message_bytes),
-			     deadline_of(diag, SIZE_NS), &evidence->size);
+			     rp_step_deadline(diag->end_ns, SIZE_NS), &evidence->size);
 
 	if (go_on && evidence->cm.by_rdmapkt && evidence->size.tested &&
 	    evidence->size.fitting_payload)
 		go_on = rp_step_size(&back, evidence->size.fitting_payload,
-				     deadline_of(diag, SIZE_NS / 2), &evidence->size_back);
+				     rp_step_deadline(diag->end_ns, SIZE_NS / 2),
+				     &evidence->size_back);
 	return report(diag, RP_STEP_SIZE, go_on);
 }
 
@@ -224,7 +219,8 @@ static bool check_size_by_echo(struct rp_verbs_diag *diag)
 		tries->answered = try_echo(&echoes, echoes.path, 0) == RP_PASSED;
 	if (tries->answered)
 		go_on = report(diag, RP_STEP_SIZE,
-			       rp_step_size(&echoes, evidence->pmtu, deadline_of(diag, SIZE_NS),
+			       rp_step_size(&echoes, evidence->pmtu,
+					    rp_step_deadline(diag->end_ns, SIZE_NS),
 					    &evidence->size));
 	rp_echo_close(&echoing.echo);
 	return go_on;

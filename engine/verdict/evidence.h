@@ -225,7 +225,7 @@ struct rp_raw_evidence {
 	bool looks_like_roce; /* what we waited for, to a NIC */
 	bool gone;
 	uint64_t waited_ns;
-	bool no_client;		 /* we were the server */
+	bool serving;		 /* we were the server */
 	uint32_t vanished_frame; /* this size never came back ... */
 	uint32_t fitting_frame;	 /* ... while this one did */
 	uint64_t vanished_tries;

@@ -157,8 +157,8 @@ static inline uint64_t rp_lost_on_wire(const struct rp_evidence *ev)
 {
 	const struct rp_stream_evidence *stream = &ev->stream;
 	uint64_t going = ev->port.tx_dropped + stream->peer_rx_dropped +
-			 (ev->raw.no_client ? rp_nic_discards(ev) : 0);
-	uint64_t all = going + stream->rx_dropped + (ev->raw.no_client ? 0 : rp_nic_discards(ev));
+			 (ev->raw.serving ? rp_nic_discards(ev) : 0);
+	uint64_t all = going + stream->rx_dropped + (ev->raw.serving ? 0 : rp_nic_discards(ev));
 
 	/* Our own ring cannot have lost what never reached the peer. */
 	return rp_max(stream->unanswered - rp_min(stream->unanswered, all),

@@ -85,7 +85,7 @@ RP_RULE(rp_rule_rx_overrun)
 	const struct rp_stream_evidence *stream = &ev->stream;
 	bool in_rings = stream->rx_dropped || stream->peer_rx_dropped;
 	bool sniffed = ev->hearing.dropped, ours_alone = in_rings && !ev->port.shared && !sniffed;
-	bool came_here = ev->raw.no_client || stream->unanswered > stream->forward;
+	bool came_here = ev->raw.serving || stream->unanswered > stream->forward;
 	struct rp_finding *finding;
 
 	if (!stream->unanswered ||

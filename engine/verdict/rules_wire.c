@@ -50,7 +50,7 @@ RP_RULE(rp_rule_wrong_mac)
 RP_RULE(rp_rule_no_raw_peer)
 {
 	const struct rp_raw_evidence *raw = &ev->raw;
-	bool client = !raw->no_client;
+	bool client = !raw->serving;
 	struct rp_finding *finding;
 
 	if (!raw->nobody && !raw->gone)

@@ -222,6 +222,7 @@ struct rp_trace {
 	uint64_t passed_over; /* frames of other hosts than the user wants */
 	const char *damage;
 	bool filtered;
+	bool abandoned; /* the user stopped us before the end of a file */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

@@ -205,7 +205,13 @@ void rp_declare_trace(const struct rp_trace *trace, struct rp_report *report)
 	const struct rp_flow *flow;
 	struct rp_finding *finding;
 
-	if ((!roce && trace->passed_over) || (roce && trace->filtered && !first(trace, is_any))) {
+	if (trace->abandoned) {
+		finding = undetermined(report, "stopped before the end of the file");
+		rp_finding_cite(finding, "no fault shows in its first %s",
+				rp_phrase_count(trace->frames + trace->passed_over, "frame").s);
+		rp_finding_advise(finding, "Let it run to the end.");
+	} else if ((!roce && trace->passed_over) ||
+		   (roce && trace->filtered && !first(trace, is_any))) {
 		finding = undetermined(report, "no RoCE frame matches the filter");
 		rp_finding_cite(finding, "the capture has %s",
 				rp_phrase_count(trace->frames + trace->passed_over, "frame").s);

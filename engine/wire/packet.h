@@ -33,6 +33,7 @@ enum rp_ip_protocol {
 	RP_PROTO_BTH = 0x1b,
 	RP_PROTO_GRE = 47,
 	RP_PROTO_ICMPV6 = 58,
+	RP_PROTO_NONE = 59,
 };
 
 enum rp_ecn {

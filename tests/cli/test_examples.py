@@ -1,31 +1,31 @@
 """The examples of the manual and of each --help, typed at one end of a veth."""
 import gzip
+import os
 import re
 
+from support import examples, process
 from support import packets as p
-from support.program import ROOT, Running, rdmapkt
+from support.program import PROGRAM, ROOT, Running, rdmapkt
 from support.traffic import Traffic
 
-# tests/lab has those that need an RDMA device.
-ELSEWHERE = ("--driver verbs", "--pid")
 SERVING = re.compile(r"^serve |--server")
 SHORTER = {"-D 10": "-D 0.2", "ping -d": "ping -c 1 -d", "ping --loopback": "ping -c 1 --loopback",
-           "ping -c 3": "ping -c 1 -W 0.2", "run --all": "run write"}
+           "ping -c 3": "ping -c 1 -W 0.2", "run --all": "run write",
+           "--pid 4242 --watch 10s": "--pid 1 --watch 0.1s"}
 
 
-def examples():
-    paths = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-    pages = "".join(path.read_text() for path in paths)
-    texts = re.findall(r"```sh\n(.*?)```", pages, re.DOTALL)
-    for command in re.findall(r"^  (\w+) ", rdmapkt("--help").out, re.MULTILINE):
-        texts.append(rdmapkt(command, "--help").out.split("\n\n")[1])
-    lines = re.findall(r"^ *(?:rdmapkt|\./dev run) ([^#\n]+)", "\n".join(texts), re.MULTILINE)
-    return [line for line in dict.fromkeys(map(str.strip, lines))
-            if not any(flag in line for flag in ELSEWHERE)]
+def plain_lines():
+    return [line for line in examples.lines() if "--driver verbs" not in line]  # see tests/lab
+
+
+def shell(script, *before):
+    """As root, which needs no sudo, with the program and its links on the PATH."""
+    return process.check(*before, "env", [f"PATH={PROGRAM.parent}:{os.environ['PATH']}"], "bash -ec",
+                         ['sudo() { "$@"; }\n' + script], timeout=120)
 
 
 def test_those_of_the_far_end_start(veth):
-    lines = list(filter(SERVING.search, examples()))
+    lines = list(filter(SERVING.search, plain_lines()))
     assert len(lines) >= 5
     for line in lines:
         with Running(line, inside=veth.far) as far:
@@ -40,7 +40,7 @@ def test_the_others_run(veth, tmp_path):
     (tmp_path / "mine.yaml").write_text(
         re.search(r"```yaml\n(.*?)```", (ROOT / "docs/flows.md").read_text(), re.DOTALL)[1])
     rdmapkt("doctor --save a.json", inside=veth.near, cwd=tmp_path)
-    lines = [line for line in examples() if not SERVING.search(line)]
+    lines = [line for line in plain_lines() if not SERVING.search(line)]
     assert len(lines) >= 30
     with Running("serve -d v1 --perftest -D 600", inside=veth.far).await_text("Serving"):
         for line in lines:
@@ -49,3 +49,29 @@ def test_the_others_run(veth, tmp_path):
             run = rdmapkt(line, inside=veth.near, cwd=tmp_path)
             assert run.status != 2, line
             assert run.status == 0 or "--loopback" not in line or "--inject" in line, line
+
+
+def test_the_network_to_try_them_on(root):
+    (script,) = [block for block in examples.blocks() if "ip netns add" in block]
+    out = shell("mount -t tmpfs tmpfs /run\n" + script, "unshare --mount --net")
+    assert out.count("1000 sent") == 2
+
+
+def test_the_pipes_from_tcpdump(veth):
+    pipes = examples.lines("(?=tcpdump )")
+    assert len(pipes) >= 3
+    with Running("serve -d v1 -D 100", inside=veth.far).await_text("Serving"):
+        with Running("lat -u 19 -D 100 -f 0 --rate_limit 200 --rate_units p 192.0.2.2",
+                     inside=veth.near).await_text("RoCEv2"):
+            for pipe in pipes:
+                out = shell(pipe.replace("tcpdump", "tcpdump -Z root -c 40") + " || [ $? = 3 ]",
+                            veth.near.enter)
+                assert ("rc-ack" if "decode" in pipe else "Verdict") in out, pipe
+
+
+def test_under_perftests_names(veth):
+    far, near = examples.lines("raw_ethernet_lat ")
+    link = PROGRAM.with_name("raw_ethernet_lat")
+    with Running(far, program=link, inside=veth.far) as server:
+        runs = rdmapkt(near, "--wait 20", program=link, inside=veth.near), server.finish()
+    assert all(run.status == 0 and "t_typical" in run.out for run in runs)

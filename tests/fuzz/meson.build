@@ -4,7 +4,8 @@ foreach name, more : {
   'frame': files('../../apps/frame_json.c', '../../apps/frame_text.c', '../../apps/line.c'),
   'capture': [],
   'cm': [],
-  'exchange': files('../../engine/peer/perftest_key.c'),
+  'exchange': files('../../engine/peer/perftest.c', '../../engine/peer/perftest_key.c',
+    '../../engine/serve/clients.c', '../../engine/serve/perftest_server.c'),
   'flow': [],
   'snapshot': [],
   'tracker': [],
@@ -14,6 +15,6 @@ foreach name, more : {
     build_by_default: false,
     link_args: '-fsanitize=fuzzer',
     include_directories: '../../apps',
-    dependencies: core)
+    dependencies: [core, dpdk.partial_dependency(compile_args: true, includes: true)])
 endforeach
 alias_target('fuzzers', fuzzers)

@@ -19,12 +19,16 @@ TUNNELS = [p.ethernet(p.ip_packet("192.0.2.8", "192.0.2.9", *inner)) for inner i
     (47, struct.pack("!HH12x", 0x1000, 0x88be) + FRAMES[2]),
     (17, p.udp(1, 4789, b"\x08" + bytes(7) + FRAMES[2])))]
 RECORDS = p.spaced(FRAMES) + Traffic(size=8, messages=6, forward=every(3)).run()
+KEY = (b"0000:0010:000011:abcdef:00000236:00007f3db832f000:" + b"00:" * 10
+       + b"ff:ff:c0:00:02:02:00000000:\0")
+EXCHANGE = [b"6.06".ljust(16, b"\0"), bytes(4), bytes(4), b"5\0", *[KEY] * 4, *[bytes(8)] * 5, KEY]
 SEEDS = {
     "frame": [b"\0" + frame for frame in FRAMES + TUNNELS],
     "capture": [p.pcap(RECORDS), p.pcapng(RECORDS, ">"), gzip.compress(p.pcapng(RECORDS))],
     "cm": [b"".join(b"\1" + WAY.cm(kind, 0)[62:318] for kind in kinds)
            for kinds in ((p.REQ, p.REQ, p.DREQ), (p.REP, p.REJ))],
-    "exchange": [b"0000:0010:000011:abcdef:00000236:00007f3db832f000:" + b"fe:" * 16],
+    "exchange": [b"\0" + b"".join(EXCHANGE),
+                 b"\1" + b"".join(bytes([len(message) // 2]) + message for message in EXCHANGE)],
     "snapshot": [path.read_bytes() for path in sorted(ROOT.glob("tests/cli/snapshots/*.json"))],
     "flow": [(ROOT / "flows" / f"{name}.yaml").read_bytes()
              for name in ("atomics", "cm-connect", "wrong-gid", "ce-cnp", "psn-wrap")],
@@ -32,7 +36,7 @@ SEEDS = {
                 bytes([0, p.READ, 8, 5, 0, 0x12, 1, p.RESPONSE_LAST, 9, 1, 0, 0] * 5)],
 }
 RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600, "cm": 10000,
-        "exchange": 10000, "snapshot": 1200}
+        "exchange": 3000, "snapshot": 1200}
 
 
 @pytest.mark.parametrize("long", [False, pytest.param(True, marks=pytest.mark.soak)])

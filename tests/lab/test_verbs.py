@@ -3,6 +3,7 @@ import pytest
 
 import guest
 import tester as inside
+from support import examples
 from support.program import Running, assert_verdict, rdmapkt
 
 FAR = "192.0.2.5"
@@ -29,6 +30,15 @@ def test_ping(tester):
     run = tester.rdmapkt("ping --json --driver verbs -c 2 -i 0.1 -W 5", guest.IPV4,
                          prefix=inside.NOBODY)
     assert (run.status, run.result["received"], run.json["setup"]["driver"]) == (0, 2, "verbs")
+
+
+def test_the_examples_of_the_manual(tester):
+    lines = [line for line in examples.lines() if "--driver verbs" in line]
+    assert len(lines) >= 3
+    for line in lines:
+        brief = {"ping": "-c 1 -W 5", "serve": "-D 0.2"}.get(line.split()[0], "")
+        run = tester.rdmapkt(line, brief, prefix=inside.NOBODY)
+        assert run.status == (3 if "diag" in line else 0), line  # it may not ping, to test the size
 
 
 def test_diag_against_serve_on_dpdk(lab, tester):

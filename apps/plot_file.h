@@ -1,0 +1,26 @@
+/* The file of --plot. It is created before the run, so that a bad path costs no result. */
+#pragma once
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+
+/* NULL, with a message, if it cannot. */
+static inline FILE *plot_file_create(const char *path, struct rp_error *err)
+{
+	FILE *file = fopen(path, "we");
+
+	if (!file)
+		rp_error_set(err, "cannot create %s: %s; give --plot a path you may write to", path,
+			     strerror(errno));
+	return file;
+}
+
+static inline int plot_file_close(FILE *file, const char *path, struct rp_error *err)
+{
+	if (ferror(file) | fclose(file))
+		return rp_fail(err, EIO, "%s is incomplete; give --plot a path with more room",
+			       path);
+	return 0;
+}
