@@ -51,9 +51,8 @@ static enum status end_early(struct source *source)
 /* The findings are for analyze. Here go only the reasons for which lines may be missing. */
 static enum status warn(const struct source *source)
 {
-	static const char *const topics[] = { "damaged-file",	      "capture-drops",
-					      "too-many-connections", "malformed",
-					      "unreadable",	      "interrupted" };
+	static const char *const topics[] = { "damaged-file", "capture-drops",
+					      "too-many-connections", "malformed", "unreadable" };
 	const struct rp_trace *trace = source->evidence.trace;
 	const struct rp_report *report = &source->report;
 
@@ -61,6 +60,11 @@ static enum status warn(const struct source *source)
 		for (size_t j = 0; j < RP_COUNT(topics); j++)
 			if (!strcmp(report->notes[i].topic, topics[j]))
 				fprintf(stderr, "rdmapkt: warning: %s\n", report->notes[i].summary);
+	if (trace->abandoned)
+		fprintf(stderr,
+			"rdmapkt: warning: stopped at frame %" PRIu64
+			", before the end of the file\n",
+			source->frames);
 	if (trace->kinds[RP_FRAME_ROCE].count || trace->pauses.count || report->finding_count)
 		return STATUS_OK;
 	fprintf(stderr, "rdmapkt: %s. %s\n", report->verdict.summary, report->verdict.next_step);

@@ -49,8 +49,8 @@ const struct rp_host_netdev *rp_host_owner(const struct rp_host *host, const str
 	return NULL;
 }
 
-bool rp_host_carries(const struct rp_host *host, const struct rp_host_port *port,
-		     const char *netdev)
+/* True if RDMA to an address on @netdev would run on @port. */
+static bool carries(const struct rp_host *host, const struct rp_host_port *port, const char *netdev)
 {
 	RP_EACH(entry, port->gids)
 		if (same(entry->netdev, netdev))
@@ -64,7 +64,7 @@ const struct rp_host_port *rp_host_carrier(const struct rp_host *host, const cha
 	const struct rp_host_port *found = NULL;
 
 	RP_EACH(port, host->ports)
-		if (rp_host_carries(host, port, netdev) && !(found && found->gid_slots))
+		if (carries(host, port, netdev) && !(found && found->gid_slots))
 			found = port;
 	return found;
 }
@@ -94,7 +94,7 @@ const struct rp_host_route *rp_host_route(const struct rp_host *host, const stru
 
 	RP_EACH(route, host->routes)
 		if (rp_subnet_holds(&route->to, to) && is_better(route, best) &&
-		    (through ? rp_host_carries(host, through, route->netdev)
+		    (through ? carries(host, through, route->netdev)
 			     : !route->table || route->table == RP_MAIN_TABLE))
 			best = route;
 	return best && best->netdev[0] ? best : NULL;

@@ -137,10 +137,6 @@ const struct rp_host_netdev *rp_host_netdev(const struct rp_host *host, const ch
 /* The netdev that has @ip, or NULL. */
 const struct rp_host_netdev *rp_host_owner(const struct rp_host *host, const struct rp_gid *ip);
 
-/* True if RDMA to an address on @netdev would run on @port. */
-bool rp_host_carries(const struct rp_host *host, const struct rp_host_port *port,
-		     const char *netdev);
-
 /* The port that carries @netdev, one with GIDs if there are several; or NULL. */
 const struct rp_host_port *rp_host_carrier(const struct rp_host *host, const char *netdev);
 

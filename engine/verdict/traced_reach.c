@@ -116,7 +116,8 @@ static void explain_hop_limit(struct rp_trace *trace, struct rp_report *report)
 
 	if (!flow || rp_report_has(report, RP_CAUSE_TTL_EXPIRED))
 		return;
-	sender = short_lived(flow);
+	/* Now that the flow has its cause, short_lived() no longer sees a stall. */
+	sender = flow->requests.stall.ignored_answers && flow->partner ? flow->partner : flow;
 	finding = rp_blame_find(report, blame, RP_CAUSE_TTL_EXPIRED, RP_LIKELY,
 				"the %s have hop limit %u, so the next router drops them",
 				sender == flow ? "requests" : "answers", sender->hop_limit);

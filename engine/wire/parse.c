@@ -235,15 +235,3 @@ bool rp_icmp_parse_quote(const struct rp_packet *icmp, struct rp_packet *quoted)
 		return false;
 	return quoted->ip.protocol == RP_PROTO_UDP && take(&cur, RP_UDP, quoted);
 }
-
-const char *rp_parse_result_name(enum rp_parse_result result)
-{
-	static const char *const names[] = {
-		[RP_PARSE_OK] = "ok",
-		[RP_PARSE_SHORT_HEADER] = "short-header",
-		[RP_PARSE_TRUNCATED] = "truncated",
-		[RP_PARSE_BAD_HEADER] = "bad-header",
-	};
-
-	return names[result];
-}

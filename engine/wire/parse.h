@@ -25,5 +25,3 @@ enum rp_parse_result rp_network_parse(const uint8_t *frame, size_t at, size_t by
 
 /* Reads the IP and UDP headers that the ICMP error @icmp quotes. False if it quotes no UDP. */
 bool rp_icmp_parse_quote(const struct rp_packet *icmp, struct rp_packet *quoted);
-
-const char *rp_parse_result_name(enum rp_parse_result result);

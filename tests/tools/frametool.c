@@ -15,6 +15,18 @@
 #include "wire/opcode.h"
 #include "wire/parse.h"
 
+static const char *result_name(enum rp_parse_result result)
+{
+	static const char *const names[] = {
+		[RP_PARSE_OK] = "ok",
+		[RP_PARSE_SHORT_HEADER] = "short-header",
+		[RP_PARSE_TRUNCATED] = "truncated",
+		[RP_PARSE_BAD_HEADER] = "bad-header",
+	};
+
+	return names[result];
+}
+
 static size_t from_hex(const char *text, uint8_t *bytes)
 {
 	size_t count = (size_t)rp_min(strspn(text, "0123456789abcdef") / 2, RP_FRAME_MAX_BYTES);
@@ -36,7 +48,7 @@ static bool parse(char *line)
 	struct rp_packet pkt;
 	enum rp_parse_result result = rp_frame_parse(frame, from_hex(line, frame), &pkt);
 
-	printf("{\"result\": \"%s\"", rp_parse_result_name(result));
+	printf("{\"result\": \"%s\"", result_name(result));
 	for (int header = 0; header < RP_HEADER_COUNT; header++) {
 		const struct rp_layout *layout = rp_header_layout(header);
 
