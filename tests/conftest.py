@@ -1,3 +1,4 @@
+import collections
 import os
 from pathlib import Path
 
@@ -10,6 +11,18 @@ os.environ["ASAN_OPTIONS"] = "exitcode=99:verify_asan_link_order=0"  # the card 
 os.environ["LSAN_OPTIONS"] = (
     f"suppressions={Path(__file__).resolve().with_name('leaks.supp')}:print_suppressions=0")
 os.environ["UBSAN_OPTIONS"] = "halt_on_error=1:print_stacktrace=1:exitcode=99"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Slow cases that differ little are left to the soak."""
+    seen = collections.Counter()
+    for item in items:
+        sampled = item.get_closest_marker("sampled")
+        if sampled and not item.get_closest_marker("soak"):
+            if seen[item.function] % sampled.args[0]:
+                item.add_marker("soak")
+            seen[item.function] += 1
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -9,7 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define UTF8_MARK "\xef\xbb\xbf"
+#define FIRST_BYTES 16384
+#define UTF8_MARK   "\xef\xbb\xbf"
 
 static int from_utf16(char **text, size_t *bytes)
 {
@@ -39,20 +40,35 @@ static int decode(char **text, size_t bytes)
 	return 0;
 }
 
+/* Reads up to one byte more than @most, and ends the text with two zeros. */
+static int read_all(FILE *file, size_t most, char **text, size_t *bytes)
+{
+	for (size_t room = FIRST_BYTES; !*text || (!feof(file) && *bytes <= most); room *= 2) {
+		char *larger = realloc(*text, room + 2);
+
+		if (!larger)
+			return -ENOMEM;
+		*text = larger;
+		*bytes += fread(*text + *bytes, 1, rp_min(room, most + 1) - *bytes, file);
+		memset(*text + *bytes, 0, 2);
+		if (ferror(file))
+			return -errno;
+	}
+	return *bytes > most ? -EFBIG : 0;
+}
+
 int rp_text_file_read(const char *path, size_t most, char **text)
 {
 	FILE *file = strcmp(path, "-") != 0 ? fopen(path, "re") : stdin;
-	size_t bytes;
+	size_t bytes = 0;
 	int result;
 
 	if (!file)
 		return -errno;
-	*text = calloc(1, most + 2);
-	bytes = *text ? fread(*text, 1, most + 1, file) : 0;
-	result = !*text		? -ENOMEM
-		 : ferror(file) ? -errno
-		 : bytes > most ? -EFBIG
-				: decode(text, bytes);
+	*text = NULL;
+	result = read_all(file, most, text, &bytes);
+	if (!result)
+		result = decode(text, bytes);
 	if (file != stdin)
 		fclose(file);
 	if (result)

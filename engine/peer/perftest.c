@@ -227,7 +227,7 @@ static bool send_report(struct rp_perftest *session, const struct rp_perftest_re
 
 void rp_perftest_close(struct rp_perftest *session, const struct rp_perftest_report *report)
 {
-	static const char done[] = "done";
+	static const char done[] = RP_PERFTEST_DONE;
 	struct rp_perftest_test test = session->test;
 	/* ib_send_bw has counted for itself, and wants our figures only to add them to its own. */
 	bool reports = test.verb != RP_VERB_SEND || (test.both_ways && !test.timed);

@@ -11,6 +11,8 @@
 #define RP_PERFTEST_VERSION	  "6.06"
 #define RP_PERFTEST_VERSION_BYTES 16
 
+#define RP_PERFTEST_DONE "done" /* the last word of both ends, with its zero */
+
 /* The server must have been started alike: it is not told, and the steps depend on them. */
 struct rp_perftest_test {
 	enum rp_verb verb;

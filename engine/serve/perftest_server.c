@@ -149,6 +149,9 @@ static size_t message_bytes(const struct rp_perftest_session *session)
 
 	if (session->step < KEYS)
 		return opening[session->step];
+	if (session->input_bytes == sizeof(RP_PERFTEST_DONE) &&
+	    !memcmp(session->input, RP_PERFTEST_DONE, sizeof(RP_PERFTEST_DONE)))
+		return sizeof(RP_PERFTEST_DONE);
 	if (session->input_bytes >= FIGURE_BYTES &&
 	    !memcmp(session->input, "0000:", strlen("0000:")))
 		return RP_PERFTEST_KEY_BYTES;

@@ -93,6 +93,7 @@ def test_a_lost_request_hangs_neither_us_nor_the_stock_server(bridged):
     assert "1 frame of 50" in near.err.replace("one", "1")
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name, flags", [
     (LAT, ""), (BW, "-S 1 --report_gbits"), (LAT, "--output=latency"),
     (BW, "--output=bandwidth"), (BW, "--output=message_rate")])

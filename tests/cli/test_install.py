@@ -27,7 +27,8 @@ def test_the_first_page_names_every_command(share):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_page_has_every_word_of_the_options_and_examples(share, command):
-    sections = rdmapkt(command, "--help").out.split("\n\n")[1:-1]
+    sections = rdmapkt(command, "--help").out.split("\n\n")[1:]
+    sections = [section.removeprefix("Exit status") for section in sections if "\n" in section]
     assert len(sections) > 2
     assert set(" ".join(sections).split()) - set(man(share, f"rdmapkt-{command}").split()) == {
         "Examples"}

@@ -151,6 +151,7 @@ def test_silence_counts_once_the_sniffer_has_seen_us_leave(carded):
     assert "the sniffer saw our requests leave" in run.json["verdict"]["evidence"]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("quirk, flags, phrase", [
     ("sniffer-refused", "", "creating the flow failed (Operation not supported)"),
     ("sniffer-mute", "", "none of our own"), ("sniffer-tx-only", "", "that came in"),
@@ -164,6 +165,7 @@ def test_a_healthy_peer_that_we_cannot_hear_is_not_blamed(carded, quirk, flags, 
     assert "devlink dev param set pci/0000:03:00.0 name enable_roce value false" in run.out
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("device", ["", "-d mlx5_0", "-d mlx5_0 -x 3"])
 def test_an_address_on_a_bridge_over_the_nic_is_deaf_too(carded, device):
     host = carded.near
@@ -186,6 +188,7 @@ def test_raw_frames_on_the_roce_port_are_not_blamed_on_the_wire(carded):
     assert run.causes == ["host/rx-blind"]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("command, causes", [("diag", ["host/rx-overrun"]),
                                              ("lat -n 200 -u 12", ["host/rx-overrun"]),
                                              ("bw -n 400 -s 64 -t 1 -u 12", [])])

@@ -93,3 +93,11 @@ def test_ping_counts_what_is_lost():
     ("serve -d v1 --perftest=x", "port")])
 def test_refusals(args, phrase):
     assert_refused(rdmapkt(args), phrase)
+
+
+def test_it_answers_the_last_word_of_perftests_exchange(veth):
+    with Running("serve -d v1 -D 100 --perftest", inside=veth.far).await_text("Serving"):
+        with veth.near.connect("192.0.2.2", 18515) as exchange:
+            for message in b"6.06".ljust(16, b"\0"), bytes(4), bytes(4), b"5\0", b"done\0":
+                exchange.sendall(message)
+                assert exchange.recv(100) == message

@@ -15,6 +15,7 @@ def pair(hosts, command, flags, client=TO_FAR, server=""):
         return rdmapkt(command, "--json", client, flags, inside=hosts.near), far.finish()
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("size", [64, 1518, 2066, 9018])
 @pytest.mark.parametrize("command", ["lat", "bw"])
 def test_raw_frames_between_client_and_server(veth, command, size):
@@ -152,6 +153,7 @@ def test_no_client_is_a_result(veth):
     assert (run.status, run.causes, run.json["results"]) == (1, ["wire/unreachable"], [])
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("victim", ["server", "client"])
 @pytest.mark.parametrize("command", ["lat", "bw"])
 def test_an_end_that_goes_away_is_a_result(veth, command, victim):

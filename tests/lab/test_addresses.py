@@ -15,6 +15,7 @@ def lat(lab, options, address=IPV4, inside=None):
     return run.json["setup"]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("ours, theirs", [("192.0.2.50", IPV4), ("2001:db8::50", IPV6)])
 def test_an_identity_of_our_own_is_resolved_by_the_peer(lab, ours, theirs):
     lat(lab, f"--sgid {ours} -B 02:00:00:00:00:50", theirs)
@@ -91,6 +92,7 @@ def test_a_qp_by_hand(lab, idle_qp):
     assert (run.status, run.result["received"]) == (0, 10)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("error", [-4000, -1, 1, 4000])
 def test_a_qp_by_hand_tells_its_psn(lab, idle_qp, error):
     flags, psn = idle_qp

@@ -91,6 +91,7 @@ def record(lab, tester, case, directory):
     return ends
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("case", [
     pytest.param(case, id=case.name, marks=[pytest.mark.soak] * case.soak) for case in CASES])
 def test_stock_tools(lab, tester, case, tmp_path):

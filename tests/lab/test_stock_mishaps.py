@@ -32,6 +32,7 @@ def test_a_signal(lab, stock, tmp_path, command, number):
     assert (run.status, run.causes, stock.finish()[0]) == (0, [], 0)
 
 
+@pytest.mark.soak
 def test_the_server_is_killed(lab, stock, tmp_path):
     run = cut_short(lab.near, f"bw -u 16 {stock.flags}", tmp_path / "p", lambda _: stock.kill())
     assert (run.status, run.causes) == (1, ["qp/qp-silent"])
