@@ -210,6 +210,8 @@ void rp_loop_open(struct rp_lane *lane)
 		transfer->requester.work.retry_count = UINT32_MAX;
 		source.streams++;
 	}
+	if (!source.streams)
+		return;
 	blast(lane, &source);
 	if (!lane->ep->port->device.profile->mute)
 		drain(lane);
