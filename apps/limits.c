@@ -99,6 +99,7 @@ void limits_print(const struct measurement *m)
 		const char *unit = json_string_value(json_object_get(entry, "unit"));
 		const json_t *measured = json_object_get(entry, "measured");
 		bool met = json_is_true(json_object_get(entry, "met"));
+		json_int_t bytes = json_integer_value(json_object_get(entry, "bytes"));
 		char value[48] = "not measured";
 
 		if (!json_is_null(measured))
@@ -107,8 +108,8 @@ void limits_print(const struct measurement *m)
 			fprintf(stderr, "Error: BW result is below bw limit\n");
 		else if (!stock || !met)
 			text_line(stock ? stderr : stdout, met ? "Passed" : "FAILED",
-				  "--%s %g %s: %s at %lld bytes", name,
+				  "--%s %g %s: %s%s", name,
 				  json_real_value(json_object_get(entry, "limit")), unit, value,
-				  json_integer_value(json_object_get(entry, "bytes")));
+				  m->result_count ? rp_phrase(" at %lld bytes", bytes).s : "");
 	}
 }

@@ -224,12 +224,17 @@ static enum status conclude(struct measurement *m, enum status status)
 	}
 	if (m->result_count && !opt->output.json && m->view->end)
 		m->view->end(m);
+	if (!m->result_count && rp_stop_requested()) { /* what was not measured cannot pass */
+		limits_check(m, &(struct rp_result){ .uncounted = true });
+		if (!opt->output.json)
+			limits_print(m);
+	}
 	if (m->plot) {
 		plot_results(m);
 		plot_file_close(m->plot, opt->output.plot, &m->session.mishap);
 	}
 	free(m->rtt.log);
-	if (status)
+	if (status && !(status == STATUS_SEE_EVIDENCE && m->failed))
 		return status;
 	if (m->failed ||
 	    (opt->command == LAT && !opt->limits.loss.set && rp_result_lost(&m->total)))

@@ -12,6 +12,7 @@
 #include "verdict/judge.h"
 
 #define DEFAULT_ROUNDS 5
+#define SILENT_CALLS   2
 
 static FILE *progress;
 
@@ -91,6 +92,15 @@ static void find_out(struct session *s, const struct rp_ping_peer *peer,
 	rp_diag_explain_silence(&(struct rp_diag){ .ep = &s->ep, .evidence = evidence });
 }
 
+/* It never answered; or it mostly did, and then stopped. */
+static bool is_silent(const struct rp_ping_peer *peer)
+{
+	if (!peer->received)
+		return peer->sent;
+	return peer->sent >= peer->last_answered + SILENT_CALLS &&
+	       2 * peer->received > peer->last_answered;
+}
+
 static void judge(struct session *s, const struct rp_ping_peer *peer, bool one_of_several)
 {
 	static struct rp_report report;
@@ -110,7 +120,7 @@ static void judge(struct session *s, const struct rp_ping_peer *peer, bool one_o
 	}
 	if (one_of_several) /* what the port has heard may be of another peer */
 		evidence.heard = (struct rp_heard){ 0 };
-	if (peer->reachable && peer->sent && !peer->received && !rp_stop_requested())
+	if (peer->reachable && is_silent(peer) && !rp_stop_requested())
 		find_out(s, peer, &evidence);
 	if (!evidence.qp1.silent && !evidence.qp1.by_detour)
 		evidence.stream =

@@ -87,8 +87,10 @@ static enum status connect_again(struct session *s)
 		status = session_connect(s, 0);
 	} while (status && s->evidence.exchange.outcome && rp_now() < deadline &&
 		 !rp_stop_requested() && !usleep(RETRY_US));
-	if (status) {
+	if (status)
 		session_hang_up(s);
+	/* A server that takes only one connection is no fault. A host that has gone silent is. */
+	if (status && !s->evidence.qp1.silent) {
 		s->evidence.exchange = (struct rp_exchange_evidence){ 0 };
 		s->evidence.cm = (struct rp_cm_evidence){ 0 };
 		s->evidence.qp1 = (struct rp_qp1_evidence){ 0 };
@@ -112,6 +114,8 @@ static void connect_for(struct run_peer *peer, const struct rp_script *script)
 		learn(peer);
 	else if (first)
 		peer->lost = rp_phrase("there is no QP");
+	else if (s->evidence.qp1.silent)
+		peer->lost = rp_phrase("the peer no longer answers");
 	else if (s->opt->qp.source == QP_PERFTEST)
 		peer->lost = rp_phrase("no new QP; run the server in a loop: while :; do %s; done",
 				       rp_perftest_server_name(options_verb(s->opt)));

@@ -157,7 +157,8 @@ static enum status converse(struct session *s, struct teller *teller)
 	     !result && rp_now() < deadline && !rp_stop_requested();)
 		rp_dialogue_next(&dialogue, ~0u, rp_since(rp_now(), deadline));
 	if (!result && patience_ns && (teller->asked ? !teller->answered : !dialogue.heard))
-		fprintf(s->progress, "No answer in %s.\n", rp_phrase_time(patience_ns).s);
+		fprintf(s->progress, "No answer in %s.\n",
+			rp_phrase_time(patience_ns - rp_since(rp_now(), deadline)).s);
 	rp_dialogue_end(&dialogue);
 	/* What the peer counts as damage is what we were asked to send. */
 	session_hang_up(s);
@@ -192,6 +193,8 @@ static enum status run(const struct options *opt)
 		session_describe(&s);
 		status = converse(&s, &teller);
 	}
+	if (status == STATUS_SEE_EVIDENCE && rp_stop_requested())
+		status = STATUS_UNDETERMINED;
 	return session_end(&s, status);
 }
 
@@ -205,6 +208,6 @@ const struct command send_command = {
 		"  rdmapkt send --cm REQ 192.0.2.2                      # draws a REJ\n"
 		"  rdmapkt send --peer perftest --bth.psn +5 192.0.2.2  # draws a sequence NAK\n",
 	.statuses = "0 if it was sent; 1 if the frame asks for an answer and none comes; 2 if it "
-		    "could not run.",
+		    "could not run; 3 if it was stopped before it could send.",
 	.run = run,
 };

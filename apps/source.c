@@ -1,6 +1,7 @@
 #include "source.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #include "wire/bytes.h"
 
 #define FRAMES_PER_CLOCK_READING 1024
+#define LINK_CHECK_NS		 (100 * RP_MS)
 #define DRAIN_NS		 (500 * RP_MS)
 
 static bool is_live(const struct options *opt)
@@ -134,7 +136,6 @@ enum status source_open(struct source *source, const struct options *opt)
 	const char *pcap = opt->output.pcap;
 
 	source->opt = opt;
-	signals_catch();
 	start_clock(source);
 	if (is_live(opt) ? open_port(source) : open_file(source))
 		return refuse(source);
@@ -198,19 +199,41 @@ static const char *read_file(struct source *source)
 	return source->reader.damage;
 }
 
+/* The capture goes on, since what follows a flap may be what the user is after. */
+static void watch_link(struct source *source)
+{
+	uint64_t now_ns = rp_time_ns(CLOCK_MONOTONIC);
+	bool up;
+
+	if (now_ns < source->link_check_ns)
+		return;
+	source->link_check_ns = now_ns + LINK_CHECK_NS;
+	up = rp_tap_link_up(&source->tap);
+	if (source->had_link && !up) {
+		source->evidence.port.link_down = true;
+		fprintf(stderr, "rdmapkt: warning: %s has lost its link, after frame %" PRIu64 "\n",
+			source->name, source->frames);
+	}
+	source->had_link = up;
+}
+
 static const char *read_port(struct source *source)
 {
 	const struct options *opt = source->opt;
 	int taken = 0;
 
+	watch_link(source);
 	fprintf(stderr, "Listening on %s through %s, %s\n", source->name, source->tap.way,
 		opt->run.duration_ns.set
 			? rp_phrase("for %s", rp_phrase_time(opt->run.duration_ns.value).s).s
 			: "until Ctrl-C");
 	start_clock(source);
 	while (taken >= 0 && !is_full(source) && keep_waiting(source) &&
-	       !(source->writer && rp_capture_has_failed(source->writer)))
+	       !(source->writer && rp_capture_has_failed(source->writer))) {
 		taken = rp_tap_poll(&source->tap, take_record, source);
+		watch_link(source);
+	}
+	source->evidence.port.link_down |= taken < 0;
 	/* What came before the end still counts. */
 	for (uint64_t end_ns = rp_time_ns(CLOCK_MONOTONIC) + DRAIN_NS;
 	     taken >= 0 && !is_full(source) && rp_time_ns(CLOCK_MONOTONIC) < end_ns;)
@@ -232,9 +255,12 @@ void source_read(struct source *source)
 {
 	const struct rp_filter *filter = &source->opt->capture.filter;
 	bool live = is_live(source->opt);
-	const char *damage = live ? read_port(source) : read_file(source);
-	struct rp_trace *trace = rp_tracker_finish(source->tracker);
+	struct rp_trace *trace;
+	const char *damage;
 
+	signals_catch();
+	damage = live ? read_port(source) : read_file(source);
+	trace = rp_tracker_finish(source->tracker);
 	trace->damage = damage;
 	trace->dropped = live ? rp_tap_dropped(&source->tap) : rp_reader_dropped(&source->reader);
 	trace->filtered = filter->qpn_count || filter->by_opcode;

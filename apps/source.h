@@ -25,7 +25,8 @@ struct source {
 	struct rp_reader reader;
 	struct rp_tap tap;
 	struct rp_capture_writer *writer;
-	uint64_t deadline_ns;
+	uint64_t deadline_ns, link_check_ns;
+	bool had_link;
 };
 
 /* If it cannot, it says why. Close it in any case. */

@@ -257,9 +257,14 @@ static json_t *json_results(const struct options *opt, const struct rp_result *r
 	return results;
 }
 
+static const char *json_path(const struct options *opt)
+{
+	return opt->output.json_path ? opt->output.json_path : "perftest_out.json";
+}
+
 static int open_json(const struct options *opt, struct rp_error *err)
 {
-	const char *path = opt->output.json_path ? opt->output.json_path : "perftest_out.json";
+	const char *path = json_path(opt);
 	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_TRUNC, 0600);
 
 	if (fd < 0)
@@ -298,8 +303,8 @@ void stock_write_json(struct measurement *m, const struct rp_result *result)
 	}
 	if (close(fd) || !written)
 		rp_error_set(&s->mishap,
-			     "perftest's JSON file is incomplete; give --out_json_file a "
-			     "path with more room");
+			     "%s is incomplete; give --out_json_file a path with more room",
+			     json_path(s->opt));
 	free(text);
 	json_decref(document);
 }

@@ -4,6 +4,7 @@ install_data(
   'ports.md', 'protocol.md', 'psn.svg', 'troubleshooting.md',
   install_dir: get_option('datadir') / 'doc/rdmapkt/docs',
 )
-install_data('../README.md', install_dir: get_option('datadir') / 'doc/rdmapkt')
+install_data('../CONTRIBUTING.md', '../LICENSE', '../README.md',
+  install_dir: get_option('datadir') / 'doc/rdmapkt')
 
 subdir('man')

@@ -15,9 +15,11 @@ os.environ["UBSAN_OPTIONS"] = "halt_on_error=1:print_stacktrace=1:exitcode=99"
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Slow cases that differ little are left to the soak."""
+    """Adds the markers of pytest.ini that follow from others, or from fixtures."""
     seen = collections.Counter()
     for item in items:
+        if "root" in item.fixturenames:
+            item.add_marker("live")
         sampled = item.get_closest_marker("sampled")
         if sampled and not item.get_closest_marker("soak"):
             if seen[item.function] % sampled.args[0]:

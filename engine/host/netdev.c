@@ -61,6 +61,13 @@ int rp_netdev_get(unsigned int index, struct rp_netdev *netdev)
 	return index ? rp_netlink_ask(NETLINK_ROUTE, message, rp_netdev_read, netdev) : -ENODEV;
 }
 
+bool rp_netdev_has_link(unsigned int index)
+{
+	struct rp_netdev now;
+
+	return !rp_netdev_get(index, &now) && now.up && now.carrier;
+}
+
 struct rp_gid rp_route_gateway(const struct rp_netlink_attrs *attrs)
 {
 	/* This is an IPv6 next hop for IPv4, as on BGP-unnumbered fabrics. */

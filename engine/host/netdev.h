@@ -36,6 +36,9 @@ int rp_netdev_get(unsigned int index, struct rp_netdev *netdev);
 /* The same from a message about a link: a callback for libmnl, whose @context is the netdev. */
 int rp_netdev_read(const struct nlmsghdr *message, void *context);
 
+/* True if it is there, up, and has a carrier. */
+bool rp_netdev_has_link(unsigned int index);
+
 /* The next hop among a route's attributes; zero on the same link. */
 struct rp_gid rp_route_gateway(const struct rp_netlink_attrs *attrs);
 

@@ -121,6 +121,13 @@ int rp_tap_poll(struct rp_tap *tap, void (*take)(void *context, const struct rp_
 	return (int)(tap->taken - before);
 }
 
+bool rp_tap_link_up(const struct rp_tap *tap)
+{
+	return tap->device.netdev.index
+		       ? rp_netdev_has_link(tap->device.netdev.index)
+		       : !tap->device.profile->on_a_bus || rp_port_link_up(&tap->port);
+}
+
 uint64_t rp_tap_dropped(struct rp_tap *tap)
 {
 	struct pcap_stat stats;

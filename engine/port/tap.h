@@ -41,5 +41,8 @@ int rp_tap_open(struct rp_tap *tap, const struct rp_tap_config *config,
 int rp_tap_poll(struct rp_tap *tap, void (*take)(void *context, const struct rp_record *record),
 		void *context);
 
+/* It asks the kernel or the driver, so call it seldom. */
+bool rp_tap_link_up(const struct rp_tap *tap);
+
 uint64_t rp_tap_dropped(struct rp_tap *tap);
 void rp_tap_close(struct rp_tap *tap);

@@ -10,12 +10,11 @@
 
 bool rp_port_link_up(const struct rp_port *port)
 {
-	struct rp_netdev now;
 	struct rte_eth_link link;
 
 	/* The drivers for kernel interfaces always claim a link. */
 	if (port->device.netdev.index)
-		return !rp_netdev_get(port->device.netdev.index, &now) && now.up && now.carrier;
+		return rp_netdev_has_link(port->device.netdev.index);
 	return rte_eth_link_get_nowait(port->id, &link) || link.link_status;
 }
 

@@ -22,8 +22,10 @@ static void record(const struct rp_ping *ping, struct rp_ping_peer *peer, uint64
 {
 	peer->sent++;
 	peer->received += call->rtt_ns != 0;
-	if (call->rtt_ns)
+	if (call->rtt_ns) {
 		rp_histogram_add(&peer->rtt, call->rtt_ns);
+		peer->last_answered = rp_max(peer->last_answered, sequence);
+	}
 	ping->tell(peer, sequence, call);
 }
 

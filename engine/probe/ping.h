@@ -13,6 +13,7 @@ struct rp_ping_peer {
 	const char *stack_error; /* as in struct rp_evidence */
 	bool reachable;		 /* we have a MAC for it */
 	uint64_t sent, received;
+	uint64_t last_answered; /* its sequence number */
 	struct rp_histogram rtt;
 };
 

@@ -137,6 +137,7 @@ static void judge_trace(const struct rp_evidence *evidence, struct rp_report *re
 {
 	const struct rule *rule;
 
+	rp_rule_link_down(evidence, report); /* of a live port */
 	rp_trace_sum(evidence->trace);
 	RP_FOR_EACH(rule, rules)
 		if (rule->traced)

@@ -44,9 +44,10 @@ RP_RULE(rp_rule_link_down)
 
 	if (!ev->port.link_down)
 		return false;
-	finding = rp_report_find(report, RP_CAUSE_LINK_DOWN, RP_PROVEN, "%s has no link",
-				 ev->port.name);
-	rp_finding_cite(finding, "the port is down or has no carrier");
+	finding = rp_report_find(report, RP_CAUSE_LINK_DOWN, RP_PROVEN, "%s %s", ev->port.name,
+				 ev->trace ? "lost its link during the capture" : "has no link");
+	rp_finding_cite(finding, ev->trace ? "the port was down or had no carrier"
+					   : "the port is down or has no carrier");
 	if (below[0])
 		rp_finding_advise(finding,
 				  "Bring it up (%sip link set %s up), then check the cable and the "

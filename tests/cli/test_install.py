@@ -58,3 +58,13 @@ def test_completion(share, tmp_path, typed, offered):
         _rdmapkt {PROGRAM} {words[-1]!r} {words[-2]!r}
         echo ${{COMPREPLY[@]}}""")
     assert process.check("unshare --mount --net bash", script).strip() == offered
+
+
+def test_its_links_lead_to_what_is_installed(share):
+    links = [(page, *link) for page in (share / "doc/rdmapkt").rglob("*.md")
+             for link in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text())]
+    assert len(links) > 50
+    for page, name, anchor in links:
+        text = (page.parent / name if name else page).read_text()
+        headings = re.findall(r"^#+ (.*)", text.lower(), re.MULTILINE)
+        assert anchor in ["", *(re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings)]

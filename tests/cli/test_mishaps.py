@@ -1,6 +1,8 @@
 """What is left after something cuts a run short."""
 import gzip
 import os
+import pathlib
+import re
 import signal
 import subprocess
 import time
@@ -24,6 +26,16 @@ def server(veth):
         yield running.await_text("Serving")
     state = {"flags": 0, "operstate": 0}  # the cable may have been pulled
     assert veth.near.link("v0") | state == before | state
+
+
+def catches(running, number):
+    status = pathlib.Path(f"/proc/{running.process.pid}/status").read_text()
+    return int(re.search(r"SigCgt:\s*(\w+)", status)[1], 16) >> (number - 1) & 1
+
+
+def await_block(pid, place):
+    """Until the process sleeps in a function of the kernel with that in its name."""
+    wait_for(lambda: re.search(place, pathlib.Path(f"/proc/{pid}/wchan").read_text()), place)
 
 
 @pytest.mark.parametrize("command, number", [("lat", signal.SIGTERM), ("bw", signal.SIGINT)])
@@ -67,7 +79,7 @@ def test_the_reader_of_its_output_goes_away(veth, server):
         assert any(b"RoCEv2" in line for line in client.stdout)
         client.stdout.close()
         client.stdout = None
-        assert client.wait(60) in (0, 2)
+        assert client.wait(60) == 2
     finally:
         process.end(client)
     server.await_text("Left")
@@ -107,12 +119,40 @@ def test_a_signal_in_run_leaves_the_psn_of_a_qp_named_by_hand(veth, tmp_path):
             assert "now expects --psn 0x000001" in client.await_text("cnp").interrupt().out
 
 
-def test_ping_blames_the_link_and_not_the_peer(veth, server):
-    with Running("ping --json -c 40 -i 0.05 -W 0.5", PEER, inside=veth.near) as client:
-        client.await_text("bytes from")
-        veth.far.run("ip link set v1 down")
+@pytest.mark.parametrize("cut, cause", [("link", "host/link-down"), ("peer", "qp/no-roce-stack")])
+def test_ping_does_not_take_a_sudden_end_for_loss(veth, server, cut, cause):
+    with Running("ping --json -c 20 -i 0.1 -W 1", PEER, inside=veth.near) as client:
+        with client.await_text("bytes from").paused():
+            veth.far.run("ip link set v1 down") if cut == "link" else process.end(server.process)
         run = client.finish()
-    assert (run.status, run.causes) == (1, ["host/link-down"]) and run.result["received"] > 0
+    assert (run.status, run.causes) == (1, [cause]) and run.result["received"] > 0
+
+
+def test_run_says_that_its_peer_is_gone(veth, server, tmp_path):
+    (tmp_path / "SLOW").write_text(SLOW.replace("60s", "2s"))
+    with Running("run --json --verbose -W 0.2 SLOW write", PEER, inside=veth.near,
+                 cwd=tmp_path) as client:
+        with client.await_text("cnp").paused():
+            process.end(server.process)
+        run = client.finish()
+    assert (run.status, run.causes) == (1, ["qp/no-roce-stack"])
+    assert run.json["flows"][1]["reason"] == "the peer no longer answers"
+
+
+@pytest.mark.parametrize("change", ["ip link set v1 down", "ip link set v0 down"])
+def test_a_live_capture_tells_of_a_lost_link(veth, change):
+    with Running("analyze --json -d v0", inside=veth.near).await_text("Listening") as analyze:
+        (veth.far if "v1" in change else veth.near).run(change)
+        run = analyze.await_text("has lost its link").interrupt()
+    assert (run.status, run.causes) == (1, ["host/link-down"])
+
+
+@pytest.mark.parametrize("line, status", [("lat --max-rtt-p99 1s", 1), ("send", 3)])
+def test_a_run_that_is_stopped_before_its_first_frame_is_no_success(veth, tmp_path, line, status):
+    with Running(line, "--pcap", tmp_path / "p", "192.0.2.99", inside=veth.near) as client:
+        wait_for(lambda: catches(client, signal.SIGINT), "its handler")
+        run = client.interrupt()
+    assert run.status == status and ("not measured" in run.out) == (status == 1)
 
 
 def test_serve_tells_what_it_did_and_disconnects(veth, server):
@@ -139,7 +179,8 @@ def test_figures_from_the_margin_are_marked():
 @pytest.mark.parametrize("option", ["--plot", "--out_json --out_json_file", "--pcap"])
 def test_a_file_that_cannot_be_written_leaves_the_report_standing(option):
     run = rdmapkt("lat --loopback --json -n 10 --op write", option, "/dev/full")
-    assert (run.status, run.result["received"]) == (2, 10) and "is incomplete" in run.err
+    assert (run.status, run.result["received"]) == (2, 10)
+    assert "/dev/full is incomplete" in run.err
 
 
 def test_a_limit_on_the_size_of_files_is_like_a_full_disk(veth, server, tmp_path):
@@ -162,10 +203,12 @@ def test_nohup_keeps_a_run_going():
         assert client.await_text("seq=20 ").interrupt().status == 0
 
 
-def test_it_can_be_ended_while_it_waits_for_a_fifo(tmp_path):
+@pytest.mark.parametrize("line", ["lat --loopback --pcap", "analyze job.pcap --plot"])
+def test_it_can_be_ended_while_it_waits_for_a_fifo(tmp_path, line):
     os.mkfifo(tmp_path / "p")
-    with Running("lat --loopback --pcap", tmp_path / "p") as client:
-        time.sleep(0.5)
+    (tmp_path / "job.pcap").write_bytes(p.pcap(Traffic().run()))
+    with Running(line, "p", cwd=tmp_path) as client:
+        await_block(client.process.pid, "wait_for_partner|fifo_open")
         client.process.terminate()
         assert client.process.wait(30) == -signal.SIGTERM
 
@@ -181,9 +224,9 @@ def long_capture(tmp_path_factory):
 def test_a_later_signal_ends_it_in_a_write_that_nobody_reads(long_capture):
     decode = process.start(PROGRAM, "decode", long_capture, stdout=subprocess.PIPE, bufsize=0)
     try:
-        decode.stdout.read(1)
-        time.sleep(0.5)
+        await_block(decode.pid, "pipe_write")
         wait_for(lambda: decode.terminate() or decode.poll() is not None, "its end")
+        assert decode.returncode == -signal.SIGTERM
     finally:
         process.end(decode)
 

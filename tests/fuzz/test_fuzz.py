@@ -45,7 +45,7 @@ def test_target(target, long, tmp_path):
     for index, seed in enumerate(SEEDS[target]):
         (tmp_path / str(index)).write_bytes(seed)
     log = process.check(ROOT / "build/fuzz/tests/fuzz" / f"fuzz_{target}", tmp_path,
-                        f"-artifact_prefix={tmp_path}/ -timeout=60 -entropic=0",  # it halves the rate
+                        f"-artifact_prefix={tmp_path}/ -timeout=60",
                         "-max_total_time=600" if long else f"-seed=1 -runs={RUNS[target]}",
                         timeout=900, stream="stderr")
     print(re.search(r"#\d+\s+DONE.*", log)[0])

@@ -54,7 +54,7 @@ def test_a_closed_pipe_leaves_no_qp_at_a_listener(lab):
             assert "RC state RTS" in lab.guest.run("rdma res show qp")
             client.stdout.close()
             client.stdout = None
-            assert client.wait(60) in (0, 2)
+            assert client.wait(60) == 2
         finally:
             process.end(client)
         await_no_qp(lab)

@@ -77,10 +77,15 @@ class Running(contextlib.AbstractContextManager):
         assert outcome.status in (0, 1, 2, 3), outcome.err
         return outcome
 
-    def pause(self, seconds):
+    @contextlib.contextmanager
+    def paused(self):
         self.process.send_signal(signal.SIGSTOP)
-        time.sleep(seconds)
+        yield
         self.process.send_signal(signal.SIGCONT)
+
+    def pause(self, seconds):
+        with self.paused():
+            time.sleep(seconds)
 
     def interrupt(self):
         self.process.send_signal(signal.SIGINT)
