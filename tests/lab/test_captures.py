@@ -16,8 +16,9 @@ from support.program import rdmapkt
 # A fault lies between the two taps. "any" sees each frame on both sides of it.
 POINTS = {"requester": "tap1", "responder": "tap0", "both": "any"}
 TO, FROM = "oifname tap0 udp dport 4791", "iifname tap0 udp dport 4791"
-LOSE = "numgen inc mod 23 == 11 drop"
-DAMAGE = "numgen inc mod 23 == 11 @th,168,24 set 0xbadbad"
+# One in 23, with a longer period: a go-back-N pass of 23 or 92 packets would lose the same for ever.
+SOME = f"numgen inc mod 509 {{ {', '.join(map(str, range(11, 509, 23)))} }}"
+LOSE, DAMAGE = f"{SOME} drop", f"{SOME} @th,168,24 set 0xbadbad"
 LOSS, MTU, OPEN = "wire/loss", "mtu/path-mtu", "undetermined"
 
 
@@ -50,6 +51,7 @@ class Case:
     client: str = ""
     ipv6: bool = False
     soak: bool = False
+    needs_haste: bool = False  # the responder's view tells only if the guest resends within 4 ms
 
 
 CASES = [
@@ -67,7 +69,7 @@ CASES = [
          (LOSS, "wire/corruption"), soak=True),
     Case("large SENDs", "send", "-s 4400 -n 5", f"{TO} meta length > 1500 drop", (MTU,), "forward"),
     Case("large responses", "read", "-s 4400 -n 5", f"{FROM} meta length > 1500 drop", (MTU,),
-         "reverse"),
+         "reverse", needs_haste=True),
     Case("first packets", "write", "-s 16384 -n 5", f"{TO} meta length > 4150 drop", (MTU,),
          "forward", soak=True),
     Case("filtered", "write", "-s 64 -n 5", f"{TO} drop", (OPEN,), soak=True),
@@ -98,11 +100,12 @@ def test_stock_tools(lab, tester, case, tmp_path):
     ends = record(lab, tester, case, tmp_path)
     runs = {point: rdmapkt("analyze --json", tmp_path / point) for point in POINTS}
     verdicts = verdict_of(runs["requester"]), verdict_of(runs["responder"])
-    assert verdicts == (case.verdicts * 2)[:2]
+    assert verdicts == (case.verdicts * 2)[:2] or (case.needs_haste and verdicts == (MTU, OPEN))
     assert verdict_of(runs["both"]) in verdicts
     for run in runs.values():
         assert len(run.causes) <= 1
-        assert not case.direction or run.json["verdict"]["direction"] == case.direction
+        if case.direction and run.causes:
+            assert run.json["verdict"]["direction"] == case.direction
 
     # One direction alone may tell less, and nothing wrong.
     for point, verdict in zip(POINTS, verdicts):
