@@ -20,8 +20,8 @@ def plain_lines():
 
 def shell(script, *before):
     """As root, which needs no sudo, with the program and its links on the PATH."""
-    return process.check(*before, "env", [f"PATH={PROGRAM.parent}:{os.environ['PATH']}"], "bash -ec",
-                         ['sudo() { "$@"; }\n' + script], timeout=120)
+    return process.check(*before, "env", [f"PATH={PROGRAM.parent}:{os.environ['PATH']}"],
+                         "bash -ec", ['sudo() { "$@"; }\n' + script], timeout=120)
 
 
 def test_those_of_the_far_end_start(veth):

@@ -16,7 +16,7 @@ from support.program import rdmapkt
 # A fault lies between the two taps. "any" sees each frame on both sides of it.
 POINTS = {"requester": "tap1", "responder": "tap0", "both": "any"}
 TO, FROM = "oifname tap0 udp dport 4791", "iifname tap0 udp dport 4791"
-# One in 23, with a longer period: a go-back-N pass of 23 or 92 packets would lose the same for ever.
+# One in 23, with a longer period: a go-back-N pass of 92 packets would lose the same one for ever.
 SOME = f"numgen inc mod 509 {{ {', '.join(map(str, range(11, 509, 23)))} }}"
 LOSE, DAMAGE = f"{SOME} drop", f"{SOME} @th,168,24 set 0xbadbad"
 LOSS, MTU, OPEN = "wire/loss", "mtu/path-mtu", "undetermined"
