@@ -88,7 +88,7 @@ static uint64_t show_runs(struct measurement *m, const struct rp_reflector *refl
 			  uint64_t first, bool also_last)
 {
 	uint64_t count = reflector->run_count,
-		 at = rp_max(first, count - rp_min(count, RP_REFLECTOR_RUNS)), end;
+		 at = rp_max(first, rp_excess(count, RP_REFLECTOR_RUNS)), end;
 
 	for (; at < count; at = end) {
 		const struct rp_reflector_run *run = &reflector->runs[at % RP_REFLECTOR_RUNS];

@@ -29,6 +29,12 @@ static inline uint64_t rp_max(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
+/* @a minus @b, or 0. */
+static inline uint64_t rp_excess(uint64_t a, uint64_t b)
+{
+	return a - rp_min(a, b);
+}
+
 /* part / whole, and 0 where there is no whole. */
 static inline double rp_ratio(uint64_t part, uint64_t whole)
 {

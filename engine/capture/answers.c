@@ -1,12 +1,19 @@
 /* The responder's half of a stream. */
 #include "capture/stream.h"
 
+static bool answers_probes(const struct rp_flow *responder)
+{
+	return responder->partner ? responder->partner->requests.probes.count
+				  : responder->hosts->back->has_probed;
+}
+
 /* A responder that lacks a receive then NAKs the packets behind that one as out of sequence. */
 static bool reports_loss(const struct rp_stream *responder, uint32_t psn)
 {
 	const struct rp_answers *answers = &responder->flow.answers;
 
-	return !(answers->first_rnr_frame && psn == answers->rnr_psn) &&
+	return !answers_probes(&responder->flow) &&
+	       !(answers->first_rnr_frame && psn == answers->rnr_psn) &&
 	       !(responder->own_nak_frame && psn == responder->nak_psn);
 }
 
@@ -22,6 +29,7 @@ static bool count(struct rp_stream *responder, const struct rp_frame *frame, enu
 		answers->first_frame = frame->number;
 		answers->first_psn = pkt->bth.psn;
 	}
+	answers->replies += !is_response || rp_opcodes[pkt->bth.opcode].place & RP_LAST;
 	if (answer == RP_ANSWER_ACK) {
 		*(is_response ? &answers->read_responses : &answers->acks) += 1;
 		answers->rnr_run =

@@ -98,5 +98,6 @@ bool rp_frame_is_error(const struct rp_frame *frame)
 		return frame->kind == RP_FRAME_MALFORMED ||
 		       rp_frame_icmp_error(frame, &error, &quoted);
 	return frame->icrc == RP_ICRC_BAD || rp_frame_answer(frame) != RP_ANSWER_ACK ||
-	       frame->cm.kind == RP_CM_REJ || frame->marks & ~RP_BIT(RP_MARK_COPY);
+	       frame->cm.kind == RP_CM_REJ ||
+	       frame->marks & ~(RP_BIT(RP_MARK_COPY) | RP_BIT(RP_MARK_PROBE));
 }

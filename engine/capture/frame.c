@@ -156,7 +156,7 @@ const char *rp_mark_name(enum rp_mark mark)
 {
 	static const char *const names[RP_MARKS] = {
 		[RP_MARK_COPY] = "copy", [RP_MARK_GAP] = "gap",	    [RP_MARK_RESEND] = "resend",
-		[RP_MARK_LATE] = "late", [RP_MARK_STRAY] = "stray",
+		[RP_MARK_LATE] = "late", [RP_MARK_STRAY] = "stray", [RP_MARK_PROBE] = "probe",
 	};
 
 	return names[mark];

@@ -27,6 +27,7 @@ enum rp_mark {
 	RP_MARK_RESEND,
 	RP_MARK_LATE,
 	RP_MARK_STRAY,
+	RP_MARK_PROBE,
 	RP_MARKS,
 };
 

@@ -1,6 +1,7 @@
 #include "capture/handshakes.h"
 
 #include "capture/pairing.h"
+#include "wire/offer.h"
 
 /* A REQ that is repeated is a stall like any other. */
 static void repeat(struct rp_handshake *handshake, const struct rp_frame *frame)
@@ -41,6 +42,7 @@ static void take_request(struct rp_handshake *handshake, struct rp_stream *s,
 		.damaged = frame->icrc == RP_ICRC_BAD,
 	};
 	s->flow.requests.packets++;
+	s->flow.hosts->has_pinged |= handshake->is_ping;
 	if (handshake->is_ping)
 		rp_sightings_add(&trace->pings, frame->number);
 }
@@ -89,6 +91,15 @@ static void reject(struct rp_flow *caller, const struct rp_handshake *handshake,
 	caller->cm_port = handshake ? handshake->port : 0;
 }
 
+/* After its pings, diag asks whether 'serve' runs there, and can do without. */
+static bool is_expected_rejection(const struct rp_handshake *handshake,
+				  const struct rp_cm_message *rejection)
+{
+	return handshake->is_ping ||
+	       (handshake->port == RP_SERVE_PORT && rejection->reason == RP_REJ_NO_LISTENER &&
+		handshake->caller->flow.hosts->has_pinged);
+}
+
 static void take_answer(struct rp_handshake *handshake, struct rp_directory *directory,
 			const struct rp_frame *frame)
 {
@@ -100,8 +111,9 @@ static void take_answer(struct rp_handshake *handshake, struct rp_directory *dir
 	hosts->largest_answered = (uint32_t)rp_max(hosts->largest_answered, frame->frame_bytes);
 	if (handshake->damaged && !handshake->answered && !handshake->repeats)
 		rp_sightings_add(&hosts->icrc.forgiven, frame->number);
+	directory->trace->ping_answers += handshake->is_ping && !handshake->answered;
 	handshake->answered |= frame->cm.kind != RP_CM_MRA;
-	if (frame->cm.kind == RP_CM_REJ && !handshake->is_ping)
+	if (frame->cm.kind == RP_CM_REJ && !is_expected_rejection(handshake, &frame->cm))
 		reject(&caller->flow, handshake, frame);
 	if (frame->cm.kind != RP_CM_REP || handshake->connected)
 		return;

@@ -27,6 +27,8 @@ bool rp_stream_is_over(const struct rp_stream *s, const struct rp_frame *frame)
 	bool new_port = rp_packet_has(pkt, RP_UDP) && pkt->udp.sport != s->flow.sport;
 	int64_t at;
 
+	if (rp_stream_is_probed(s, frame))
+		return s->begun && !s->flow.requests.probes.count;
 	if ((!s->after_stray && !new_port) || !s->begun ||
 	    !rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode]))
 		return false;
@@ -294,11 +296,35 @@ static void take_old(struct rp_stream *s, struct rp_frame *frame, int64_t at)
 		at + 1 < s->high && !(at >= s->read_at && s->latest.opcode == RP_READ_REQUEST);
 }
 
+/* True if @frame is one that diag has sent out of order, which moves the stream nowhere. */
+static bool take_probe(struct rp_stream *s, struct rp_frame *frame)
+{
+	const struct rp_packet *pkt = &frame->pkt;
+	struct rp_requests *requests = &s->flow.requests;
+
+	requests->questions += pkt->bth.ackreq || pkt->bth.opcode == RP_READ_REQUEST;
+	if (rp_packet_is_probe(pkt)) {
+		frame->marks |= RP_BIT(RP_MARK_PROBE);
+		rp_sightings_add(&requests->probes, frame->number);
+		s->flow.hosts->has_probed = true;
+		s->timed.value = 0;
+		return true;
+	}
+	if (!s->begun || rp_stream_position(s, pkt->bth.psn) >= s->high)
+		return false;
+	frame->marks |= RP_BIT(RP_MARK_RESEND);
+	rp_sightings_add(&requests->resends, frame->number);
+	s->timed.value = 0;
+	return true;
+}
+
 void rp_stream_request(struct rp_stream *s, struct rp_frame *frame)
 {
 	uint32_t psn = frame->pkt.bth.psn;
 	int64_t at;
 
+	if (rp_stream_is_probed(s, frame) && take_probe(s, frame))
+		return;
 	if (!s->begun) {
 		s->flow.requests.first_psn = psn;
 		s->begun = true;

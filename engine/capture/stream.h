@@ -5,6 +5,7 @@
 
 #include "capture/frame.h"
 #include "rc/qp.h"
+#include "wire/probe.h"
 
 #define RP_STREAM_WINDOW 512 /* further back than this, a late packet passes for a resend */
 
@@ -67,7 +68,15 @@ static inline int64_t rp_stream_position(const struct rp_stream *s, uint32_t psn
 	       rp_psn_offset(rp_psn_add(s->flow.requests.first_psn, (uint64_t)s->high), psn);
 }
 
-/* True if @frame begins a new connection with this QPN, or is the second request of one. */
+static inline bool rp_stream_is_probed(const struct rp_stream *s, const struct rp_frame *frame)
+{
+	return rp_unlikely(s->flow.requests.probes.count || rp_packet_is_probe(&frame->pkt));
+}
+
+/*
+ * True if @frame begins a new connection with this QPN, or is the second request of one. The probes
+ * that follow a measurement count as a new one.
+ */
 bool rp_stream_is_over(const struct rp_stream *s, const struct rp_frame *frame);
 
 void rp_stream_request(struct rp_stream *s, struct rp_frame *frame);

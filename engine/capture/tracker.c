@@ -56,6 +56,7 @@ static void take_other(struct rp_tracker *tracker, const struct rp_frame *frame)
 	struct rp_icmp_error error;
 	struct rp_packet quoted;
 	struct rp_hosts *hosts;
+	uint32_t tag;
 
 	if (frame->kind == RP_FRAME_MALFORMED)
 		rp_sightings_add(&trace->flaws[frame->flaw], frame->number);
@@ -65,6 +66,10 @@ static void take_other(struct rp_tracker *tracker, const struct rp_frame *frame)
 		rp_sightings_add(&trace->tcp, frame->number);
 	else if (rp_packet_has(&frame->pkt, RP_CONTROL))
 		take_pause(trace, frame);
+	else if (rp_icmp_is_echo(&frame->pkt))
+		trace->echoes++;
+	else if (rp_icmp_echo_reply_read(&frame->pkt, &tag))
+		trace->echo_replies++;
 	if (!rp_frame_icmp_error(frame, &error, &quoted))
 		return;
 	hosts = rp_directory_hosts(&tracker->directory, &quoted.ip.src, &quoted.ip.dst, true);

@@ -31,8 +31,12 @@ static bool is_provoked(const struct rp_stream *s, const struct rp_frame *frame,
 			const struct rp_twin *twin)
 {
 	const struct rp_stream *other = rp_stream_of(s->flow.partner);
+	bool is_request = rp_opcode_is_request(&rp_opcodes[frame->pkt.bth.opcode]);
 
-	if (rp_opcode_is_request(&rp_opcodes[frame->pkt.bth.opcode]))
+	/* diag repeats itself as soon as it is answered. */
+	if (is_request ? rp_stream_is_probed(s, frame) : s->flow.hosts->back->has_probed)
+		return !is_request || s->flow.hosts->back->answer_frame > twin->frame;
+	if (is_request)
 		return other ? other->own_nak_frame > twin->frame &&
 				       !rp_psn_after(other->nak_psn, frame->pkt.bth.psn)
 			     : s->flow.kind == RP_FLOW_RC &&

@@ -219,6 +219,6 @@ uint32_t rp_recipe_compose(const struct rp_recipe *recipe, const struct rp_scene
 	rp_frame_overwrite(&pkt, frame, rp_recipe_find(recipe, "ip.checksum"));
 	if (recipe->kind != RP_RECIPE_RAW)
 		spoil_icrc(rp_recipe_find(recipe, "icrc"), scene, frame + pkt.icrc_at);
-	memset(frame + bytes, 0, wanted - rp_min(wanted, bytes));
+	memset(frame + bytes, 0, rp_excess(wanted, bytes));
 	return (uint32_t)wanted;
 }

@@ -179,8 +179,7 @@ void rp_loop_raw_lat(struct rp_lane *lane)
 	result->rx_frames = received;
 	result->late = run.late;
 	if (result->tallied) {
-		result->lost_reverse =
-			client->tally.echoed - rp_min(client->tally.echoed, received);
+		result->lost_reverse = rp_excess(client->tally.echoed, received);
 		result->lost_forward = rp_result_lost(result) -
 				       rp_min(rp_result_lost(result), result->lost_reverse);
 	}

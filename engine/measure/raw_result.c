@@ -10,7 +10,7 @@ bool rp_raw_result_tally(struct rp_raw_client *client, struct rp_result *result)
 	result->tallied = rp_raw_client_tally(client, result->tx_frames);
 	if (!result->tallied)
 		return false;
-	result->lost_forward = result->tx_frames - rp_min(result->tx_frames, tally->received);
+	result->lost_forward = rp_excess(result->tx_frames, tally->received);
 	/* What happens to a frame on the way there shows in its echo too. */
 	result->duplicated = rp_max(tally->duplicated, client->echoes.duplicated);
 	result->reordered = rp_max(tally->reordered, client->echoes.reordered);

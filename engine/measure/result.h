@@ -37,7 +37,7 @@ void rp_result_add(struct rp_result *sum, const struct rp_result *more);
 
 static inline uint64_t rp_result_lost(const struct rp_result *result)
 {
-	return result->sent - rp_min(result->sent, rp_or(result->received, result->sent));
+	return rp_excess(result->sent, rp_or(result->received, result->sent));
 }
 
 static inline double rp_result_per_second(const struct rp_result *result, uint64_t count)

@@ -88,7 +88,7 @@ static uint64_t frames_per_second(const struct rp_device *device)
 
 	usleep(TRAFFIC_SAMPLE_NS / RP_US);
 	after = rp_counters_traffic(device->link.name, &device->rdma);
-	return (after - rp_min(before, after)) * (RP_SECOND / TRAFFIC_SAMPLE_NS);
+	return rp_excess(after, before) * (RP_SECOND / TRAFFIC_SAMPLE_NS);
 }
 
 struct rp_sniffer *rp_sniffer_start(const struct rp_device *device, bool even_if_busy,
@@ -203,7 +203,6 @@ struct rp_sniffer_record rp_sniffer_record(const struct rp_sniffer *sniffer)
 	if (!sniffer->was_full)
 		return record;
 	now = no_buffer(sniffer);
-	record.dropped +=
-		now.set ? now.value - rp_min(now.value, sniffer->no_buffer_before.value) : 1;
+	record.dropped += now.set ? rp_excess(now.value, sniffer->no_buffer_before.value) : 1;
 	return record;
 }

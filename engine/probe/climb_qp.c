@@ -126,7 +126,7 @@ static uint64_t sends_left(const struct rp_climb *climb, uint32_t first_psn)
 {
 	uint64_t sends = climb->diag->sends;
 
-	return sends ? sends - rp_min(sends, rp_psn_distance(first_psn, climb->qp.psn)) : RP_NEVER;
+	return sends ? rp_excess(sends, rp_psn_distance(first_psn, climb->qp.psn)) : RP_NEVER;
 }
 
 static void operate(struct rp_climb *climb, uint64_t messages)

@@ -4,6 +4,7 @@ live_sources += files(
   'climb_qp.c',
   'diag.c',
   'dialogue.c',
+  'fate.c',
   'ping.c',
   'prober.c',
   'runner.c',

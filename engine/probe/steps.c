@@ -2,6 +2,7 @@
 
 #include "base/stop.h"
 #include "probe/calls.h"
+#include "probe/fate.h"
 
 #define RTT_SAMPLES   3
 #define NAK_TRIES     5
@@ -112,6 +113,7 @@ static enum rp_passage try_request(const struct rp_trial *trial, const struct rp
 {
 	switch (rp_prober_try(trial->context, path, trial->verb, bytes)) {
 	case RP_FATE_ANSWERED:
+	case RP_FATE_ARRIVED:
 		return RP_PASSED;
 	case RP_FATE_ANSWER_LOST:
 		return trial->verb == RP_VERB_READ && bytes ? RP_VANISHED : RP_PASSED;
@@ -184,6 +186,9 @@ bool rp_step_stream(struct rp_prober *prober, enum rp_verb verb, uint32_t bytes,
 	if (fate == RP_FATE_ENDED)
 		return false;
 	rp_prober_settle(prober, SETTLE_NS + prober->patience_ns);
+	/* The last request may have arrived after all. */
+	if (prober->latest.kind == RP_ANSWER_ACK && prober->latest.psn == prober->qp->psn)
+		prober->qp->psn = rp_prober_expected(prober);
 
 	stream->frame_bytes = rp_trial_frame_bytes(&trial, bytes);
 	rp_endpoint_since(prober->ep, mark, stream);

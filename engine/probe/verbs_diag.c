@@ -175,7 +175,7 @@ static void climb_with_qp(struct rp_verbs_diag *diag)
 		return;
 	if (evidence->size.fitting_payload < rp_min(diag->qp.pmtu, work.message_bytes))
 		work.message_bytes = evidence->size.fitting_payload;
-	left = diag->sends - rp_min(diag->sends, prober.sends);
+	left = rp_excess(diag->sends, prober.sends);
 	evidence->out_of_sends = diag->sends && !left;
 	rp_verbs_prober_operate(&prober, &work, diag->timeout_code, diag->sends ? left : 1);
 	evidence->complete = report(diag, RP_STEP_OPERATION,

@@ -100,7 +100,7 @@ uint64_t rp_clients_idle_ns(struct rp_clients *clients, unsigned int index, uint
 	if (client->packets_then != client->arrivals.packets)
 		client->active_ns = now_ns;
 	client->packets_then = client->arrivals.packets;
-	return now_ns - rp_min(now_ns, client->active_ns);
+	return rp_excess(now_ns, client->active_ns);
 }
 
 void rp_clients_count_damage(struct rp_clients *clients, const uint8_t *frame,

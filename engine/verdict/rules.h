@@ -161,8 +161,7 @@ static inline uint64_t rp_lost_on_wire(const struct rp_evidence *ev)
 	uint64_t all = going + stream->rx_dropped + (ev->raw.serving ? 0 : rp_nic_discards(ev));
 
 	/* Our own ring cannot have lost what never reached the peer. */
-	return rp_max(stream->unanswered - rp_min(stream->unanswered, all),
-		      stream->forward - rp_min(stream->forward, going));
+	return rp_max(rp_excess(stream->unanswered, all), rp_excess(stream->forward, going));
 }
 
 static inline bool rp_report_has(const struct rp_report *report, enum rp_cause cause)

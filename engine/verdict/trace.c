@@ -72,7 +72,7 @@ uint64_t rp_flow_losses(const struct rp_flow *flow)
 	/* Where the capture has missed an RNR NAK, the sequence NAK behind it looks like loss. */
 	if (rp_flow_has(flow, RP_CAUSE_RNR))
 		others += rp_flow_answers(flow)->counts[RP_NAK_RNR];
-	return losses - rp_min(losses, others);
+	return rp_excess(losses, others);
 }
 
 struct rp_class_record *rp_flow_class(const struct rp_flow *flow)

@@ -91,6 +91,7 @@ struct rp_hosts {
 	uint8_t least_answered_hops; /* the lowest hop limit of a flow that is answered; 0: none is
 				      */
 	bool has_stuck_flow, has_unpaired_answers;
+	bool has_pinged, has_probed; /* with rdmapkt */
 	struct rp_icrc_record icrc;
 	struct rp_sightings icmp_errors;
 	struct rp_icmp_error icmp; /* the first */
@@ -147,11 +148,16 @@ struct rp_requests {
 	uint64_t after_damage;		 /* of all those, how many followed a bad ICRC */
 	struct rp_stall stall;
 	struct rp_message refused; /* if the capture tells which */
+
+	/* With probes the requester is diag, whose resends are experiments and prove no loss. */
+	struct rp_sightings probes;
+	uint64_t questions; /* frames since the first probe that ask for an answer */
 };
 
 struct rp_answers {
 	uint32_t counts[RP_ANSWER_COUNT]; /* but for ACKs */
 	uint64_t acks, read_responses;
+	uint64_t replies; /* ACKs, NAKs and whole responses */
 	uint64_t first_frame;
 	uint32_t first_psn;
 	struct rp_sightings
@@ -209,6 +215,7 @@ struct rp_trace {
 	struct rp_sightings kinds[RP_FRAME_KINDS], flaws[RP_FLAWS];
 	struct rp_sightings copies, truncated, hidden_cuts, low_sports, unknown_opcodes;
 	struct rp_sightings pauses, pings, tcp;
+	uint64_t ping_answers, echoes, echo_replies;
 	uint8_t unknown_opcode, paused_priorities;
 	uint16_t low_sport;
 	uint32_t foreign_link;
@@ -289,5 +296,5 @@ struct rp_class_record *rp_flow_class(const struct rp_flow *flow);
 /* Later minus earlier, or 0: the times of a capture can run backwards. */
 static inline uint64_t rp_since(uint64_t earlier_ns, uint64_t later_ns)
 {
-	return later_ns - rp_min(earlier_ns, later_ns);
+	return rp_excess(later_ns, earlier_ns);
 }

@@ -226,8 +226,10 @@ static bool is_refused_for_length(const struct rp_flow *flow)
 	       refused->frame && opcode->verb == RP_VERB_WRITE &&
 	       flow->requests.verbs_executed >> RP_VERB_WRITE & 1 &&
 	       refused->payload_bytes >= RP_PMTU_MIN && refused->psn == answers->fatal_psn &&
-	       (opcode->place == RP_FIRST ? !flow->requests.long_message_executed
-					  : refused->payload_bytes > flow->hosts->largest_answered);
+	       (opcode->place == RP_FIRST
+			? !flow->requests.long_message_executed
+			: refused->payload_bytes >
+				  rp_max(flow->hosts->largest_answered, RP_PMTU_MIN));
 }
 
 static uint64_t weigh_pmtu(const struct rp_flow *flow)

@@ -140,6 +140,46 @@ static const struct rp_flow *first(const struct rp_trace *trace,
 	return NULL;
 }
 
+static bool is_probed(const struct rp_flow *flow)
+{
+	return flow->requests.probes.count;
+}
+
+/* A peer may answer no pings or no echoes at all, which is no fault. */
+static uint64_t count_silences(const struct rp_trace *trace)
+{
+	uint64_t silences = 0;
+
+	RP_EACH_FLOW(flow, trace)
+		if (rp_flow_is_chosen(trace, flow))
+			silences +=
+				rp_excess(flow->requests.questions, rp_flow_answers(flow)->replies);
+	if (trace->ping_answers)
+		silences += rp_excess(trace->pings.count, trace->ping_answers);
+	if (trace->echo_replies)
+		silences += rp_excess(trace->echoes, trace->echo_replies);
+	return silences;
+}
+
+static void declare_probed(const struct rp_trace *trace, const struct rp_flow *flow,
+			   struct rp_report *report)
+{
+	struct rp_finding *finding = undetermined(
+		report,
+		"some of rdmapkt's probes get no answer, and only their sender can tell why");
+
+	rp_finding_cite(finding, "from %s, as in frame %" PRIu64, rp_flow_text(flow).s,
+			RP_FRAME(flow->requests.probes.first_frame));
+	rp_finding_cite(
+		finding,
+		"%" PRIu64
+		" answers are missing; the probes vary in size, class and source port on purpose",
+		count_silences(trace));
+	rp_finding_advise(
+		finding,
+		"Read the verdict of the run that sent them, or run 'rdmapkt diag' again.");
+}
+
 static bool is_any(const struct rp_flow *flow)
 {
 	return flow->frames || flow->handshake_frame;
@@ -221,6 +261,8 @@ void rp_declare_trace(const struct rp_trace *trace, struct rp_report *report)
 		declare_no_roce(trace, report);
 	} else if ((flow = first(trace, ends_unanswered))) {
 		declare_unanswered(flow, report);
+	} else if ((flow = first(trace, is_probed)) && count_silences(trace) >= RP_LOSS_THRESHOLD) {
+		declare_probed(trace, flow, report);
 	} else if ((flow = first(trace, ends_not_ready))) {
 		finding = undetermined(
 			report, "the capture ends before a receiver that was not ready recovers");

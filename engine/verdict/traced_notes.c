@@ -6,7 +6,7 @@ struct totals {
 	struct rp_sightings missed, unreliable_gaps, losses, early, unexplained, reordered, strays;
 	struct rp_sightings rnr, ce_marks, cnps, rejections, icmp, short_lived, link_local, rocev1,
 		one_way;
-	struct rp_sightings two_classes, outages, left_open;
+	struct rp_sightings two_classes, outages, left_open, probes;
 	uint64_t missing;
 };
 
@@ -140,6 +140,7 @@ static struct totals add_up(const struct rp_trace *trace)
 			 !flow->causes && flow->requests.unanswered_bytes &&
 				 rp_since(flow->last_ns, trace->last_ns) >= RP_SECOND,
 			 flow->last_frame);
+		rp_sightings_merge(&totals.probes, &flow->requests.probes);
 		rp_sightings_merge(&totals.ce_marks, &flow->ce_marks);
 		rp_sightings_merge(&totals.cnps, &flow->cnps);
 		if (!flow->causes && !flow->hosts->has_stuck_flow && !totals.icmp.count)
@@ -180,6 +181,8 @@ void rp_add_trace_notes(const struct rp_trace *trace, struct rp_report *report)
 	note(report, "cm-rejected", &totals.rejections, "REJ",
 	     "before a connection to that port succeeded");
 	note(report, "ping", &trace->pings, "CM request", "to port 0, as from 'rdmapkt ping'");
+	note(report, "probes", &totals.probes, "request",
+	     "that rdmapkt sent out of order on purpose, to probe a QP");
 	note(report, "icmp", &totals.icmp, "ICMP error",
 	     "about RoCE frames that are answered all the same");
 	if (!rp_report_has(report, RP_CAUSE_ECN)) {

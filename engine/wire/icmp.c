@@ -79,13 +79,18 @@ void rp_icmp_echo(const struct rp_path *path, uint32_t tag, uint32_t frame_bytes
 		frame_bytes - (uint32_t)rp_min(frame_bytes, rp_headers_bytes(pkt->headers));
 }
 
+bool rp_icmp_is_echo(const struct rp_packet *pkt)
+{
+	return rp_packet_has(pkt, RP_ICMP) &&
+	       pkt->icmp.type == (rp_packet_has(pkt, RP_IPV4) ? RP_ICMP_ECHO : RP_ICMPV6_ECHO);
+}
+
 bool rp_icmp_echo_answer(const struct rp_packet *pkt, struct rp_packet *reply)
 {
 	bool ipv4 = rp_packet_has(pkt, RP_IPV4);
 	struct rp_path back;
 
-	if (!rp_packet_has(pkt, RP_ICMP) ||
-	    pkt->icmp.type != (ipv4 ? RP_ICMP_ECHO : RP_ICMPV6_ECHO))
+	if (!rp_icmp_is_echo(pkt))
 		return false;
 	back = rp_path_back(pkt);
 	rp_icmp_echo(&back, pkt->icmp.rest, 0, reply);

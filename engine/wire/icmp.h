@@ -31,6 +31,8 @@ bool rp_icmp_error_read(const struct rp_path *path, uint16_t dport, const struct
 void rp_icmp_echo(const struct rp_path *path, uint32_t tag, uint32_t frame_bytes,
 		  struct rp_packet *pkt);
 
+bool rp_icmp_is_echo(const struct rp_packet *pkt);
+
 /* If @pkt is an echo request, makes its @reply and returns true. The payload stays where it is. */
 bool rp_icmp_echo_answer(const struct rp_packet *pkt, struct rp_packet *reply);
 

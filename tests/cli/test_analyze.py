@@ -152,6 +152,9 @@ def test_two_path_mtus():
     writes = [way.frame(p.WRITE, 1, 64), back.frame(p.ACK, 1),
               way.frame(p.WRITE_FIRST, 2, 1024, length=8192), back.frame(p.ACK, 2, 0, p.INVALID)]
     assert_found(p.spaced(writes), "mtu/pmtu-mismatch", confidence="likely")
+    fits_any = [way.frame(p.WRITE, 1, 0), back.frame(p.ACK, 1),
+                way.frame(p.WRITE, 2, 256), back.frame(p.ACK, 2, 0, p.INVALID)]
+    assert_found(p.spaced(fits_any), "qp/invalid-request")
     reads = [way.frame(p.READ, 8 * index, length=8192) for index in range(4)]
     assert_found(p.spaced(reads + [back.frame(p.RESPONSE_FIRST, 0, 4096)]), "mtu/pmtu-mismatch")
 

@@ -2,6 +2,7 @@
 import pytest
 
 from support import frames
+from support.captures import verdict_of
 from support.program import Running, assert_refused, assert_verdict, rdmapkt
 
 PEER = "192.0.2.2"
@@ -33,6 +34,20 @@ def test_the_server_tells_what_arrived(bridged):
     wanted = {"packets": 30, "bad_icrc": 0, "dscp": 8, "ecn": 0, "hop_limit": 9}
     assert {key: run.json["peer_received"][key] for key in wanted} == wanted
     assert (run.status, "remarked" in run.topics) == (0, True)
+
+
+@pytest.mark.parametrize("command, rule, verdict", [
+    ("diag", "counter", "ok"),
+    ("diag", "meta length > 1500 drop", "undetermined"),
+    ("bw -s 8192 -n 20 -u 16", "meta length > 1500 drop", "mtu/path-mtu")])
+def test_analyze_knows_our_probes(bridged, tmp_path, command, rule, verdict):
+    with server(bridged), bridged.switch.rules(f"oifname s1 {rule}"):
+        rdmapkt(command, "--pcap", tmp_path / "p", PEER, inside=bridged.near)
+    run = rdmapkt("analyze --json", tmp_path / "p")
+    assert (verdict_of(run), "probes" in run.topics) == (verdict, True)
+    assert "wire/loss" not in run.causes
+    assert "[probe]" in rdmapkt("decode", tmp_path / "p").out
+    assert "[probe]" not in rdmapkt("decode --errors", tmp_path / "p").out
 
 
 def test_what_the_server_cannot_give(veth):

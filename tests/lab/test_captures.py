@@ -135,4 +135,5 @@ def test_the_probes_of_diag_are_no_fault(lab, tmp_path):
     with lab.guest.server("write") as server:
         rdmapkt(f"diag --peer perftest:{server.port} --pcap", tmp_path / "probes", guest.IPV4,
                 inside=lab.near)
-    assert verdict_of(rdmapkt("analyze --json", tmp_path / "probes")) == "ok"
+    run = rdmapkt("analyze --json", tmp_path / "probes")
+    assert (verdict_of(run), sorted(run.topics)) == ("ok", ["ping", "probes"])

@@ -2,12 +2,14 @@
  * Usage: ladder FIRST_SEED COUNT
  *
  * Drives diag's real ladder and the real server over a simulated link, once for each seed. It
- * prints a line for each run that did not get the right verdict, and then the totals as JSON.
+ * prints a line for each run that did not get the right verdict, and then the totals as JSON. Those
+ * under "capture" are analyze's, on the frames of the same runs.
  */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "onlooker.h"
 #include "peer/cm_client.h"
 #include "port/eal.h"
 #include "probe/diag.h"
@@ -64,7 +66,7 @@ static int open_ports(struct rp_error *err)
 			return -EIO;
 	far = (struct rp_endpoint){ .port = &ports[1], .queue = ports[1].queues };
 	server.ep = &far;
-	link_attach(ports, &server);
+	link_attach(ports, &server, onlooker_take);
 	return 0;
 }
 
@@ -171,54 +173,93 @@ static enum outcome weigh(const struct scenario *s, const struct rp_report *repo
 	return outcome;
 }
 
-static void print_run(uint64_t seed, const struct scenario *s, enum outcome outcome,
-		      const struct rp_report *report)
+static void print_run(const char *judge, uint64_t seed, const struct scenario *s,
+		      enum outcome outcome, const struct rp_report *report)
 {
-	printf("%s: seed %" PRIu64 ", peer %d, %s, %" PRIu64 " us%s%s,%s:", outcome_names[outcome],
-	       seed, s->peer, rp_verb_name(s->verb), s->link.delay_ns / RP_US,
-	       s->link.router ? ", router" : "", s->link.filters_icmp ? ", no ICMP" : "",
-	       s->faults);
+	printf("%s, %s: seed %" PRIu64 ", peer %d, %s, %" PRIu64 " us%s%s%s%s%s,%s:", judge,
+	       outcome_names[outcome], seed, s->peer, rp_verb_name(s->verb),
+	       s->link.delay_ns / RP_US, s->link.router ? ", router" : "",
+	       s->link.filters_icmp ? ", no ICMP" : "", s->link.hiccup_ns ? ", hiccups" : "",
+	       s->link.duplicates > 0 ? ", copies" : "",
+	       s->link.overtaking > 0 ? ", overtaking" : "", s->faults);
 	for (unsigned int i = 0; i < report->finding_count; i++)
 		printf(" [%s]", report->findings[i].summary);
 	putchar('\n');
 }
 
-int main(int argc, char **argv)
+struct totals {
+	uint64_t by_diag[OUTCOMES], by_analyze[OUTCOMES];
+	uint64_t longest_ns[2]; /* with faults, and without */
+	uint64_t proven, healthy_qps, healthy_ok;
+	uint64_t found; /* a bit for each cause */
+};
+
+static void run(uint64_t seed, struct totals *totals)
 {
 	static struct rp_report report;
-	uint64_t counts[OUTCOMES] = { 0 }, longest_ns[2] = { 0 }, proven = 0, found = 0, first;
+	struct scenario s = scenario_for(entropy = seed);
+	uint64_t start = simulated_ns;
+	enum outcome outcome;
+
+	start_server(&s);
+	link_reset(&s.link, ~seed);
+	diagnose(&s, &report);
+	totals->longest_ns[!s.causes] = rp_max(totals->longest_ns[!s.causes], simulated_ns - start);
+	outcome = weigh(&s, &report);
+	totals->by_diag[outcome]++;
+	totals->proven += report.finding_count && report.verdict.confidence == RP_PROVEN;
+	totals->found |= outcome == RIGHT ? UINT64_C(1) << report.verdict.cause : 0;
+	if (outcome != RIGHT)
+		print_run("diag", seed, &s, outcome, &report);
+
+	onlooker_judge(&report);
+	outcome = weigh(&s, &report);
+	totals->by_analyze[outcome]++;
+	totals->healthy_qps += !s.causes && s.peer != PEER_QP1_ALONE;
+	totals->healthy_ok += !s.causes && outcome == RIGHT;
+	if (outcome >= WRONG_LIKELY)
+		print_run("analyze", seed, &s, outcome, &report);
+
+	link_reset(&(struct link_faults){ .loss = { 1, 1 } }, 0);
+	rp_endpoint_idle(&near);
+	for (unsigned int i = 0; i < RP_CLIENTS_MAX; i++)
+		rp_clients_remove(&clients, i);
+}
+
+static void print_outcomes(const uint64_t counts[OUTCOMES])
+{
+	for (int i = 0; i < OUTCOMES; i++)
+		printf(", \"%s\": %" PRIu64, outcome_names[i], counts[i]);
+}
+
+static void print_totals(const struct totals *totals)
+{
+	printf("{\"found\": \"");
+	for (enum rp_cause cause = RP_CAUSE_LINK_DOWN; cause <= RP_CAUSE_PAUSE; cause++)
+		if (totals->found >> cause & 1)
+			printf("%s ", rp_cause_name(cause));
+	printf("\"");
+	print_outcomes(totals->by_diag);
+	printf(", \"proven\": %" PRIu64 ", \"longest_s\": %.1f, \"longest_healthy_s\": %.1f",
+	       totals->proven, rp_ratio(totals->longest_ns[0], RP_SECOND),
+	       rp_ratio(totals->longest_ns[1], RP_SECOND));
+	printf(", \"capture\": {\"healthy_qps\": %" PRIu64 ", \"healthy_ok\": %" PRIu64,
+	       totals->healthy_qps, totals->healthy_ok);
+	print_outcomes(totals->by_analyze);
+	printf("}}\n");
+}
+
+int main(int argc, char **argv)
+{
 	struct rp_error err = { "usage: ladder FIRST_SEED COUNT" };
+	struct totals totals = { 0 };
+	uint64_t first;
 
 	if (argc != 3 || open_ports(&err))
 		return fprintf(stderr, "%s\n", err.text) != 0;
 	first = strtoull(argv[1], NULL, 0);
-	for (uint64_t seed = first; seed < first + strtoull(argv[2], NULL, 0); seed++) {
-		struct scenario s = scenario_for(entropy = seed);
-		uint64_t start = simulated_ns;
-		enum outcome outcome;
-
-		start_server(&s);
-		link_reset(&s.link, ~seed);
-		diagnose(&s, &report);
-		longest_ns[!s.causes] = rp_max(longest_ns[!s.causes], simulated_ns - start);
-		outcome = weigh(&s, &report);
-		counts[outcome]++;
-		proven += report.finding_count && report.verdict.confidence == RP_PROVEN;
-		found |= outcome == RIGHT ? UINT64_C(1) << report.verdict.cause : 0;
-		if (outcome != RIGHT)
-			print_run(seed, &s, outcome, &report);
-		link_reset(&(struct link_faults){ .loss = { 1, 1 } }, 0);
-		rp_endpoint_idle(&near);
-		for (unsigned int i = 0; i < RP_CLIENTS_MAX; i++)
-			rp_clients_remove(&clients, i);
-	}
-	printf("{\"found\": \"");
-	for (enum rp_cause cause = RP_CAUSE_LINK_DOWN; cause <= RP_CAUSE_PAUSE; cause++)
-		printf("%s", found >> cause & 1 ? rp_phrase("%s ", rp_cause_name(cause)).s : "");
-	printf("\"");
-	for (int i = 0; i < OUTCOMES; i++)
-		printf(", \"%s\": %" PRIu64, outcome_names[i], counts[i]);
-	printf(", \"proven\": %" PRIu64 ", \"longest_s\": %.1f, \"longest_healthy_s\": %.1f}\n",
-	       proven, rp_ratio(longest_ns[0], RP_SECOND), rp_ratio(longest_ns[1], RP_SECOND));
+	for (uint64_t seed = first; seed < first + strtoull(argv[2], NULL, 0); seed++)
+		run(seed, &totals);
+	print_totals(&totals);
 	return 0;
 }

@@ -10,6 +10,7 @@
 #define POLL_NS	      RP_US
 #define IDLE_STEP_NS  (250 * RP_US)
 #define QUOTE_BYTES   48
+#define HICCUP_CHANCE 0.02
 
 enum way {
 	THERE,
@@ -21,7 +22,9 @@ uint64_t simulated_ns = RP_SECOND;
 static struct {
 	struct link_faults faults;
 	uint64_t random;
+	uint64_t busy_until_ns;
 	struct rp_server *server;
+	void (*tap)(const uint8_t *frame, uint32_t bytes);
 	struct rte_mempool *pools[2];
 	struct flight {
 		struct rte_mbuf *frame;
@@ -39,11 +42,17 @@ static uint8_t *launch(enum way way, const uint8_t *frame, uint32_t bytes, uint6
 {
 	struct rte_mbuf *copy =
 		wire.count[way] < IN_FLIGHT_MAX ? rte_pktmbuf_alloc(wire.pools[way]) : NULL;
+	uint64_t due_ns = simulated_ns + wire.faults.delay_ns;
 
 	if (!copy)
 		abort();
+	if (way == THERE && wire.faults.hiccup_ns && chance(HICCUP_CHANCE))
+		wire.busy_until_ns =
+			rp_max(wire.busy_until_ns,
+			       due_ns + rp_random(&wire.random) % wire.faults.hiccup_ns);
 	wire.flights[way][wire.count[way]++] =
-		(struct flight){ copy, simulated_ns + wire.faults.delay_ns + extra_ns };
+		(struct flight){ copy,
+				 rp_max(due_ns, way == THERE ? wire.busy_until_ns : 0) + extra_ns };
 	return memcpy(rte_pktmbuf_append(copy, (uint16_t)bytes), frame, bytes);
 }
 
@@ -92,7 +101,7 @@ static void carry(enum way way, const uint8_t *frame, uint32_t bytes)
 	const struct link_faults *faults = &wire.faults;
 	struct rp_packet pkt,
 		pause = { .headers = RP_ETHERNET | RP_BIT(RP_CONTROL) | RP_BIT(RP_PAUSE),
-			  .pause.opcode = RP_CONTROL_PAUSE };
+			  .pause = { .opcode = RP_CONTROL_PAUSE, .quanta = UINT16_MAX } };
 	uint8_t *copy;
 	bool roce;
 
@@ -117,6 +126,12 @@ static void carry(enum way way, const uint8_t *frame, uint32_t bytes)
 		copy[pkt.ip_at + 1] |= rp_packet_has(&pkt, RP_IPV4) ? RP_ECN_CE : RP_ECN_CE << 4;
 }
 
+static void record(struct rte_mbuf *const *frames, uint16_t count)
+{
+	for (uint16_t i = 0; i < count; i++)
+		wire.tap(rte_pktmbuf_mtod(frames[i], uint8_t *), frames[i]->data_len);
+}
+
 /* A ring port receives what it has sent. That goes on the link, and what is due takes its place. */
 static uint16_t exchange(enum way out, struct rte_mbuf **frames, uint16_t sent, uint16_t room)
 {
@@ -127,6 +142,8 @@ static uint16_t exchange(enum way out, struct rte_mbuf **frames, uint16_t sent, 
 
 	for (uint16_t i = 0; i < sent; i++)
 		carry(out, rte_pktmbuf_mtod(frames[i], uint8_t *), frames[i]->data_len);
+	if (out == THERE)
+		record(frames, sent);
 	rte_pktmbuf_free_bulk(frames, sent);
 	for (unsigned int i = 0; i < wire.count[in]; i++) {
 		if (flights[i].due_ns <= simulated_ns && count < room)
@@ -135,6 +152,8 @@ static uint16_t exchange(enum way out, struct rte_mbuf **frames, uint16_t sent, 
 			flights[kept++] = flights[i];
 	}
 	wire.count[in] = kept;
+	if (in == BACK)
+		record(frames, count);
 	return count;
 }
 
@@ -163,11 +182,13 @@ static uint16_t on_poll(uint16_t port, uint16_t queue, struct rte_mbuf **frames,
 	return 0;
 }
 
-void link_attach(struct rp_port *near, struct rp_server *server)
+void link_attach(struct rp_port *near, struct rp_server *server,
+		 void (*tap)(const uint8_t *frame, uint32_t bytes))
 {
 	struct rp_queue *far = server->ep->queue;
 
 	wire.server = server;
+	wire.tap = tap;
 	wire.pools[THERE] = far->rx_pool;
 	wire.pools[BACK] = near->queues->rx_pool;
 	rte_eth_add_rx_callback(near->queues->port_id, 0, on_poll, near);
@@ -181,4 +202,5 @@ void link_reset(const struct link_faults *faults, uint64_t seed)
 			rte_pktmbuf_free(wire.flights[way][--wire.count[way]].frame);
 	wire.faults = *faults;
 	wire.random = seed;
+	wire.busy_until_ns = 0;
 }

@@ -6,6 +6,7 @@
 /* Those with two values have one for the way to the server, and one for the way back. */
 struct link_faults {
 	uint64_t delay_ns;
+	uint64_t hiccup_ns; /* the longest that a busy server keeps frames waiting, now and then */
 	double loss[2], damage[2];
 	uint32_t largest_frame[2]; /* 0: any */
 	double overtaking, duplicates, ce_marks;
@@ -17,7 +18,9 @@ struct link_faults {
 	enum rp_icmp_reason refusal; /* what every RoCE frame draws */
 };
 
-void link_attach(struct rp_port *near, struct rp_server *server);
+/* @tap gets what a capture at the near port would. */
+void link_attach(struct rp_port *near, struct rp_server *server,
+		 void (*tap)(const uint8_t *frame, uint32_t bytes));
 
 /* Empties the link, and gives it these faults. */
 void link_reset(const struct link_faults *faults, uint64_t seed);

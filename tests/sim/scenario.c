@@ -181,6 +181,7 @@ struct scenario scenario_for(uint64_t seed)
 		if (causes)
 			strlcat(s.faults, rp_phrase(" %s", faults[which].name).s, sizeof(s.faults));
 	}
+	s.link.hiccup_ns = below(4) ? 0 : 60 * RP_MS;
 	return s;
 }
 

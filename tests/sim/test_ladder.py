@@ -20,6 +20,9 @@ def test_no_proven_verdict_is_wrong_and_no_healthy_link_is_blamed(runs):
     assert totals["right"] >= 0.92 * runs
     assert totals["found"].split() == CAUSES.split()
     assert totals["longest_healthy_s"] < 10 and totals["longest_s"] < 30
+    capture = totals["capture"]
+    assert capture["wrong_likely"] == capture["wrong_proven"] == capture["healthy_blamed"] == 0
+    assert capture["healthy_ok"] >= 0.95 * capture["healthy_qps"] > 0
 
 
 def test_old_reads_that_are_answered_again_do_not_pass_for_the_right_psn():
