@@ -1,18 +1,12 @@
 /* The responder's half of a stream. */
 #include "capture/stream.h"
 
-static bool answers_probes(const struct rp_flow *responder)
-{
-	return responder->partner ? responder->partner->requests.probes.count
-				  : responder->hosts->back->has_probed;
-}
-
 /* A responder that lacks a receive then NAKs the packets behind that one as out of sequence. */
 static bool reports_loss(const struct rp_stream *responder, uint32_t psn)
 {
 	const struct rp_answers *answers = &responder->flow.answers;
 
-	return !answers_probes(&responder->flow) &&
+	return !rp_flow_answers_probes(&responder->flow) &&
 	       !(answers->first_rnr_frame && psn == answers->rnr_psn) &&
 	       !(responder->own_nak_frame && psn == responder->nak_psn);
 }

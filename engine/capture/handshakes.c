@@ -25,6 +25,18 @@ static void repeat(struct rp_handshake *handshake, const struct rp_frame *frame)
 	};
 }
 
+/* Amid its pings, diag asks whether 'serve' runs there, and can do without. */
+static void take_ping(struct rp_flow *caller, const struct rp_frame *frame, struct rp_trace *trace)
+{
+	struct rp_rejections *rejections = &caller->rejections;
+
+	rp_sightings_add(&trace->pings, frame->number);
+	if (caller->hosts->pings++ && caller->cm_port == RP_SERVE_PORT &&
+	    rejections->reason == RP_REJ_NO_LISTENER &&
+	    rejections->tally.first_frame > rejections->request_frame)
+		*rejections = (struct rp_rejections){ 0 };
+}
+
 static void take_request(struct rp_handshake *handshake, struct rp_stream *s,
 			 const struct rp_frame *frame, struct rp_trace *trace)
 {
@@ -42,9 +54,8 @@ static void take_request(struct rp_handshake *handshake, struct rp_stream *s,
 		.damaged = frame->icrc == RP_ICRC_BAD,
 	};
 	s->flow.requests.packets++;
-	s->flow.hosts->has_pinged |= handshake->is_ping;
 	if (handshake->is_ping)
-		rp_sightings_add(&trace->pings, frame->number);
+		take_ping(&s->flow, frame, trace);
 }
 
 static struct rp_stream *fresh_stream(struct rp_directory *directory, struct rp_hosts *hosts,
@@ -91,15 +102,6 @@ static void reject(struct rp_flow *caller, const struct rp_handshake *handshake,
 	caller->cm_port = handshake ? handshake->port : 0;
 }
 
-/* After its pings, diag asks whether 'serve' runs there, and can do without. */
-static bool is_expected_rejection(const struct rp_handshake *handshake,
-				  const struct rp_cm_message *rejection)
-{
-	return handshake->is_ping ||
-	       (handshake->port == RP_SERVE_PORT && rejection->reason == RP_REJ_NO_LISTENER &&
-		handshake->caller->flow.hosts->has_pinged);
-}
-
 static void take_answer(struct rp_handshake *handshake, struct rp_directory *directory,
 			const struct rp_frame *frame)
 {
@@ -111,9 +113,9 @@ static void take_answer(struct rp_handshake *handshake, struct rp_directory *dir
 	hosts->largest_answered = (uint32_t)rp_max(hosts->largest_answered, frame->frame_bytes);
 	if (handshake->damaged && !handshake->answered && !handshake->repeats)
 		rp_sightings_add(&hosts->icrc.forgiven, frame->number);
-	directory->trace->ping_answers += handshake->is_ping && !handshake->answered;
+	hosts->pings_answered += handshake->is_ping && !handshake->answered;
 	handshake->answered |= frame->cm.kind != RP_CM_MRA;
-	if (frame->cm.kind == RP_CM_REJ && !is_expected_rejection(handshake, &frame->cm))
+	if (frame->cm.kind == RP_CM_REJ && !handshake->is_ping)
 		reject(&caller->flow, handshake, frame);
 	if (frame->cm.kind != RP_CM_REP || handshake->connected)
 		return;

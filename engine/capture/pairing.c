@@ -3,6 +3,7 @@
 #define BLOCK_BITS 13 /* an answer is within one block of PSNs behind the latest request */
 #define BLOCK_MASK (RP_PSN_MASK >> BLOCK_BITS)
 #define SCAN_MAX   256
+#define PROBE_NS   RP_SECOND
 
 struct search {
 	const struct rp_stream *responder;
@@ -45,7 +46,7 @@ static bool has_sent(const struct rp_stream *s, const struct rp_frame *frame)
 	int64_t slack = rp_frame_answer(frame) == RP_NAK_SEQUENCE ? 1 << BLOCK_BITS : 0;
 	int64_t read = s->read_open ? s->read_bytes / RP_PMTU_MIN % (1 << BLOCK_BITS) : 0;
 
-	return at >= s->lowest - slack && at < s->high + read;
+	return s->begun && at >= s->lowest - slack && at < s->high + read;
 }
 
 /* False once the search cannot succeed. */
@@ -72,6 +73,18 @@ static struct rp_stream *find_by_port(const struct rp_pairing *pairing, struct s
 	return search.found;
 }
 
+/* The answer to a probe names a PSN that need not have been sent. */
+static struct rp_stream *find_prober(const struct rp_flow *responder, const struct rp_frame *frame)
+{
+	struct rp_flow *prober = responder->hosts->back->memory.prober;
+
+	return prober && !prober->partner && prober != responder &&
+			       responder->first_frame > prober->requests.probes.first_frame &&
+			       rp_since(prober->last_ns, frame->record.time_ns) < PROBE_NS
+		       ? rp_stream_of(prober)
+		       : NULL;
+}
+
 struct rp_stream *rp_pairing_find(const struct rp_pairing *pairing,
 				  const struct rp_stream *responder, const struct rp_frame *frame)
 {
@@ -88,7 +101,7 @@ struct rp_stream *rp_pairing_find(const struct rp_pairing *pairing,
 			if (!consider(&search, s, s->psn_block == block))
 				return NULL;
 	}
-	return search.found;
+	return search.found ? search.found : find_prober(&responder->flow, frame);
 }
 
 struct rp_stream *rp_pairing_find_by_port(const struct rp_pairing *pairing,

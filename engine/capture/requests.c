@@ -6,10 +6,11 @@
 
 #define AHEAD_MAX     (1 << 20)
 #define BEHIND_MAX    (1 << 17)
-#define RUN_MAX	      1024	    /* from a stray to the next packet of a new connection */
-#define TIMEOUT_NS    RP_MS	    /* NICs resend sooner than this on a mere suspicion */
-#define PROMPT_NS     (4 * RP_MS)   /* sooner than the timeouts that applications set */
-#define IDLE_NS	      (500 * RP_MS) /* between two connections with one QPN */
+#define RUN_MAX	      1024	       /* from a stray to the next packet of a new connection */
+#define TIMEOUT_NS    RP_MS	       /* NICs resend sooner than this on a mere suspicion */
+#define PROMPT_NS     (4 * RP_MS)      /* sooner than the timeouts that applications set */
+#define IDLE_NS	      (500 * RP_MS)    /* between two connections with one QPN */
+#define DIAG_IDLE_NS  (10 * RP_SECOND) /* longer than diag leaves its QP alone */
 #define OUTAGE_PASSES 3
 #define ALL_PMTUS     0x1f
 
@@ -21,14 +22,26 @@ bool rp_stream_is_near(const struct rp_stream *s, int64_t at)
 	       at <= s->high + read + AHEAD_MAX;
 }
 
+static bool has_probing_ended(const struct rp_stream *s, const struct rp_frame *frame)
+{
+	const struct rp_packet *pkt = &frame->pkt;
+	bool new_port = rp_packet_has(pkt, RP_UDP) && pkt->udp.sport != s->probe_sport;
+
+	return rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode]) &&
+	       rp_since(s->request_ns, frame->record.time_ns) >=
+		       (new_port ? IDLE_NS : DIAG_IDLE_NS);
+}
+
 bool rp_stream_is_over(const struct rp_stream *s, const struct rp_frame *frame)
 {
 	const struct rp_packet *pkt = &frame->pkt;
 	bool new_port = rp_packet_has(pkt, RP_UDP) && pkt->udp.sport != s->flow.sport;
 	int64_t at;
 
-	if (rp_stream_is_probed(s, frame))
-		return s->begun && !s->flow.requests.probes.count;
+	if (rp_stream_is_probed(s, frame) && !s->flow.requests.probes.count)
+		return s->begun;
+	if (s->flow.requests.probes.count && (!s->after_stray || rp_packet_is_probe(pkt)))
+		return has_probing_ended(s, frame);
 	if ((!s->after_stray && !new_port) || !s->begun ||
 	    !rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode]))
 		return false;
@@ -296,24 +309,27 @@ static void take_old(struct rp_stream *s, struct rp_frame *frame, int64_t at)
 		at + 1 < s->high && !(at >= s->read_at && s->latest.opcode == RP_READ_REQUEST);
 }
 
-/* True if @frame is one that diag has sent out of order, which moves the stream nowhere. */
+/* True if @frame is one that diag has sent out of order or again, which moves the stream nowhere.
+ */
 static bool take_probe(struct rp_stream *s, struct rp_frame *frame)
 {
 	const struct rp_packet *pkt = &frame->pkt;
 	struct rp_requests *requests = &s->flow.requests;
+	int64_t at = rp_stream_position(s, pkt->bth.psn);
 
+	s->request_ns = frame->record.time_ns;
+	s->probe_sport = rp_packet_has(pkt, RP_UDP) ? pkt->udp.sport : 0;
 	requests->questions += pkt->bth.ackreq || pkt->bth.opcode == RP_READ_REQUEST;
 	if (rp_packet_is_probe(pkt)) {
 		frame->marks |= RP_BIT(RP_MARK_PROBE);
 		rp_sightings_add(&requests->probes, frame->number);
-		s->flow.hosts->has_probed = true;
-		s->timed.value = 0;
-		return true;
-	}
-	if (!s->begun || rp_stream_position(s, pkt->bth.psn) >= s->high)
+		s->flow.hosts->memory.prober = &s->flow;
+	} else if (rp_stream_is_near(s, at) && at < s->high) {
+		frame->marks |= RP_BIT(RP_MARK_RESEND);
+		rp_sightings_add(&requests->resends, frame->number);
+	} else {
 		return false;
-	frame->marks |= RP_BIT(RP_MARK_RESEND);
-	rp_sightings_add(&requests->resends, frame->number);
+	}
 	s->timed.value = 0;
 	return true;
 }

@@ -50,13 +50,23 @@ static void take_pause(struct rp_trace *trace, const struct rp_frame *frame)
 		rp_sightings_add(&trace->pauses, frame->number);
 }
 
+static void take_echo(struct rp_directory *directory, const struct rp_packet *pkt)
+{
+	struct rp_hosts *hosts = rp_directory_hosts(directory, &pkt->ip.src, &pkt->ip.dst, false);
+	uint32_t tag;
+
+	if (!hosts)
+		return;
+	hosts->echoes += rp_icmp_is_echo(pkt);
+	hosts->back->echoes_answered += rp_icmp_echo_reply_read(pkt, &tag);
+}
+
 static void take_other(struct rp_tracker *tracker, const struct rp_frame *frame)
 {
 	struct rp_trace *trace = &tracker->trace;
 	struct rp_icmp_error error;
 	struct rp_packet quoted;
 	struct rp_hosts *hosts;
-	uint32_t tag;
 
 	if (frame->kind == RP_FRAME_MALFORMED)
 		rp_sightings_add(&trace->flaws[frame->flaw], frame->number);
@@ -66,10 +76,8 @@ static void take_other(struct rp_tracker *tracker, const struct rp_frame *frame)
 		rp_sightings_add(&trace->tcp, frame->number);
 	else if (rp_packet_has(&frame->pkt, RP_CONTROL))
 		take_pause(trace, frame);
-	else if (rp_icmp_is_echo(&frame->pkt))
-		trace->echoes++;
-	else if (rp_icmp_echo_reply_read(&frame->pkt, &tag))
-		trace->echo_replies++;
+	else if (rp_packet_has(&frame->pkt, RP_ICMP))
+		take_echo(&tracker->directory, &frame->pkt);
 	if (!rp_frame_icmp_error(frame, &error, &quoted))
 		return;
 	hosts = rp_directory_hosts(&tracker->directory, &quoted.ip.src, &quoted.ip.dst, true);

@@ -34,8 +34,8 @@ static bool is_provoked(const struct rp_stream *s, const struct rp_frame *frame,
 	bool is_request = rp_opcode_is_request(&rp_opcodes[frame->pkt.bth.opcode]);
 
 	/* diag repeats itself as soon as it is answered. */
-	if (is_request ? rp_stream_is_probed(s, frame) : s->flow.hosts->back->has_probed)
-		return !is_request || s->flow.hosts->back->answer_frame > twin->frame;
+	if (is_request && rp_stream_is_probed(s, frame))
+		return s->flow.hosts->back->answer_frame > twin->frame;
 	if (is_request)
 		return other ? other->own_nak_frame > twin->frame &&
 				       !rp_psn_after(other->nak_psn, frame->pkt.bth.psn)
@@ -43,7 +43,8 @@ static bool is_provoked(const struct rp_stream *s, const struct rp_frame *frame,
 				       s->flow.hosts->back->nak_frame > twin->frame;
 	if (frame->pkt.bth.opcode == RP_CNP)
 		return true;
-	return other ? other->resend_frame && !is_mirrored(other->flow.hosts)
+	return other ? (other->resend_frame || rp_flow_answers_probes(&s->flow)) &&
+			       !is_mirrored(other->flow.hosts)
 		     : rp_frame_answer(frame) == RP_NAK_RNR;
 }
 

@@ -40,15 +40,19 @@ static bool await_data(struct rp_prober *prober, uint32_t psn, uint64_t deadline
 }
 
 /*
- * Uses up the PSNs of a READ and of its control, whichever of them the peer has seen. One waits for
- * the other, since a QP that has reported a gap drops in silence what comes too early.
+ * Uses up the PSNs of a READ and of its control, whichever of them the peer has seen. The second
+ * alone decides, since a QP may have forgotten the first.
  */
 static bool fill_gap(struct rp_prober *prober)
 {
 	uint32_t psn = prober->qp->psn, next = rp_psn_add(psn, 1);
+	bool in_order = prober->confirmed || await_data(prober, psn, send_empty_read(prober, psn));
 
-	return (prober->confirmed || await_data(prober, psn, send_empty_read(prober, psn))) &&
-	       await_data(prober, next, send_empty_read(prober, next));
+	if (await_data(prober, next, send_empty_read(prober, next)))
+		return true;
+	/* A QP that has reported a gap drops in silence what comes too early. That is no loss. */
+	prober->sent -= !in_order;
+	return false;
 }
 
 /* The peer has cut its response at another path MTU, and so used up more PSNs than we think. */

@@ -82,16 +82,17 @@ struct rp_hosts {
 		uint16_t ip_id;
 		bool ids_vary;
 		uint32_t damaged_qpn, damaged_psn;
-	} memory; /* the tracker's own */
+		struct rp_flow *prober; /* which has sent the latest probe */
+	} memory;			/* the tracker's own */
 	uint64_t frames, copies;
 	uint64_t request_packets, losses; /* of RC */
 	uint64_t answer_frame;		  /* src's latest answer, of RC or the CM */
 	uint64_t nak_frame, established_frame;
+	uint64_t pings, pings_answered, echoes, echoes_answered;
 	uint32_t largest_answered;   /* of src's requests, in frame bytes */
 	uint8_t least_answered_hops; /* the lowest hop limit of a flow that is answered; 0: none is
 				      */
 	bool has_stuck_flow, has_unpaired_answers;
-	bool has_pinged, has_probed; /* with rdmapkt */
 	struct rp_icrc_record icrc;
 	struct rp_sightings icmp_errors;
 	struct rp_icmp_error icmp; /* the first */
@@ -215,7 +216,6 @@ struct rp_trace {
 	struct rp_sightings kinds[RP_FRAME_KINDS], flaws[RP_FLAWS];
 	struct rp_sightings copies, truncated, hidden_cuts, low_sports, unknown_opcodes;
 	struct rp_sightings pauses, pings, tcp;
-	uint64_t ping_answers, echoes, echo_replies;
 	uint8_t unknown_opcode, paused_priorities;
 	uint16_t low_sport;
 	uint32_t foreign_link;
@@ -270,6 +270,11 @@ static inline bool rp_flow_has(const struct rp_flow *flow, enum rp_cause cause)
 static inline bool rp_flow_ignores_answers(const struct rp_flow *flow)
 {
 	return flow->requests.stall.ignored_answers >= 2;
+}
+
+static inline bool rp_flow_answers_probes(const struct rp_flow *flow)
+{
+	return flow->partner && flow->partner->requests.probes.count;
 }
 
 /* The answers to its requests; all zeros if there are none. */

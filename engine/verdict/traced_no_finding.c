@@ -123,6 +123,41 @@ static bool resends_unseen(const struct rp_flow *flow)
 	return flow->requests.unexplained.count >= RP_LOSS_THRESHOLD;
 }
 
+/* A peer may answer no pings or no echoes at all, which is no fault. */
+static uint64_t count_silences(const struct rp_flow *flow)
+{
+	const struct rp_hosts *hosts = flow->hosts;
+
+	return rp_excess(flow->requests.questions, rp_flow_answers(flow)->replies) +
+	       (hosts->pings_answered ? rp_excess(hosts->pings, hosts->pings_answered) : 0) +
+	       (hosts->echoes_answered ? rp_excess(hosts->echoes, hosts->echoes_answered) : 0);
+}
+
+static bool is_probed_in_vain(const struct rp_flow *flow)
+{
+	return flow->requests.probes.count &&
+	       (!flow->requests.executed || count_silences(flow) >= RP_LOSS_THRESHOLD);
+}
+
+static void declare_probed(const struct rp_flow *flow, struct rp_report *report)
+{
+	struct rp_finding *finding = undetermined(
+		report, "not all of rdmapkt's probes succeed, and only their sender can tell why");
+
+	rp_finding_cite(finding, "from %s, as in frame %" PRIu64, rp_flow_text(flow).s,
+			RP_FRAME(flow->requests.probes.first_frame));
+	if (count_silences(flow))
+		rp_finding_cite(finding,
+				"the capture lacks %s; the probes vary in size, class and source "
+				"port on purpose",
+				rp_phrase_count(count_silences(flow), "answer").s);
+	if (!flow->requests.executed)
+		rp_finding_cite(finding, "it shows no request that the QP has executed");
+	rp_finding_advise(
+		finding,
+		"Read the verdict of the run that sent them, or run 'rdmapkt diag' again.");
+}
+
 /* Requests that could not be paired still count if there are answers that could not either. */
 static bool is_answered(const struct rp_flow *flow)
 {
@@ -138,46 +173,6 @@ static const struct rp_flow *first(const struct rp_trace *trace,
 		if (rp_flow_is_chosen(trace, flow) && holds(flow))
 			return flow;
 	return NULL;
-}
-
-static bool is_probed(const struct rp_flow *flow)
-{
-	return flow->requests.probes.count;
-}
-
-/* A peer may answer no pings or no echoes at all, which is no fault. */
-static uint64_t count_silences(const struct rp_trace *trace)
-{
-	uint64_t silences = 0;
-
-	RP_EACH_FLOW(flow, trace)
-		if (rp_flow_is_chosen(trace, flow))
-			silences +=
-				rp_excess(flow->requests.questions, rp_flow_answers(flow)->replies);
-	if (trace->ping_answers)
-		silences += rp_excess(trace->pings.count, trace->ping_answers);
-	if (trace->echo_replies)
-		silences += rp_excess(trace->echoes, trace->echo_replies);
-	return silences;
-}
-
-static void declare_probed(const struct rp_trace *trace, const struct rp_flow *flow,
-			   struct rp_report *report)
-{
-	struct rp_finding *finding = undetermined(
-		report,
-		"some of rdmapkt's probes get no answer, and only their sender can tell why");
-
-	rp_finding_cite(finding, "from %s, as in frame %" PRIu64, rp_flow_text(flow).s,
-			RP_FRAME(flow->requests.probes.first_frame));
-	rp_finding_cite(
-		finding,
-		"%" PRIu64
-		" answers are missing; the probes vary in size, class and source port on purpose",
-		count_silences(trace));
-	rp_finding_advise(
-		finding,
-		"Read the verdict of the run that sent them, or run 'rdmapkt diag' again.");
 }
 
 static bool is_any(const struct rp_flow *flow)
@@ -261,8 +256,8 @@ void rp_declare_trace(const struct rp_trace *trace, struct rp_report *report)
 		declare_no_roce(trace, report);
 	} else if ((flow = first(trace, ends_unanswered))) {
 		declare_unanswered(flow, report);
-	} else if ((flow = first(trace, is_probed)) && count_silences(trace) >= RP_LOSS_THRESHOLD) {
-		declare_probed(trace, flow, report);
+	} else if ((flow = first(trace, is_probed_in_vain))) {
+		declare_probed(flow, report);
 	} else if ((flow = first(trace, ends_not_ready))) {
 		finding = undetermined(
 			report, "the capture ends before a receiver that was not ready recovers");

@@ -39,7 +39,7 @@ def test_the_server_tells_what_arrived(bridged):
 @pytest.mark.parametrize("command, rule, verdict", [
     ("diag", "counter", "ok"),
     ("diag", "meta length > 1500 drop", "undetermined"),
-    ("bw -s 8192 -n 20 -u 16", "meta length > 1500 drop", "mtu/path-mtu")])
+    ("bw -s 8192 -n 20 -u 13", "meta length > 1500 drop", "mtu/path-mtu")])
 def test_analyze_knows_our_probes(bridged, tmp_path, command, rule, verdict):
     with server(bridged), bridged.switch.rules(f"oifname s1 {rule}"):
         rdmapkt(command, "--pcap", tmp_path / "p", PEER, inside=bridged.near)

@@ -9,8 +9,8 @@ FROM_GUEST = "iifname tap0 udp dport 4791"
 ONE_IN_20 = "numgen inc mod 20 == 7"
 
 
-def diag(lab, options="", op="write", address=IPV4):
-    with lab.guest.server(op, "-n 100", address) as server:
+def diag(lab, options="", op="write", address=IPV4, reads=""):
+    with lab.guest.server(op, f"-n 100 {reads}", address) as server:
         run = rdmapkt(f"diag --json -d v0 --peer perftest:{server.port} --peer-host {IPV4}",
                       address, f"--op {op} -n 100", options, inside=lab.near)
         if run.status == 0:
@@ -30,6 +30,12 @@ def test_five_percent_loss(lab, ways, direction, op):
     with lab.switch.rules(*(f"{way} {ONE_IN_20} drop" for way in ways)):
         run = diag(lab, op=op)
     assert_verdict(run, "wire/loss", direction=direction, confidence="proven")
+
+
+def test_a_qp_that_remembers_one_read_is_not_silent(lab):
+    """The responses to a READ and to its control are lost, and only the control can be repeated."""
+    with lab.switch.rules(f"{FROM_GUEST} numgen inc mod 400 {{ 200, 201 }} drop"):
+        assert_verdict(diag(lab, op="read", reads="-o 1"), "wire/loss")
 
 
 def test_a_switch_port_at_1500(lab):

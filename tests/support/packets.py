@@ -61,12 +61,13 @@ class Way:
     def back(self, dqpn=0x11, **changes):
         return dataclasses.replace(self, src=self.dst, dst=self.src, dqpn=dqpn, **changes)
 
-    def frame(self, opcode, psn, size=0, syndrome=0x1f, length=None, ecn=2, payload=None):
+    def frame(self, opcode, psn, size=0, syndrome=0x1f, length=None, ecn=2, payload=None,
+              addr=0x7f0000001000):
         payload = bytes(size) if payload is None else payload
         operation = opcode & 0x1f if opcode < 0x40 else None
         extended = b""
         if operation in (WRITE_FIRST, WRITE, READ):
-            extended = struct.pack("!QII", 0x7f0000001000, 0x1234, length or len(payload))
+            extended = struct.pack("!QII", addr, 0x1234, length or len(payload))
         elif operation in (RESPONSE_FIRST, RESPONSE_LAST, RESPONSE, ACK):
             extended = struct.pack("!I", syndrome << 24)
         elif opcode in (UD_SEND, CNP):
