@@ -22,6 +22,7 @@ RECORDS = p.spaced(FRAMES) + Traffic(size=8, messages=6, forward=every(3)).run()
 KEY = (b"0000:0010:000011:abcdef:00000236:00007f3db832f000:" + b"00:" * 10
        + b"ff:ff:c0:00:02:02:00000000:\0")
 EXCHANGE = [b"6.06".ljust(16, b"\0"), bytes(4), bytes(4), b"5\0", *[KEY] * 4, *[bytes(8)] * 5, KEY]
+ECHO = 0xf8  # in place of an opcode, for tracker.c
 SEEDS = {
     "frame": [b"\0" + frame for frame in FRAMES + TUNNELS],
     "capture": [p.pcap(RECORDS), p.pcapng(RECORDS, ">"), gzip.compress(p.pcapng(RECORDS))],
@@ -33,7 +34,9 @@ SEEDS = {
     "flow": [(ROOT / "flows" / f"{name}.yaml").read_bytes()
              for name in ("atomics", "cm-connect", "wrong-gid", "ce-cnp", "psn-wrap")],
     "tracker": [bytes([0, p.WRITE, 8, 3, 0, 0x12] * 5 + [1, p.ACK, 8, 0, p.SEQUENCE, 0]),
-                bytes([0, p.READ, 8, 5, 0, 0x12, 1, p.RESPONSE_LAST, 9, 1, 0, 0] * 5)],
+                bytes([0, p.READ, 8, 5, 0, 0x12, 1, p.RESPONSE_LAST, 9, 1, 0, 0] * 5),
+                bytes([0, p.WRITE, 7, 0, 0, 0x42, 1, p.ACK, 8, 0, 0, 0,
+                       0, ECHO, 1, 0, 0, 0, 0, ECHO, 1, 1, 0, 0] * 3)],
 }
 RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600, "cm": 10000,
         "exchange": 3000, "snapshot": 1200}
