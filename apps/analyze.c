@@ -95,8 +95,8 @@ static bool take(struct source *source, struct rp_frame *frame)
 {
 	if (frame->flow && !frame->flow->chosen)
 		frame->flow->chosen = rp_filter_has_traffic(&source->opt->capture.filter, frame);
-	if (source->opt->output.plot)
-		analyze_plot_take(frame);
+	if (source->context)
+		psn_plot_take(source->context, frame);
 	return true;
 }
 
@@ -113,7 +113,7 @@ static enum status report(struct source *source, FILE *plot)
 	else
 		analyze_print_text(source, &listing);
 	if (plot)
-		analyze_plot_draw(plot, source, &listing);
+		psn_plot_draw(source->context, plot, source, &listing);
 	rp_list_free(&listing.flows.any);
 	if (plot && plot_file_close(plot, source->opt->output.plot, &source->err))
 		return refuse_with(&source->err);
@@ -124,6 +124,11 @@ static enum status report(struct source *source, FILE *plot)
 
 static FILE *create_plot(struct source *source, const char *path)
 {
+	source->context = psn_plot_create();
+	if (!source->context) {
+		rp_error_set(&source->err, "out of memory; free some, or leave out --plot");
+		return NULL;
+	}
 	return source_spares(source, "--plot", path) ? plot_file_create(path, &source->err) : NULL;
 }
 
@@ -141,6 +146,7 @@ static enum status run(const struct options *opt)
 		source_read(&source);
 		status = report(&source, plot);
 	}
+	free(source.context);
 	return source_close(&source, status);
 }
 

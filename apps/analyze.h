@@ -29,6 +29,8 @@ double flow_goodput_gbps(const struct rp_flow *flow);
 void analyze_print_text(const struct source *source, const struct listing *listing);
 void analyze_print_json(const struct source *source, const struct listing *listing);
 
-/* Keeps a sample of the frames, in fixed memory, and draws one connection from it. */
-void analyze_plot_take(const struct rp_frame *frame);
-void analyze_plot_draw(FILE *out, const struct source *source, const struct listing *listing);
+/* A sample of the frames, in fixed memory, to draw one connection from. Free it with free(). */
+struct psn_plot *psn_plot_create(void);
+void psn_plot_take(struct psn_plot *plot, const struct rp_frame *frame);
+void psn_plot_draw(const struct psn_plot *plot, FILE *out, const struct source *source,
+		   const struct listing *listing);

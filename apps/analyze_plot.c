@@ -1,5 +1,6 @@
 /* PSN over time. Which connection is worth drawing is known only at the end, so all are sampled. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "analyze.h"
 #include "chart.h"
@@ -16,7 +17,7 @@ enum event {
 };
 
 /* When it is full, it keeps every second frame from then on, and of those that it has. */
-static struct sample {
+struct sample {
 	struct entry {
 		const struct rp_flow *flow;
 		uint64_t time_ns;
@@ -25,7 +26,17 @@ static struct sample {
 	} entries[KEPT];
 	size_t count;
 	uint32_t halvings;
-} samples[EVENTS];
+};
+
+struct psn_plot {
+	struct sample samples[EVENTS];
+};
+
+/* It takes 16 MiB. If it were static, the commands that lock their memory would pay for it. */
+struct psn_plot *psn_plot_create(void)
+{
+	return calloc(1, sizeof(struct psn_plot));
+}
 
 static bool survives(const struct sample *sample, uint32_t lot)
 {
@@ -48,8 +59,10 @@ static void add(struct sample *sample, const struct rp_frame *frame, const struc
 			(struct entry){ flow, frame->record.time_ns, frame->position, lot };
 }
 
-void analyze_plot_take(const struct rp_frame *frame)
+void psn_plot_take(struct psn_plot *plot, const struct rp_frame *frame)
 {
+	struct sample *samples = plot->samples;
+
 	if (!frame->requester)
 		return;
 	if (frame->pkt.bth.opcode == RP_CNP)
@@ -96,7 +109,8 @@ static const struct rp_flow *choose(const struct listing *listing)
 	return NULL;
 }
 
-void analyze_plot_draw(FILE *out, const struct source *source, const struct listing *listing)
+void psn_plot_draw(const struct psn_plot *plot, FILE *out, const struct source *source,
+		   const struct listing *listing)
 {
 	static struct point points[EVENTS][DRAWN];
 	static struct chart chart = {
@@ -120,8 +134,9 @@ void analyze_plot_draw(FILE *out, const struct source *source, const struct list
 	if (flow) {
 		chart.x.label = seconds ? "seconds" : chart.x.label;
 		for (int event = 0; event < EVENTS; event++)
-			sampled |= fill_curve(&chart.curves[event], points[event], &samples[event],
-					      flow, seconds ? RP_SECOND : RP_MS);
+			sampled |= fill_curve(&chart.curves[event], points[event],
+					      &plot->samples[event], flow,
+					      seconds ? RP_SECOND : RP_MS);
 		heading = rp_phrase("%s to %s, QP 0x%06x", rp_gid_text(&flow->hosts->src).s,
 				    rp_gid_text(&flow->hosts->dst).s, flow->qpn);
 		figures = rp_phrase(

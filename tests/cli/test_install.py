@@ -34,6 +34,13 @@ def test_a_page_has_every_word_of_the_options_and_examples(share, command):
         "Examples"}
 
 
+def test_no_command_has_a_huge_static_buffer():
+    """lat, bw and serve lock the whole program into memory, with what other commands keep there."""
+    symbols = [line.split() for line in process.check("nm -S --size-sort", PROGRAM).splitlines()]
+    assert len(symbols) > 100
+    assert [name for _, size, _, name in symbols if int(size, 16) > 4 << 20] == []
+
+
 def test_the_whole_manual_is_installed(share):
     assert {path.name for path in (share / "doc/rdmapkt/docs").iterdir()} == {
         path.name for path in (ROOT / "docs").iterdir() if path.suffix in (".md", ".svg")}
