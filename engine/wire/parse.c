@@ -197,32 +197,27 @@ static RP_ALWAYS_INLINE bool take_ethernet(struct cursor *cur, struct rp_packet 
 	return take(cur, RP_ETHERTYPE, pkt);
 }
 
-static RP_ALWAYS_INLINE enum rp_parse_result
-parse_rest(const struct cursor *cur, enum rp_parse_result result, struct rp_packet *pkt)
+/* Out of line for the reason that parse_roce() is: it comes after a VLAN tag or after none. */
+__attribute__((noinline)) enum rp_parse_result rp_network_parse(const uint8_t *frame, size_t at,
+								size_t bytes, struct rp_packet *pkt)
 {
+	struct cursor cur = { .frame = frame, .at = at, .end = bytes };
+	enum rp_parse_result result = parse_network(&cur, pkt);
+
 	if (!result && (rp_packet_has(pkt, RP_GRH) ||
 			(rp_packet_has(pkt, RP_UDP) && pkt->udp.dport == RP_ROCE_UDP_PORT)))
-		return parse_roce(cur->frame, cur->at, cur->end, cur->truncated, pkt);
-	return finish(cur, result, pkt);
+		return parse_roce(frame, cur.at, cur.end, cur.truncated, pkt);
+	return finish(&cur, result, pkt);
 }
 
 enum rp_parse_result rp_frame_parse(const uint8_t *frame, size_t bytes, struct rp_packet *pkt)
 {
 	struct cursor cur = { .frame = frame, .end = bytes };
-	enum rp_parse_result result = RP_PARSE_SHORT_HEADER;
 
 	pkt->headers = 0;
-	if (take_ethernet(&cur, pkt))
-		result = parse_network(&cur, pkt);
-	return parse_rest(&cur, result, pkt);
-}
-
-enum rp_parse_result rp_network_parse(const uint8_t *frame, size_t at, size_t bytes,
-				      struct rp_packet *pkt)
-{
-	struct cursor cur = { .frame = frame, .at = at, .end = bytes };
-
-	return parse_rest(&cur, parse_network(&cur, pkt), pkt);
+	if (!take_ethernet(&cur, pkt))
+		return finish(&cur, RP_PARSE_SHORT_HEADER, pkt);
+	return rp_network_parse(frame, cur.at, bytes, pkt);
 }
 
 bool rp_icmp_parse_quote(const struct rp_packet *icmp, struct rp_packet *quoted)
