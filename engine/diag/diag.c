@@ -51,6 +51,9 @@ static enum rp_qp_state get_qp(struct rp_diag_state *state, bool is_last_try)
 {
 	enum rp_qp_state qp = RP_QP_WORKS;
 
+	/* Through verbs a QP keeps its first class, so the experiment has to choose that. */
+	if (state->diag->verbs && state->evidence->qp1.by_detour && !is_last_try)
+		return RP_QP_SILENT;
 	if (!is_connected(state))
 		qp = connect_to_peer(state, is_last_try);
 	if (qp != RP_QP_WORKS || rp_stop_requested())

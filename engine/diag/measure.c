@@ -37,6 +37,8 @@ static void use_working_path(struct rp_diag_state *state)
 	while (*port + 1 < RP_PORTS_MAX && scope->is_bad[RP_THERE][*port])
 		(*port)++;
 	*state->path = rp_scope_path(scope, &conditions);
+	if (state->diag->verbs)
+		state->diag->qp.path = *state->path;
 }
 
 static bool answers_again(struct rp_diag_state *state, enum rp_probe_kind kind)

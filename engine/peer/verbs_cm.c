@@ -37,19 +37,29 @@ bool rp_verbs_cm_available(void)
 	return channel;
 }
 
+struct rdma_cm_event *rp_verbs_cm_next_event(struct rp_verbs_cm *cm, int wait_ms)
+{
+	struct pollfd watch = { .fd = cm->channel->fd, .events = POLLIN };
+	struct rdma_cm_event *event;
+
+	if (poll(&watch, 1, wait_ms) <= 0 || rdma_get_cm_event(cm->channel, &event))
+		return NULL;
+	if (event->id == cm->id && event->event == RDMA_CM_EVENT_DISCONNECTED)
+		cm->is_disconnected = true;
+	return event;
+}
+
 /* The next event of @id. Silence comes back as the kernel's own giving up would. */
 static struct answer await(struct rp_verbs_cm *cm, struct rdma_cm_id *id, uint64_t ns)
 {
 	struct answer answer = { .event = RDMA_CM_EVENT_UNREACHABLE };
-	struct pollfd watch = { .fd = cm->channel->fd, .events = POLLIN };
 	uint64_t deadline = rp_now() + ns;
 	struct rdma_cm_event *event;
 
 	for (bool ours = false, overdue = false; !ours && !overdue;) {
 		overdue = rp_now() >= deadline || (rp_stop_requested() && !cm->connected);
-		if (poll(&watch, 1, overdue ? 0 : 1) <= 0)
-			continue;
-		if (rdma_get_cm_event(cm->channel, &event))
+		event = rp_verbs_cm_next_event(cm, overdue ? 0 : 1);
+		if (!event)
 			continue;
 		ours = event->id == id;
 		if (ours) {
@@ -157,18 +167,20 @@ int rp_verbs_cm_open(struct rp_verbs_cm *cm, const struct rp_end *end, uint32_t 
 
 static void disconnect(struct rp_verbs_cm *cm, uint64_t patience_ns)
 {
-	if (cm->connected && !rdma_disconnect(cm->id))
+	if (cm->connected && !rdma_disconnect(cm->id) && !cm->is_disconnected)
 		await(cm, cm->id, patience_ns);
 	if (cm->id)
 		rdma_destroy_id(cm->id);
 	cm->id = NULL;
 	cm->connected = false;
+	cm->is_disconnected = false;
 }
 
 int rp_verbs_cm_renew(struct rp_verbs_cm *cm)
 {
-	cm->peer_hung_up = await(cm, cm->id, 0).event == RDMA_CM_EVENT_DISCONNECTED;
-	disconnect(cm, cm->peer_hung_up ? 0 : RENEW_NS);
+	await(cm, cm->id, 0);
+	cm->peer_hung_up = cm->is_disconnected;
+	disconnect(cm, RENEW_NS);
 	return rp_verbs_qp_renew(&cm->own);
 }
 

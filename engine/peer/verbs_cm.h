@@ -19,9 +19,10 @@ struct rp_verbs_cm {
 		spare; /* a REQ that named a connected QP would have the peer drop that */
 	unsigned int netdev_index;
 	bool connected;
-	bool peer_hung_up; /* on the connection before the latest rp_verbs_cm_renew() */
-	uint16_t own_port; /* of the first connection; the peer's path back depends on it */
-	const char *error; /* why the latest address was not resolved, unless for its silence */
+	bool is_disconnected; /* the event for that has come */
+	bool peer_hung_up;    /* on the connection before the latest rp_verbs_cm_renew() */
+	uint16_t own_port;    /* of the first connection; the peer's path back depends on it */
+	const char *error;    /* why the latest address was not resolved, unless for its silence */
 };
 
 /* NULL, with errno set, if this host offers no rdma_cm to us. */
@@ -36,6 +37,9 @@ void rp_verbs_cm_close(struct rp_verbs_cm *cm);
 
 /* Ends the connection, and makes a new QP for the next. Returns 0 or a negative errno. */
 int rp_verbs_cm_renew(struct rp_verbs_cm *cm);
+
+/* All IDs share one channel, so every reader must use this. NULL if none comes. Acknowledge it. */
+struct rdma_cm_event *rp_verbs_cm_next_event(struct rp_verbs_cm *cm, int wait_ms);
 
 /* Makes an ID and begins to resolve its address. The caller destroys it, after a failure too. */
 int rp_verbs_cm_begin(struct rp_verbs_cm *cm, const struct rp_path *path, uint16_t port,

@@ -1,6 +1,5 @@
 /* CM requests through the kernel. Each has an rdma_cm ID, and all share one event channel. */
 #include <bsd/sys/queue.h>
-#include <poll.h>
 #include <stdlib.h>
 
 #include "peer/verbs_cm.h"
@@ -116,10 +115,10 @@ static void advance(struct verbs_backend *verbs, struct request *request,
 /* False if no event came within @wait_ms. */
 static bool take_event(struct verbs_backend *verbs, int wait_ms)
 {
-	struct pollfd watch = { .fd = verbs->cm->channel->fd, .events = POLLIN };
-	struct rdma_cm_event *event, copy;
+	struct rdma_cm_event *event = rp_verbs_cm_next_event(verbs->cm, wait_ms);
+	struct rdma_cm_event copy;
 
-	if (poll(&watch, 1, wait_ms) <= 0 || rdma_get_cm_event(verbs->cm->channel, &event))
+	if (!event)
 		return false;
 	copy = *event;
 	rdma_ack_cm_event(event);
