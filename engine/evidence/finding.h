@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "evidence/evidence.h"
+#include "evidence/trace.h"
 
 enum rp_cause {
 	RP_CAUSE_OK,
@@ -86,6 +87,7 @@ struct rp_finding {
 	/* If only some paths have the fault: the UDP source ports of the frames that take them. */
 	struct rp_port_list ports;	  /* on the way to the peer */
 	struct rp_port_list return_ports; /* on the way back */
+	struct rp_link link;		  /* if a trace has placed it */
 	bool depends_on_size;		  /* with loss and bad-path */
 	struct rp_period period;	  /* with outage */
 	struct rp_mac macs[2];		  /* with duplicate-address */

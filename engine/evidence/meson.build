@@ -11,5 +11,5 @@ core_sources += files(
   'pairing.c',
   'rails.c',
   'report.c',
-  'routing.c',
+  'routing.c', 'trace.c',
 )
