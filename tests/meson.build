@@ -11,6 +11,9 @@ foreach name : ['base', 'cm', 'host', 'loss_runs', 'rc_link', 'requester', 'resp
     timeout: 300)
 endforeach
 
+test('hop_names', executable('test_hop_names', 'unit/test_hop_names.c',
+  dependencies: [core, cmocka]))
+
 executable('frametool', 'tools/frametool.c', dependencies: core)
 executable('mangler', 'tools/mangler.c', dependencies: core)
 

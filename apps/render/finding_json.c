@@ -80,6 +80,17 @@ static json_t *json_bounds(const struct rp_bounds *bounds)
 	return object;
 }
 
+static json_t *json_link(const struct rp_link *link)
+{
+	enum rp_direction direction = link->way == RP_THERE ? RP_FORWARD : RP_REVERSE;
+	enum rp_confidence confidence = link->is_proven ? RP_PROVEN : RP_LIKELY;
+
+	return json_pack("{so so ss so so ss}", "from", json_gid(&link->from), "to",
+			 json_gid(&link->to), "direction", rp_direction_name(direction), "from_hop",
+			 json_count(link->from_hop), "to_hop", json_count(link->to_hop),
+			 "confidence", rp_confidence_name(confidence));
+}
+
 static void add_keys_of_cause(json_t *object, const struct rp_finding *finding)
 {
 	if (finding->cnps.set || finding->cause == RP_CAUSE_ECN)
@@ -124,6 +135,8 @@ json_t *json_finding(const struct rp_finding *finding)
 	else
 		add_ports(object, "source_ports", &finding->return_ports);
 	add_ports(object, "return_ports", &finding->return_ports);
+	if (finding->link.is_known)
+		json_object_set_new(object, "link", json_link(&finding->link));
 	add_frames(object, finding);
 	add_keys_of_cause(object, finding);
 	return object;

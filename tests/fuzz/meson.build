@@ -8,6 +8,7 @@ foreach name, more : {
   'exchange': files('../../engine/peer/perftest.c', '../../engine/peer/perftest_key.c',
     '../../engine/serve/clients.c', '../../engine/serve/perftest_server.c'),
   'flow': [],
+  'names': [],
   'path_probe': files('../../engine/serve/path_answers.c'),
   'snapshot': [],
   'tracker': [],

@@ -32,6 +32,8 @@ SEEDS = {
                  b"\1" + b"".join(bytes([len(message) // 2]) + message for message in EXCHANGE)],
     "path_probe": [(b"\x10rpku\1\1" + struct.pack("!HIHHI", 5, 9, 0, 0xc001, 0x1100)
                     + bytes(36)) * 3],
+    "names": [b"# spines\n10.0.0.1 spine1 s1\r\nfe80::1%eth0\tleaf1 # rack 2\n",
+              b'\xef\xbb\xbf"10.0.0.2/31","spine 2"\n10.0.0.2 again\n'],
     "snapshot": [path.read_bytes() for path in sorted(ROOT.glob("tests/cli/snapshots/*.json"))],
     "flow": [(ROOT / "flows" / f"{name}.yaml").read_bytes()
              for name in ("atomics", "cm-connect", "wrong-gid", "ce-cnp", "psn-wrap")],
@@ -41,7 +43,7 @@ SEEDS = {
                        0, ECHO, 1, 0, 0, 0, 0, ECHO, 1, 1, 0, 0] * 3)],
 }
 RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600, "cm": 10000,
-        "exchange": 3000, "path_probe": 3000, "snapshot": 1200}
+        "exchange": 3000, "path_probe": 3000, "snapshot": 1200, "names": 3000}
 
 
 @pytest.mark.parametrize("long", [False, pytest.param(True, marks=pytest.mark.soak)])
