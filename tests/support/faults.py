@@ -1,19 +1,22 @@
-"""Faults for the Links of a Fabric. Each is a context manager, and they can be nested.
+"""Faults for the Links of a Fabric, or for one Link. Each is a context manager, and they nest.
 
 Those made of rules yield their Table, whose frames() counts the frames that they have hit.
-A dead link, an outage, an MTU and a queue affect all traffic. The others affect only RoCE.
+A dead link, an outage, an MTU, a queue and a loop affect all traffic. The others affect only RoCE.
+Outage, mtu and shallow_queue take only Links. Those whose argument is `link` take only a Link.
 """
 import contextlib
+import dataclasses
 import datetime
 
-from .fabric import MTU, ROCE, Table
+from .fabric import FAMILIES, MTU, ROCE, Host, Table, permanent_neighbours, run_batch
 
 IPV6 = "meta nfproto ipv6"
 CNP = "@th,64,8 0x81"
+LOOP_TABLES = 1000  # added to the number of a cable and its group, it gives a routing table
 
 
 def on_roce(links, *rules, objects=()):
-    return Table(links.leaf, links.rules(*(f"{ROCE} {rule}" for rule in rules)), objects)
+    return links.table(*(f"{ROCE} {rule}" for rule in rules), objects=objects)
 
 
 def only_counted(links):
@@ -21,7 +24,7 @@ def only_counted(links):
 
 
 def dead(links):
-    return Table(links.leaf, links.rules("counter drop"))
+    return links.table("counter drop")
 
 
 def loss(links, percent, above_bytes=0):
@@ -108,3 +111,57 @@ def shallow_queue(links, megabits_per_second, queue_bytes):
     queue = f"tbf rate {megabits_per_second}mbit burst {queue_bytes} limit {queue_bytes}"
     return changed_ports(links, "tc", f"qdisc add dev {{port}} root {queue}",
                          "qdisc delete dev {port} root")
+
+
+def silent_mtu(link, mtu_bytes):
+    """As if the port at its receiving end had that MTU."""
+    return link.table(f"meta length > {mtu_bytes} counter drop")
+
+
+@contextlib.contextmanager
+def mtu_with_error(link, mtu_bytes):
+    """Its sender, a router, answers larger packets with an ICMP error.
+
+    A veth's MTU also limits what it receives. So the router sends through a macvlan with that MTU.
+    """
+    assert not isinstance(link.sender, Host)
+    router, port = link.sender.node, link.sender.port
+    narrow = dataclasses.replace(link.sender, port=f"to-{port}")
+    routes = link.fabric.route_commands(router)
+    detours = [f"{route} ".replace(f"dev {port} ", f"dev {narrow.port} onlink ")
+               for route in routes]
+    if isinstance(link.receiver, Host):
+        detours = [f"route add {link.receiver.address(ipv6)} dev {narrow.port}"
+                   for ipv6 in FAMILIES]
+    run_batch(router, [f"link add {narrow.port} link {port} mtu {mtu_bytes} arp off type macvlan",
+                       f"link set {narrow.port} addrgenmode none", f"link set {narrow.port} up",
+                       *permanent_neighbours(narrow, link.receiver), *detours])
+    try:
+        yield
+    finally:
+        run_batch(router, [*routes, f"link delete {narrow.port}"])
+
+
+def acl(link):
+    """The router at its start, or at the end of a host's cable, rejects RoCE with an ICMP error."""
+    return link.table(f"{ROCE} counter reject with icmpx admin-prohibited", hook="forward")
+
+
+@contextlib.contextmanager
+def loop(link):
+    """Its receiver routes back whatever comes over it, and its sender picks this link again."""
+    assert not isinstance(link.sender, Host) and not isinstance(link.receiver, Host)
+    end = link.receiver
+    table = LOOP_TABLES + (end.group << 8 | end.cable)
+
+    def apply(verb):
+        for ipv6 in FAMILIES:
+            run_batch(end.node,
+                      [f"route {verb} default via {link.sender.address(ipv6)} table {table}",
+                       f"rule {verb} iif {end.port} table {table}"], "ip -6" if ipv6 else "ip")
+
+    apply("add")
+    try:
+        yield
+    finally:
+        apply("delete")
