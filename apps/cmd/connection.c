@@ -107,13 +107,20 @@ static enum status ask_perftest(struct connection *conn)
 	return resolve(conn);
 }
 
+/* Over IPv6, a port that a finding names must lead to the same path when the user repeats it. */
+static void choose_source_port(struct rp_path *path, bool label_follows_port)
+{
+	path->sport = rp_roce_source_port(path->flow_label, rp_unused_qpns(1), RP_CM_QPN);
+	if (label_follows_port && !rp_gid_is_ipv4(&path->sgid))
+		rp_path_set_port(path, path->sport);
+}
+
 enum status connection_offer(struct connection *conn)
 {
 	enum status status = connection_choose_pmtu(conn);
 
 	if (!conn->opt->address.sport.set)
-		conn->peer.path.sport = rp_roce_source_port(conn->peer.path.flow_label,
-							    rp_unused_qpns(1), RP_CM_QPN);
+		choose_source_port(&conn->peer.path, conn->opt->address.label_follows_port);
 	if (status)
 		return status;
 	return connection_offer_qps(conn);
