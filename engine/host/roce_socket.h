@@ -4,14 +4,22 @@
  */
 #pragma once
 
-#include "wire/packet.h"
+#include "wire/icmp.h"
 
-/* All zeros is a closed one. It stays open while frames have the same headers, as in a burst. */
+/* All zeros is a closed one. It stays open while frames have the same source, as in a burst. */
 struct rp_roce_socket {
+	bool has_ipv6_checksum; /* unlike a NIC's frames; a host sends no error for one without */
+
+	/* Private. */
 	bool is_open;
 	int fd;
-	struct rp_packet opened_for;
+	struct rp_gid sgid;
+	uint16_t sport;
+	int traffic_class, hop_limit;
 };
+
+/* True if it is open on the source address and port of @pkt. */
+bool rp_roce_socket_fits(const struct rp_roce_socket *own, const struct rp_packet *pkt);
 
 /*
  * Sends @pkt from its BTH on, with the addresses, source port, class and hop limit that it has.
@@ -19,6 +27,12 @@ struct rp_roce_socket {
  */
 int rp_roce_socket_send(struct rp_roce_socket *own, struct rp_packet *pkt,
 			unsigned int netdev_index);
+
+/* Returns 0 if a socket can have the source address and port of @path, or a negative errno. */
+int rp_roce_socket_try_port(const struct rp_path *path, unsigned int netdev_index);
+
+/* The next ICMP error about its frames. False if none waits. */
+bool rp_roce_socket_next_error(const struct rp_roce_socket *own, struct rp_roce_error *error);
 
 /* Gives the port back. Call it whenever no further frame follows at once. */
 void rp_roce_socket_close(struct rp_roce_socket *own);

@@ -92,7 +92,7 @@ static void handle_non_roce(struct rp_iface_queue *via, const struct rp_packet *
 		rp_neighbours_learn(&iface->neighbours, &neighbour, rp_now());
 	else if (iface->answers_echoes && rp_icmp_is_echo(pkt))
 		answer_echo(via, pkt);
-	else
+	else if (!iface->is_tracing)
 		credit_icmp_error(via, pkt);
 }
 

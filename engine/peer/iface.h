@@ -44,6 +44,7 @@ struct rp_iface {
 	struct rp_peer_table peers;
 	struct rp_receiver *receivers;
 	uint64_t pauses;
+	bool is_tracing; /* so ICMP errors are meant, and say nothing about a peer */
 };
 
 /* One thread's queue of an interface, and the peer that it works with. */

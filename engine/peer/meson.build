@@ -1,5 +1,8 @@
 live_sources += files(
   'address.c',
+  'channel.c',
+  'channel_frames.c',
+  'channel_sockets.c',
   'cm_client.c',
   'datagram_qp.c',
   'iface.c',

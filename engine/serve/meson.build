@@ -1,6 +1,7 @@
 live_sources += files(
   'clients.c',
   'faults.c',
+  'hop_errors.c',
   'listener.c',
   'loopback.c',
   'mirror.c',

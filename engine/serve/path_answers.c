@@ -37,8 +37,27 @@ static bool read_question(const struct rp_path_question *question, struct rp_pat
 		return false;
 	if (!rp_path_probe_read(question->payload, question->payload_bytes, probe))
 		return false;
-	return probe->kind == RP_PATH_QUESTION && probe->qpn > RP_CM_QPN &&
-	       probe->return_port >= RP_FIRST_SOURCE_PORT;
+	if (probe->kind != RP_PATH_QUESTION && probe->kind != RP_PATH_ERROR_QUESTION)
+		return false;
+	return probe->qpn > RP_CM_QPN && probe->return_port >= RP_FIRST_SOURCE_PORT;
+}
+
+/* Records the arrival of @probe, and turns it into its answer. */
+static void answer_question(struct rp_path_answers *answers,
+			    const struct rp_path_question *question, struct rp_path_probe *probe)
+{
+	struct rp_path_run *run = find_run(answers, &question->back.dgid, probe->run);
+
+	answers->probes++;
+	run->used_at = answers->probes;
+	if (probe->id < RP_PATH_PROBE_IDS)
+		rp_bit_set(run->arrived, probe->id);
+	probe->kind = RP_PATH_ANSWER;
+	probe->pmtu = question->our_pmtu;
+	probe->epoch = run->epoch;
+	probe->unsent = (uint16_t)rp_min(run->unsent, UINT16_MAX);
+	probe->damaged = run->damaged;
+	fill_window(run, probe);
 }
 
 bool rp_path_answer(struct rp_path_answers *answers, const struct rp_path_question *question,
@@ -46,30 +65,25 @@ bool rp_path_answer(struct rp_path_answers *answers, const struct rp_path_questi
 {
 	struct rp_path back = question->back;
 	struct rp_path_probe probe;
-	struct rp_path_run *run;
 	uint32_t client_qpn;
 
 	if (!read_question(question, &probe))
 		return false;
-	run = find_run(answers, &back.dgid, probe.run);
-	answers->probes++;
-	run->used_at = answers->probes;
-	if (probe.id < RP_PATH_PROBE_IDS)
-		rp_bit_set(run->arrived, probe.id);
-
 	client_qpn = probe.qpn;
 	rp_path_set_port(&back, probe.return_port);
 	back.dscp = probe.traffic_class >> 2;
 	back.ecn = probe.traffic_class & RP_ECN_CE;
+	if (probe.hop_limit) {
+		back.hop_limit = (uint8_t)rp_min(probe.hop_limit, back.hop_limit);
+		rp_hop_errors_expect(&answers->errors, &back, probe.run, question->now_ns);
+	}
 
-	probe.kind = RP_PATH_ANSWER;
+	if (probe.kind == RP_PATH_QUESTION)
+		answer_question(answers, question, &probe);
+	else
+		rp_hop_errors_answer(&answers->errors, &back.dgid, &probe);
 	probe.qpn = question->our_qpn;
 	probe.traffic_class = question->traffic_class;
-	probe.pmtu = question->our_pmtu;
-	probe.epoch = run->epoch;
-	probe.unsent = (uint16_t)rp_min(run->unsent, UINT16_MAX);
-	probe.damaged = run->damaged;
-	fill_window(run, &probe);
 	rp_path_probe_packet(&back, client_qpn, &probe, payload, question->payload_bytes, answer);
 	return true;
 }

@@ -1,7 +1,7 @@
 /* The server's answers to diag's probes of many paths, and its record of those that arrived. */
 #pragma once
 
-#include "wire/path_probe.h"
+#include "serve/hop_errors.h"
 
 #define RP_PATH_RUNS 64
 
@@ -14,6 +14,7 @@ struct rp_path_answers {
 		uint64_t used_at; /* the count of probes at its latest */
 		uint8_t arrived[RP_PATH_PROBE_IDS / 8];
 	} runs[RP_PATH_RUNS];
+	struct rp_hop_errors errors;
 };
 
 struct rp_path_question {
@@ -22,6 +23,7 @@ struct rp_path_question {
 	uint8_t traffic_class; /* as it arrived */
 	struct rp_path back;   /* with the addresses for the answer */
 	uint32_t our_qpn, our_pmtu;
+	uint64_t now_ns;
 };
 
 /*

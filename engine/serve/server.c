@@ -85,6 +85,7 @@ static void answer_path_probe(struct rp_server *server, const struct rp_packet *
 		.traffic_class = (uint8_t)(pkt->ip.dscp << 2 | pkt->ip.ecn),
 		.back = rp_path_back(pkt),
 		.our_qpn = server->responders[0].qp.local_qpn,
+		.now_ns = rp_now(),
 	};
 	uint8_t payload[RP_PMTU_MAX];
 	struct rp_packet answer;
@@ -125,6 +126,14 @@ static void count_damage(struct rp_server *server, const uint8_t *frame,
 	} else if (rp_packet_is_path_probe(pkt) && !rp_icrc_valid(frame, pkt)) {
 		rp_path_answers_count_damage(&server->path_answers, &pkt->ip.src);
 	}
+}
+
+static void take_icmp_error(struct rp_server *server, const struct rp_packet *pkt)
+{
+	struct rp_roce_error error;
+
+	if (rp_roce_error_parse(pkt, &error))
+		rp_hop_errors_take(&server->path_answers.errors, &error, rp_now());
 }
 
 static void respond(struct rp_server *server, const struct rp_packet *pkt, struct rp_burst *out)
@@ -180,6 +189,8 @@ static RP_ALWAYS_INLINE void handle(struct rp_server *server, struct rp_burst *i
 			respond(server, &pkt, &out);
 		else if (!parsed && rp_packet_has(&pkt, RP_BTH))
 			count_damage(server, frame, &pkt);
+		else if (!parsed)
+			take_icmp_error(server, &pkt);
 	}
 	flush(server, &out);
 	if (raw)

@@ -3,8 +3,10 @@
 #include <errno.h>
 
 #include "host/process.h"
+#include "port/clock.h"
 
 #define OTHER_PORT_TRIES 4
+#define POOL_IDLE_NS	 (2 * RP_SECOND)
 
 static unsigned int netdev_of(const struct rp_verbs_path_answers *answers, const struct rp_gid *gid)
 {
@@ -14,15 +16,35 @@ static unsigned int netdev_of(const struct rp_verbs_path_answers *answers, const
 	return 0;
 }
 
+/* Another port would take another path, so the client gets no answer if this one is taken. */
+static void send_traced_answer(struct rp_verbs_path_answers *answers, struct rp_packet *answer,
+			       unsigned int netdev_index)
+{
+	rp_roce_socket_close(&answers->socket);
+	if (!answers->pool)
+		answers->pool = rp_socket_pool_open(false);
+	if (answers->pool)
+		rp_socket_pool_send(answers->pool, answer, netdev_index);
+	answers->traced_ns = rp_now();
+}
+
+static int send_once(struct rp_verbs_path_answers *answers, struct rp_packet *answer,
+		     unsigned int netdev_index)
+{
+	if (answers->pool && rp_socket_pool_holds(answers->pool, answer))
+		return rp_socket_pool_send(answers->pool, answer, netdev_index);
+	return rp_roce_socket_send(&answers->socket, answer, netdev_index);
+}
+
 /* Silence would pass for a bad path, so a port that another program has is replaced. */
 static void send_answer(struct rp_verbs_path_answers *answers, struct rp_packet *answer,
 			unsigned int netdev_index)
 {
-	int failure = rp_roce_socket_send(&answers->socket, answer, netdev_index);
+	int failure = send_once(answers, answer, netdev_index);
 
 	for (int i = 0; i < OTHER_PORT_TRIES && failure == -EADDRINUSE; i++) {
 		answer->udp.sport = (uint16_t)(RP_FIRST_SOURCE_PORT | rp_process_entropy());
-		failure = rp_roce_socket_send(&answers->socket, answer, netdev_index);
+		failure = send_once(answers, answer, netdev_index);
 	}
 	if (failure && !rp_roce_socket_path_is_down(failure))
 		rp_path_answers_count_unsent(&answers->record);
@@ -37,6 +59,7 @@ static void answer_one(struct rp_verbs_path_answers *answers, const struct rp_da
 		.traffic_class = datagram->traffic_class,
 		.back = { .sgid = datagram->dst, .dgid = datagram->src, .hop_limit = RP_HOP_LIMIT },
 		.our_pmtu = answers->pmtu,
+		.now_ns = rp_now(),
 	};
 	uint8_t payload[RP_PMTU_MAX];
 	struct rp_packet answer;
@@ -44,7 +67,11 @@ static void answer_one(struct rp_verbs_path_answers *answers, const struct rp_da
 	if (!answers->own.qp || !netdev_index)
 		return;
 	question.our_qpn = answers->own.qp->qp_num;
-	if (rp_path_answer(&answers->record, &question, payload, &answer))
+	if (!rp_path_answer(&answers->record, &question, payload, &answer))
+		return;
+	if (answer.ip.hop_limit < RP_HOP_LIMIT)
+		send_traced_answer(answers, &answer, netdev_index);
+	else
 		send_answer(answers, &answer, netdev_index);
 }
 
@@ -65,4 +92,18 @@ void rp_verbs_path_answer_waiting(struct rp_verbs_path_answers *answers)
 		answer_one(answers, &datagram);
 	}
 	rp_roce_socket_close(&answers->socket);
+}
+
+void rp_verbs_path_answers_take_errors(struct rp_verbs_path_answers *answers)
+{
+	struct rp_roce_error error;
+
+	if (!answers->pool)
+		return;
+	for (int i = 0; i < RP_HOP_ERRORS && rp_socket_pool_next_error(answers->pool, &error); i++)
+		rp_hop_errors_take(&answers->record.errors, &error, rp_now());
+	if (rp_now() < answers->traced_ns + POOL_IDLE_NS)
+		return;
+	rp_socket_pool_close(answers->pool);
+	answers->pool = NULL;
 }

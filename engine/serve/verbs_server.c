@@ -210,6 +210,7 @@ static void take_event(struct rp_verbs_server *server)
 enum watch {
 	WATCH_CM = RP_VERBS_CLIENTS,
 	WATCH_PROBES,
+	WATCH_ERRORS,
 	WATCHES,
 };
 
@@ -223,6 +224,8 @@ static void fill_watches(const struct rp_verbs_server *server, struct pollfd wat
 	watches[WATCH_CM].fd = server->channel->fd;
 	if (server->paths.own.qp)
 		watches[WATCH_PROBES].fd = server->paths.own.channel->fd;
+	if (server->paths.pool)
+		watches[WATCH_ERRORS].fd = rp_socket_pool_fd(server->paths.pool);
 }
 
 static void *serve(void *context)
@@ -231,6 +234,7 @@ static void *serve(void *context)
 	struct pollfd watches[WATCHES];
 
 	while (!atomic_load(&server->finished)) {
+		rp_verbs_path_answers_take_errors(&server->paths);
 		fill_watches(server, watches);
 		if (poll(watches, WATCHES, LOOK_MS) <= 0)
 			continue;
@@ -357,6 +361,7 @@ void rp_verbs_server_close(struct rp_verbs_server *server)
 		if (client->id)
 			disconnect(server, client);
 	rp_datagram_qp_close(&server->paths.own);
+	rp_socket_pool_close(server->paths.pool);
 	while (server->listener_count)
 		rdma_destroy_id(server->listeners[--server->listener_count]);
 	if (server->channel)

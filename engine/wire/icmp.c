@@ -4,7 +4,9 @@
 #include "wire/field.h"
 #include "wire/parse.h"
 
-#define ANY_CODE (-1)
+#define ANY_CODE  (-1)
+#define PSN_AT	  9 /* in the BTH */
+#define PSN_BYTES 3
 
 /* The first row that matches counts. */
 static const struct meaning {
@@ -27,15 +29,20 @@ static const struct meaning {
 	{ RP_IPV6, RP_ICMPV6_TIME_EXCEEDED, 0, RP_ICMP_HOP_LIMIT },
 };
 
-static enum rp_icmp_reason reason_of(const struct rp_packet *pkt)
+enum rp_icmp_reason rp_icmp_reason_of(bool is_ipv4, uint8_t type, uint8_t code)
 {
 	const struct meaning *row;
 
 	RP_FOR_EACH(row, meanings)
-		if (rp_packet_has(pkt, row->family) && pkt->icmp.type == row->type &&
-		    (row->code == ANY_CODE || row->code == pkt->icmp.code))
+		if ((row->family == RP_IPV4) == is_ipv4 && type == row->type &&
+		    (row->code == ANY_CODE || row->code == code))
 			return row->reason;
 	return RP_ICMP_NONE;
+}
+
+static enum rp_icmp_reason reason_of(const struct rp_packet *pkt)
+{
+	return rp_icmp_reason_of(rp_packet_has(pkt, RP_IPV4), pkt->icmp.type, pkt->icmp.code);
 }
 
 bool rp_icmp_error_parse(const struct rp_packet *pkt, struct rp_icmp_error *error,
@@ -51,6 +58,30 @@ bool rp_icmp_error_parse(const struct rp_packet *pkt, struct rp_icmp_error *erro
 		.type = pkt->icmp.type,
 		.code = pkt->icmp.code,
 		.mtu = rp_packet_has(pkt, RP_IPV4) ? pkt->icmp.rest & 0xffff : pkt->icmp.rest,
+	};
+	return true;
+}
+
+struct rp_maybe rp_quoted_psn(const uint8_t *payload, size_t bytes)
+{
+	if (bytes < PSN_AT + PSN_BYTES)
+		return (struct rp_maybe){ 0 };
+	return rp_some(rp_load_be(payload + PSN_AT, PSN_BYTES));
+}
+
+bool rp_roce_error_parse(const struct rp_packet *pkt, struct rp_roce_error *error)
+{
+	struct rp_packet quoted = { 0 };
+	struct rp_icmp_error icmp;
+
+	if (!rp_icmp_error_parse(pkt, &icmp, &quoted) || quoted.udp.dport != RP_ROCE_UDP_PORT)
+		return false;
+	*error = (struct rp_roce_error){
+		.icmp = icmp,
+		.dgid = quoted.ip.dst,
+		.sport = quoted.udp.sport,
+		.psn = rp_quoted_psn(quoted.payload, quoted.payload_bytes),
+		.traffic_class = rp_some((uint8_t)(quoted.ip.dscp << 2 | quoted.ip.ecn)),
 	};
 	return true;
 }

@@ -23,6 +23,24 @@ struct rp_icmp_error {
 bool rp_icmp_error_parse(const struct rp_packet *pkt, struct rp_icmp_error *error,
 			 struct rp_packet *quoted);
 
+enum rp_icmp_reason rp_icmp_reason_of(bool is_ipv4, uint8_t type, uint8_t code);
+
+/* An error about a RoCE frame, with what its quote shows of that frame. */
+struct rp_roce_error {
+	struct rp_icmp_error icmp;
+	struct rp_gid dgid;
+	uint16_t sport;
+	struct rp_maybe psn;	       /* a router may quote only the UDP header */
+	struct rp_maybe traffic_class; /* as it reached the router; a UDP socket does not get it */
+	uint64_t rtt_ns;	       /* 0 unless the frame's sender has timed it */
+};
+
+/* False unless @pkt is an ICMP error about UDP to the RoCE port. */
+bool rp_roce_error_parse(const struct rp_packet *pkt, struct rp_roce_error *error);
+
+/* @bytes of a quoted UDP payload hold a PSN, if they reach to the end of the BTH. */
+struct rp_maybe rp_quoted_psn(const uint8_t *payload, size_t bytes);
+
 /* Starts @pkt afresh as an echo request of at least @frame_bytes. @tag is its ID and sequence. */
 void rp_icmp_echo(const struct rp_path *path, uint32_t tag, uint32_t frame_bytes,
 		  struct rp_packet *pkt);

@@ -8,6 +8,62 @@
 #define OPCODE	  (RP_UD | RP_SEND_ONLY_IMM)
 #define WINDOW_AT 32
 
+#define HAS_PSN	  1
+#define HAS_CLASS 2
+
+static void write_answer(const struct rp_path_probe *probe, uint8_t *data)
+{
+	rp_store_be(data + 20, 2, probe->pmtu);
+	rp_store_be(data + 22, 2, probe->unsent);
+	rp_store_be(data + 24, 4, probe->epoch);
+	rp_store_be(data + 28, 4, probe->damaged);
+	memcpy(data + WINDOW_AT, probe->window, sizeof(probe->window));
+}
+
+static void read_answer(const uint8_t *data, struct rp_path_probe *probe)
+{
+	probe->pmtu = (uint32_t)rp_load_be(data + 20, 2);
+	probe->unsent = (uint16_t)rp_load_be(data + 22, 2);
+	probe->epoch = (uint32_t)rp_load_be(data + 24, 4);
+	probe->damaged = (uint32_t)rp_load_be(data + 28, 4);
+	memcpy(probe->window, data + WINDOW_AT, sizeof(probe->window));
+}
+
+static void write_error(const struct rp_roce_error *error, uint8_t *data)
+{
+	if (!error->icmp.reason)
+		return;
+	data[20] = error->icmp.type;
+	data[21] = error->icmp.code;
+	if (error->psn.set)
+		data[22] |= HAS_PSN;
+	if (error->traffic_class.set)
+		data[22] |= HAS_CLASS;
+	data[23] = (uint8_t)error->traffic_class.value;
+	rp_store_be(data + 24, 2, error->sport);
+	rp_store_be(data + 26, 2, (uint16_t)error->psn.value);
+	rp_store_be(data + 28, 4, rp_min(error->rtt_ns, UINT32_MAX));
+	memcpy(data + 32, &error->icmp.from, sizeof(error->icmp.from));
+	rp_store_be(data + 48, 4, error->icmp.mtu);
+}
+
+static void read_error(const uint8_t *data, struct rp_roce_error *error)
+{
+	struct rp_icmp_error *icmp = &error->icmp;
+
+	memcpy(&icmp->from, data + 32, sizeof(icmp->from));
+	icmp->type = data[20];
+	icmp->code = data[21];
+	icmp->reason = rp_icmp_reason_of(rp_gid_is_ipv4(&icmp->from), icmp->type, icmp->code);
+	icmp->mtu = (uint32_t)rp_load_be(data + 48, 4);
+	error->sport = (uint16_t)rp_load_be(data + 24, 2);
+	error->rtt_ns = rp_load_be(data + 28, 4);
+	if (data[22] & HAS_PSN)
+		error->psn = rp_some(rp_load_be(data + 26, 2));
+	if (data[22] & HAS_CLASS)
+		error->traffic_class = rp_some(data[23]);
+}
+
 void rp_path_probe_write(const struct rp_path_probe *probe, uint8_t data[RP_PATH_PROBE_BYTES])
 {
 	memset(data, 0, RP_PATH_PROBE_BYTES);
@@ -20,11 +76,12 @@ void rp_path_probe_write(const struct rp_path_probe *probe, uint8_t data[RP_PATH
 	rp_store_be(data + 14, 2, probe->return_port);
 	rp_store_be(data + 16, 3, probe->qpn);
 	data[19] = probe->traffic_class;
-	rp_store_be(data + 20, 2, probe->pmtu);
-	rp_store_be(data + 22, 2, probe->unsent);
-	rp_store_be(data + 24, 4, probe->epoch);
-	rp_store_be(data + 28, 4, probe->damaged);
-	memcpy(data + WINDOW_AT, probe->window, sizeof(probe->window));
+	if (probe->kind == RP_PATH_QUESTION)
+		data[20] = probe->hop_limit;
+	else if (probe->kind == RP_PATH_ANSWER)
+		write_answer(probe, data);
+	else if (probe->kind == RP_PATH_ERROR_ANSWER)
+		write_error(&probe->error, data);
 }
 
 bool rp_path_probe_read(const void *data, size_t bytes, struct rp_path_probe *probe)
@@ -33,7 +90,7 @@ bool rp_path_probe_read(const void *data, size_t bytes, struct rp_path_probe *pr
 
 	if (!at || bytes < RP_PATH_PROBE_BYTES || memcmp(at, MAGIC, strlen(MAGIC)) != 0)
 		return false;
-	if (at[4] < VERSION || (at[5] != RP_PATH_QUESTION && at[5] != RP_PATH_ANSWER))
+	if (at[4] < VERSION || at[5] < RP_PATH_QUESTION || at[5] > RP_PATH_ERROR_ANSWER)
 		return false;
 	*probe = (struct rp_path_probe){
 		.kind = at[5],
@@ -43,12 +100,13 @@ bool rp_path_probe_read(const void *data, size_t bytes, struct rp_path_probe *pr
 		.return_port = (uint16_t)rp_load_be(at + 14, 2),
 		.qpn = (uint32_t)rp_load_be(at + 16, 3),
 		.traffic_class = at[19],
-		.pmtu = (uint32_t)rp_load_be(at + 20, 2),
-		.unsent = (uint16_t)rp_load_be(at + 22, 2),
-		.epoch = (uint32_t)rp_load_be(at + 24, 4),
-		.damaged = (uint32_t)rp_load_be(at + 28, 4),
 	};
-	memcpy(probe->window, at + WINDOW_AT, sizeof(probe->window));
+	if (probe->kind == RP_PATH_QUESTION)
+		probe->hop_limit = at[20];
+	else if (probe->kind == RP_PATH_ANSWER)
+		read_answer(at, probe);
+	else if (probe->kind == RP_PATH_ERROR_ANSWER)
+		read_error(at, &probe->error);
 	return true;
 }
 

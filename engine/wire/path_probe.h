@@ -1,7 +1,8 @@
-/* The datagrams by which diag and 'rdmapkt serve' test many paths: docs/protocol.md. */
+/* The datagrams by which diag, trace and 'rdmapkt serve' test many paths: docs/protocol.md. */
 #pragma once
 
 #include "wire/cm.h"
+#include "wire/icmp.h"
 
 #define RP_PATH_PROBE_BYTES RP_CM_PRIVATE_BYTES
 #define RP_PATH_PROBE_QKEY  UINT32_C(0x72706b74) /* "rpkt" */
@@ -15,18 +16,24 @@
 enum rp_path_probe_kind {
 	RP_PATH_QUESTION = 1,
 	RP_PATH_ANSWER,
+	RP_PATH_ERROR_QUESTION, /* for the next ICMP error that an answer has drawn */
+	RP_PATH_ERROR_ANSWER,
 };
 
 struct rp_path_probe {
 	enum rp_path_probe_kind kind;
 	uint32_t run;
 	uint16_t id;
-	uint16_t window_first;
+	uint16_t window_first; /* for errors: the place in the server's record to go on from */
 	uint16_t return_port;
 	uint32_t qpn;	       /* of the sender */
 	uint8_t traffic_class; /* question: that of the answer. Answer: that of the question */
+	uint8_t hop_limit;     /* question: that of the answer, or 0 for the usual one */
 
-	/* Only in an answer. */
+	/* Only in an answer about errors. Its reason is RP_ICMP_NONE if there is no further one. */
+	struct rp_roce_error error;
+
+	/* Only in a plain answer. */
 	uint32_t pmtu;
 	uint32_t epoch;	  /* it changes if the server has forgotten the run */
 	uint16_t unsent;  /* answers that the server's own kernel refused */
