@@ -26,6 +26,7 @@ subdir('serve')
 subdir('craft')
 subdir('probe')
 subdir('experiment')
+subdir('trace')
 subdir('diag')
 live_needs = [core, dpdk, rdmacm, seccomp, threads]
 engine = declare_dependency(

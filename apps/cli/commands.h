@@ -14,7 +14,7 @@ struct command {
 	enum status (*run)(const struct options *opt);
 };
 
-extern const struct command lat_command, bw_command, ping_command, diag_command, serve_command,
-	doctor_command, decode_command, analyze_command, send_command, run_command;
+extern const struct command lat_command, bw_command, ping_command, diag_command, trace_command,
+	serve_command, doctor_command, decode_command, analyze_command, send_command, run_command;
 
 void help_print(const struct command *command);

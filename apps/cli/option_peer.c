@@ -78,9 +78,11 @@ static int check_qp_attributes(const struct options *opt, struct rp_error *err)
 	return 0;
 }
 
-/* Only diag chooses the port of a QP, and a flow label can give it no other than these. */
+/* trace sends by socket. diag chooses the port of a QP, and a flow label can give it only these. */
 static bool verbs_can_use_sport(const struct options *opt)
 {
+	if (opt->command == TRACE)
+		return true;
 	return opt->command == DIAG && opt->address.sport.value >= RP_FIRST_SOURCE_PORT;
 }
 
@@ -99,7 +101,8 @@ const char *options_needing_dpdk(const struct options *opt)
 		{ address->rocev1, "--rocev1" },
 		{ opt->qp.dqpn.set || opt->qp.sqpn.set, "a QP named by hand" },
 		{ opt->qp.serves_perftest.set, "--perftest" },
-		{ opt->run.mtu.set && !opt->qp.perftest, "-m without --peer perftest" },
+		{ opt->run.mtu.set && !opt->qp.perftest && opt->command != TRACE,
+		  "-m without --peer perftest" },
 		{ opt->trailers, "--trailers" },
 		{ opt->output.pcap, "--pcap" },
 		{ opt->port.injects, "--inject" },

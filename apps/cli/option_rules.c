@@ -104,7 +104,7 @@ static int settle_op(struct options *opt, struct rp_error *err)
 	bool names_qp = options_name_a_qp(opt);
 	bool describes_qp = names_qp || opt->qp.rkey.set || opt->qp.addr.set || opt->qp.psn.set;
 	bool may_be_roce = !run->role.set && opt->persona == AS_RDMAPKT;
-	bool roce = names_qp || opt->command & (DIAG | PING) || run->open_loop ||
+	bool roce = names_qp || opt->command & (DIAG | PING | TRACE) || run->open_loop ||
 		    (opt->command != SERVE && !rp_gid_is_zero(&opt->address.dgid));
 
 	if (!run->op.set)
@@ -243,6 +243,18 @@ static int settle_source(const struct options *opt, struct rp_error *err)
 	return 0;
 }
 
+static int check_confidence(const struct options *opt, struct rp_error *err)
+{
+	const struct share *confidence = &opt->trace.confidence;
+
+	if (confidence->set && (confidence->value < 0.5 || confidence->value >= 1))
+		return rp_fail(
+			err, EINVAL,
+			"--confidence %g%% cannot be used. Give at least 50%% and less than 100%%.",
+			100 * confidence->value);
+	return 0;
+}
+
 int options_settle(struct options *opt, struct rp_error *err)
 {
 	if ((opt->port.eal || opt->port.vdev) && rp_process_is_elevated())
@@ -277,7 +289,9 @@ int options_settle(struct options *opt, struct rp_error *err)
 	if (opt->address.rocev1 && opt->address.sport.set)
 		return rp_fail(err, EINVAL,
 			       "RoCEv1 has no UDP header. Leave out --sport or --rocev1.");
-	if (opt->command & (PING | DIAG))
+	if (check_confidence(opt, err))
+		return -EINVAL;
+	if (opt->command & (PING | DIAG | TRACE))
 		opt->address.label_follows_port = !opt->address.flow_label.set;
 	return options_settle_qp(opt, err);
 }

@@ -27,6 +27,7 @@ enum command_id {
 	ANALYZE = 1 << 7,
 	SEND = 1 << 8,
 	RUN = 1 << 9,
+	TRACE = 1 << 10,
 };
 
 /* The name that we were started under. */
@@ -137,6 +138,12 @@ struct ping_options {
 	struct rp_gid own_address; /* one that the list has, and that was left out */
 };
 
+struct trace_options {
+	struct share confidence;
+	const char *names_file;
+	bool is_numeric;
+};
+
 struct doctor_options {
 	struct rp_maybe pid, watch_ns;
 	const char *save, *from, *against;
@@ -186,6 +193,7 @@ struct options {
 	struct run_options run;
 	struct limit_options limits;
 	struct ping_options ping;
+	struct trace_options trace;
 	struct doctor_options doctor;
 	struct capture_options capture;
 	struct craft_options craft;

@@ -1,24 +1,16 @@
 #include "diag/diag.h"
 #include "cmd/session.h"
+#include "cmd/tracing.h"
 #include "render/json.h"
-#include "render/text.h"
-#include "verdict/steps.h"
 
 #define PERFTEST_SENDS 1000
 
-static void record_step(void *context, enum rp_step step)
-{
-	struct session *s = context;
-	struct rp_step_result result = rp_judge_step(step, &s->outcome.evidence);
-
-	rp_report_add_step(&s->outcome.report, &result);
-	text_step(s->outcome.progress, &result);
-}
+static struct tracing tracing;
 
 static void record_host_step(struct session *s)
 {
 	if (s->outcome.evidence.here.host)
-		record_step(s, RP_STEP_HOST);
+		session_record_step(s, RP_STEP_HOST);
 }
 
 /* Two packets by default, but nothing if the peer has announced no memory. */
@@ -68,8 +60,9 @@ static enum status diagnose_with_frames(struct session *s)
 		.sends = sends_awaited(s->opt),
 		.connect = s->opt->qp.source == QP_CM ? connect_by_cm : NULL,
 		.context = s,
+		.tracing = tracing_for_diag(&tracing),
 		.evidence = &s->outcome.evidence,
-		.step_done = record_step,
+		.step_done = session_record_step,
 	};
 	enum status status;
 
@@ -88,7 +81,7 @@ static enum status diagnose_with_frames(struct session *s)
 	record_host_step(s);
 	rp_iface_collect_evidence(&s->connection.via, &s->outcome.evidence);
 	if (s->outcome.evidence.neighbour.asked)
-		record_step(s, RP_STEP_NEIGHBOUR);
+		session_record_step(s, RP_STEP_NEIGHBOUR);
 	rp_diag_run(&diag);
 	return STATUS_OK;
 }
@@ -116,8 +109,9 @@ static enum status diagnose_through_verbs(struct session *s)
 		.connect = connect_by_verbs,
 		.connects_without_cm = s->opt->qp.source != QP_CM,
 		.context = s,
+		.tracing = tracing_for_diag(&tracing),
 		.evidence = &s->outcome.evidence,
-		.step_done = record_step,
+		.step_done = session_record_step,
 	};
 	enum status status = connection_prepare_verbs(&s->connection, most_bytes(s->opt));
 
@@ -142,6 +136,8 @@ static enum status run(const struct options *opt)
 	s.connection.params.verifies_mac = true;
 	s.outcome.evidence.cm.optional = !opt->qp.cm_port.set;
 	if (!status)
+		status = tracing_begin(&tracing, &s.outcome);
+	if (!status)
 		status = session_open_or_fall_back(&s);
 	if (!status && s.local.by_verbs)
 		status = diagnose_through_verbs(&s);
@@ -150,7 +146,10 @@ static enum status run(const struct options *opt)
 	s.connection.perftest_report.bytes = s.outcome.evidence.operation.bytes;
 	s.connection.perftest_report.iterations = s.outcome.evidence.operation.completed;
 	json_add_steps(s.outcome.document, &s.outcome.report);
-	return session_end(&s, status);
+	tracing_take_names(&tracing);
+	status = session_end(&s, status);
+	tracing_end(&tracing);
+	return status;
 }
 
 const struct command diag_command = {

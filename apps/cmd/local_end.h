@@ -29,6 +29,7 @@ struct local_end {
 
 	bool by_verbs; /* then there is no port, and @iface holds only the path */
 	struct rp_verbs_cm verbs;
+	bool has_counters;	    /* of that RDMA device, in port.marks */
 	bool cannot_ask_neighbours; /* since it may not open a packet socket */
 	struct rp_host host;	    /* if it was looked at */
 };
@@ -52,6 +53,9 @@ enum status local_end_open_or_fall_back(struct local_end *local);
 /* Through verbs: chooses the device and the GID. */
 enum status local_end_find_verbs(struct local_end *local);
 void local_end_close_verbs(struct local_end *local);
+
+/* For trace: the netdev and our address, and local->verbs.context if it has an RDMA device. */
+enum status local_end_find_sockets(struct local_end *local);
 
 /* Closes everything. What was seen of the port and of via->peer goes into the evidence. */
 enum status local_end_close(struct local_end *local, struct rp_iface_queue *via,

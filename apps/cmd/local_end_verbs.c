@@ -115,13 +115,14 @@ enum status local_end_find_verbs(struct local_end *local)
 	adopt(local, end);
 	rp_clock_calibrate(rp_clock_mark());
 	local->port.marks = read_counters(local);
+	local->has_counters = true;
 	return STATUS_OK;
 }
 
 void local_end_close_verbs(struct local_end *local)
 {
 	rp_verbs_cm_close(&local->verbs);
-	if (local->device.profile != &rp_profile_verbs)
+	if (!local->has_counters)
 		return;
 	local->outcome->evidence.counters = read_counters(local);
 	rp_counters_subtract(&local->outcome->evidence.counters, &local->port.marks);

@@ -14,6 +14,7 @@ cmd_sources = files(
   'local_end_device.c',
   'local_end_duplicates.c',
   'local_end_fallback.c',
+  'local_end_sockets.c',
   'local_end_verbs.c',
   'main.c',
   'measure_client.c',
@@ -32,4 +33,6 @@ cmd_sources = files(
   'session.c',
   'session_describe.c',
   'source.c',
+  'trace.c',
+  'tracing.c',
 )

@@ -77,6 +77,8 @@ static enum status judge_and_print(struct outcome *outcome, enum status status)
 	if (evidence->operation.outcome == RP_OPERATION_TIMED_OUT &&
 	    !outcome->report.findings.count)
 		outcome->gives_verdict = true;
+	if (outcome->show_results)
+		outcome->show_results(outcome);
 	if (outcome->opt->output.json)
 		print_json(outcome);
 	else

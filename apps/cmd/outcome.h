@@ -20,6 +20,9 @@ struct outcome {
 	struct rp_error err;
 	struct rp_error late_error; /* it makes the status 2 too, but the report is still printed */
 	bool gives_verdict;	    /* finding nothing is a result too: ok or undetermined */
+
+	/* If set, it is called once the evidence is judged, before the report is printed. */
+	void (*show_results)(struct outcome *outcome);
 };
 
 void outcome_begin(struct outcome *outcome, const struct command *command,

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "render/text.h"
 #include "verdict/judge.h"
+#include "verdict/steps.h"
 
 enum status session_begin(struct session *s, const struct command *command,
 			  const struct options *opt, struct port_needs needs)
@@ -31,6 +33,15 @@ enum status session_open_or_fall_back(struct session *s)
 
 	connection_attach(&s->connection);
 	return status;
+}
+
+void session_record_step(void *context, enum rp_step step)
+{
+	struct session *s = context;
+	struct rp_step_result result = rp_judge_step(step, &s->outcome.evidence);
+
+	rp_report_add_step(&s->outcome.report, &result);
+	text_step(s->outcome.progress, &result);
 }
 
 static bool has_failed(struct session *s)

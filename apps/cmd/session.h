@@ -32,5 +32,8 @@ void session_describe(struct session *s);
 /* The same as JSON alone, with what has been learnt since. */
 void session_record_setup(struct session *s);
 
+/* Judges a step of diag or trace, and prints it. @context is the session. */
+void session_record_step(void *context, enum rp_step step);
+
 /* Closes everything, judges the evidence, prints the report, and returns the exit status. */
 enum status session_end(struct session *s, enum status status);

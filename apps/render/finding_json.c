@@ -137,6 +137,8 @@ json_t *json_finding(const struct rp_finding *finding)
 	add_ports(object, "return_ports", &finding->return_ports);
 	if (finding->link.is_known)
 		json_object_set_new(object, "link", json_link(&finding->link));
+	if (finding->return_link.is_known)
+		json_object_set_new(object, "return_link", json_link(&finding->return_link));
 	add_frames(object, finding);
 	add_keys_of_cause(object, finding);
 	return object;

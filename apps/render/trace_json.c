@@ -33,6 +33,8 @@ static void add_shared(json_t *object, const struct rp_path_map *map, unsigned i
 	addresses = json_array();
 	RP_EACH(address, set->addresses)
 		json_array_append_new(addresses, json_gid(address));
+	if (hop_is_sprayed(map, hop))
+		json_object_update_new(object, json_pack("{sn sn}", "address", "name"));
 	json_object_set_new(object, "addresses", addresses);
 	json_object_set_new(object, "sprayed", json_boolean(hop_is_sprayed(map, hop)));
 }

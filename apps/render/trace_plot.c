@@ -250,7 +250,7 @@ static void draw_legend(struct sheet *sheet, const struct panel *panel)
 	RP_EACH(marked, panel->routes.marked) {
 		char text[LINK_TEXT_BYTES];
 
-		describe_link(text, panel->routes.trace, marked->finding);
+		describe_link(text, panel->routes.trace, marked);
 		draw_legend_line(sheet, EDGE_BAD, text);
 	}
 	RP_EACH(edge, panel->graph.edges) {

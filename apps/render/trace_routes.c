@@ -137,6 +137,20 @@ static int compare_routes(const void *a, const void *b)
 	return (left->path > right->path) - (left->path < right->path);
 }
 
+/* False without memory. */
+static bool add_mark(struct routes *routes, const struct rp_finding *finding,
+		     const struct rp_link *link)
+{
+	struct marked_link *marked;
+
+	if (!link->is_known || link->way != routes->way || !mark_link(routes, link))
+		return true;
+	marked = rp_list_add(&routes->marked);
+	if (marked)
+		*marked = (struct marked_link){ finding, link };
+	return marked;
+}
+
 bool routes_build(struct routes *routes, const struct rp_trace *trace, enum rp_way way,
 		  const struct rp_report *report)
 {
@@ -148,18 +162,10 @@ bool routes_build(struct routes *routes, const struct rp_trace *trace, enum rp_w
 			return false;
 		fill_route(route, routes, path);
 	}
-	RP_EACH(finding, report->findings) {
-		struct marked_link *marked;
-
-		if (!finding->link.is_known || finding->link.way != way)
-			continue;
-		if (!mark_link(routes, &finding->link))
-			continue;
-		marked = rp_list_add(&routes->marked);
-		if (!marked)
+	RP_EACH(finding, report->findings)
+		if (!add_mark(routes, finding, &finding->link) ||
+		    !add_mark(routes, finding, &finding->return_link))
 			return false;
-		marked->finding = finding;
-	}
 	if (routes->list.count)
 		qsort(routes->list.at, routes->list.count, sizeof(struct route), compare_routes);
 	return true;
@@ -230,15 +236,16 @@ struct rp_phrase point_words(const struct routes *routes, enum point_kind kind, 
 static struct rp_phrase link_end_text(const struct rp_trace *trace, const struct rp_gid *address)
 {
 	if (rp_gid_is_zero(address))
-		return rp_phrase("a hop that is not known");
+		return rp_phrase("a hop that never answered");
 	return rp_hop_text(&trace->names, address);
 }
 
 void describe_link(char text[LINK_TEXT_BYTES], const struct rp_trace *trace,
-		   const struct rp_finding *finding)
+		   const struct marked_link *marked)
 {
-	const struct rp_link *link = &finding->link;
-	const char *certainty = link->is_proven ? "is" : "is likely";
+	const struct rp_finding *finding = marked->finding;
+	const struct rp_link *link = marked->link;
+	const char *certainty = link->is_proven ? "lies" : "probably lies";
 
 	snprintf(text, LINK_TEXT_BYTES, "The fault %s/%s %s between %s and %s.",
 		 rp_cause_layer(finding->cause), rp_cause_name(finding->cause), certainty,

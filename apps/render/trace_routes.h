@@ -30,6 +30,7 @@ struct route {
 /* A finding whose link lies on some route. */
 struct marked_link {
 	const struct rp_finding *finding;
+	const struct rp_link *link;
 };
 
 struct routes {
@@ -59,9 +60,9 @@ struct rp_phrase point_words(const struct routes *routes, enum point_kind kind, 
 
 #define LINK_TEXT_BYTES 512
 
-/* A sentence that names the cause of @finding and the two ends of its link. */
+/* A sentence that names the cause and the two ends of the link. */
 void describe_link(char text[LINK_TEXT_BYTES], const struct rp_trace *trace,
-		   const struct rp_finding *finding);
+		   const struct marked_link *marked);
 
 /* The columns that valid UTF-8 takes in a font of fixed width. */
 size_t text_columns(const char *text);

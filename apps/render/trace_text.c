@@ -303,7 +303,7 @@ static void print_legend(FILE *out, const struct routes *routes, const struct tr
 	RP_EACH(marked, routes->marked) {
 		char text[LINK_TEXT_BYTES];
 
-		describe_link(text, routes->trace, marked->finding);
+		describe_link(text, routes->trace, marked);
 		text_line(out, MARGIN BAD_LINK, "%s", text);
 	}
 }

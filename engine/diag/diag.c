@@ -7,11 +7,22 @@
 #define PROBES		  2048
 #define PROBES_TO_EXPLAIN 1024
 
+#define TRACE_MEASURING_END_NS (14 * RP_SECOND)
+#define TRACE_PROBES	       4096
+#define ONE_FLOW_PORTS	       12 /* the others are its controls */
+
 void rp_diag_report(struct rp_diag_state *state, enum rp_step step)
 {
 	state->stack->collect_evidence(state);
 	if (state->diag->step_done && !state->is_quiet && !rp_stop_requested())
 		state->diag->step_done(state->diag->context, step);
+}
+
+struct rp_channel *rp_diag_channel(struct rp_diag_state *state)
+{
+	if (!state->channel)
+		state->channel = state->stack->open_channel(state);
+	return state->channel;
 }
 
 static bool uses_cm(const struct rp_diag *diag)
@@ -73,7 +84,7 @@ static bool may_be_serve(const struct rp_diag_state *state)
 	if (cm->by_rdmapkt)
 		return cm->offer.version >= RP_OFFER_VERSION_WITH_PROBES;
 	if (cm->outcome == RP_CONNECTION_NOT_TRIED)
-		return uses_cm(state->diag) || state->evidence->loopback;
+		return uses_cm(state->diag) || state->evidence->loopback || state->evidence->trace;
 	return cm->outcome == RP_CONNECTION_UNANSWERED;
 }
 
@@ -214,12 +225,16 @@ static struct rp_diag_state *open_state(struct rp_diag *diag)
 
 	if (diag->verbs)
 		state = rp_verbs_stack_open(diag);
+	else if (diag->sockets)
+		state = rp_socket_stack_open(diag);
 	else
 		state = rp_frames_stack_open(diag);
 	if (!state)
 		return NULL;
 	state->scope = rp_scope_of(state->path);
-	state->end_ns = rp_now() + MEASURING_END_NS;
+	state->ports = RP_PORTS_MAX;
+	state->start_ns = rp_now();
+	state->end_ns = state->start_ns + MEASURING_END_NS;
 	diag->evidence->asked_dscp = state->path->dscp;
 	diag->evidence->asked_pcp = state->path->pcp;
 	diag->evidence->asked_sport = state->path->sport;
@@ -231,6 +246,8 @@ static void close_state(struct rp_diag_state *state)
 {
 	if (state->serve)
 		state->serve->ops->close(state->serve);
+	if (state->channel)
+		state->channel->ops->close(state->channel);
 	state->stack->close(state);
 }
 
@@ -241,6 +258,53 @@ void rp_diag_run(struct rp_diag *diag)
 	if (!state)
 		return;
 	take_all_steps(state);
+	rp_diag_trace_bad_paths(state);
+	close_state(state);
+}
+
+static bool cannot_send(const struct rp_evidence *evidence)
+{
+	bool lacks_next_hop = evidence->neighbour.asked && !evidence->neighbour.answered;
+
+	return evidence->qp1.silent && (evidence->experiments.send_error || lacks_next_hop);
+}
+
+static void take_steps_of_trace(struct rp_diag_state *state)
+{
+	struct rp_evidence *evidence = state->evidence;
+	struct rp_tracer *tracer;
+	bool answers;
+
+	state->stack->reach(state, true);
+	if (evidence->heard.icmp.reason != RP_ICMP_PORT_CLOSED)
+		find_serve(state);
+	answers = anything_answers(state) || answers_after_all(state);
+	if (rp_stop_requested() || (!answers && state->diag->sockets && cannot_send(evidence)))
+		return;
+	tracer = rp_diag_open_tracer(state);
+	if (!tracer)
+		return;
+	rp_tracer_begin(tracer);
+	if (answers) {
+		rp_diag_measure(state, TRACE_PROBES);
+		ask_qp1_again(state);
+	}
+	rp_diag_finish_trace(state, tracer);
+	evidence->complete = !rp_stop_requested();
+}
+
+void rp_diag_trace(struct rp_diag *diag)
+{
+	struct rp_diag_state *state = open_state(diag);
+
+	if (!state)
+		return;
+	diag->evidence->trace = diag->tracing.evidence;
+	diag->evidence->qp1.alone = true;
+	state->end_ns = state->start_ns + TRACE_MEASURING_END_NS;
+	if (diag->tracing.evidence->is_of_one_flow)
+		state->ports = ONE_FLOW_PORTS;
+	take_steps_of_trace(state);
 	close_state(state);
 }
 

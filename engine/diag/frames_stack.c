@@ -64,6 +64,11 @@ static bool echo_passes(struct rp_diag_state *state, uint32_t frame_bytes)
 	return false;
 }
 
+static struct rp_channel *open_channel(struct rp_diag_state *state)
+{
+	return rp_frames_channel_open(state->diag->via, state->diag->qp.local_qpn);
+}
+
 static struct rp_prober *open_prober(struct rp_diag_state *state, enum rp_probe_kind kind)
 {
 	struct rp_frames_stack *frames = rp_frames_of(state);
@@ -137,6 +142,7 @@ struct rp_diag_state *rp_frames_stack_open(struct rp_diag *diag)
 		.ask_qp1 = ask_qp1,
 		.echo_passes = echo_passes,
 		.check_qp = rp_frames_check_qp,
+		.open_channel = open_channel,
 		.open_prober = open_prober,
 		.experiment = run_experiment,
 		.operate = rp_frames_operate,

@@ -127,6 +127,9 @@ static void run(struct rp_diag_state *state, struct rp_prober *prober,
 		prober->gap_ns = LOOPBACK_GAP_NS;
 	plan.least_probes = (uint32_t)rp_min(plan.least_probes, plan.probes);
 	plan.end_ns = state->end_ns;
+	plan.ports = &state->port_results;
+	for (enum rp_way way = 0; way < RP_WAYS; way++)
+		prober->ports[way] = (uint32_t)rp_min(prober->ports[way], state->ports);
 	state->stack->experiment(state, prober, &plan);
 }
 

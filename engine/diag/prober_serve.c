@@ -7,8 +7,7 @@
 #include "host/process.h"
 #include "host/roce_socket.h"
 #include "peer/cm_client.h"
-#include "peer/datagram_qp.h"
-#include "peer/wait.h"
+#include "wire/path_probe.h"
 
 #define BURST_FRAMES 32
 
@@ -20,13 +19,10 @@
 
 struct serve_prober {
 	struct rp_prober base;
-	struct rp_iface_queue *via; /* NULL through verbs */
-	struct rp_receiver receiver;
-	struct rp_datagram_qp datagrams;
-	struct rp_roce_socket socket;
-	unsigned int netdev_index;
+	struct rp_channel *channel;
+	struct rp_channel_user user;
 
-	uint32_t run, own_qpn;
+	uint32_t run;
 	uint32_t peer_qpn, peer_pmtu, epoch; /* from the answer to a hello */
 	uint32_t first_unasked;		     /* no earlier ID needs the server's record */
 
@@ -42,15 +38,6 @@ static struct serve_prober *serve_of(struct rp_prober *prober)
 	return (struct serve_prober *)prober;
 }
 
-/* Returns 0 or a negative errno. */
-static int transmit(struct serve_prober *serve, struct rp_packet *pkt)
-{
-	if (!serve->via)
-		return rp_roce_socket_send(&serve->socket, pkt, serve->netdev_index);
-	rp_queue_send_packet(serve->via->queue, pkt);
-	return 0;
-}
-
 static struct rp_path_probe question_for(const struct serve_prober *serve, uint32_t id,
 					 const struct rp_conditions *conditions,
 					 const struct rp_path *path)
@@ -61,7 +48,7 @@ static struct rp_path_probe question_for(const struct serve_prober *serve, uint3
 		.id = (uint16_t)id,
 		.window_first = (uint16_t)serve->first_unasked,
 		.return_port = rp_scope_port(serve->base.scope, RP_BACK, conditions->port[RP_BACK]),
-		.qpn = serve->own_qpn,
+		.qpn = serve->channel->own_qpn,
 		.traffic_class = rp_path_traffic_class(path),
 	};
 }
@@ -87,7 +74,7 @@ static void send_probe(struct rp_prober *prober, uint32_t id)
 		serve->first_unasked++;
 	question = question_for(serve, id, &samples[id].conditions, &path);
 	rp_path_probe_packet(&path, serve->peer_qpn, &question, payload, payload_bytes, &pkt);
-	failure = transmit(serve, &pkt);
+	failure = serve->channel->ops->send(serve->channel, &pkt);
 	if (failure == -EADDRINUSE)
 		samples[id].outcome = RP_VOID;
 	else if (failure && !rp_roce_socket_path_is_down(failure))
@@ -129,9 +116,9 @@ static void take_hello_answer(struct serve_prober *serve, const struct rp_path_p
 	serve->base.rtt_ns = rp_now() - serve->hellos[index].sent_ns;
 }
 
-static void take_datagram(struct serve_prober *serve, const void *payload, uint32_t bytes,
-			  uint8_t traffic_class)
+static void take_datagram(void *context, const void *payload, uint32_t bytes, uint8_t traffic_class)
 {
+	struct serve_prober *serve = context;
 	struct rp_log *log = serve->base.log;
 	struct rp_path_probe answer;
 	struct rp_sample *sample;
@@ -163,44 +150,18 @@ static void take_datagram(struct serve_prober *serve, const void *payload, uint3
 	take_record(serve, &answer);
 }
 
-static void take_frame(void *context, const struct rp_arrival *arrival)
-{
-	const struct rp_packet *pkt = &arrival->pkt;
-
-	if (arrival->is_roce && rp_packet_is_path_probe(pkt))
-		take_datagram(context, pkt->payload, pkt->payload_bytes,
-			      (uint8_t)(pkt->ip.dscp << 2 | pkt->ip.ecn));
-}
-
 static void poll_answers(struct rp_prober *prober)
 {
-	struct serve_prober *serve = serve_of(prober);
-	struct rp_datagram datagram;
-	uint32_t count = 0;
+	struct rp_channel *channel = serve_of(prober)->channel;
 
-	if (serve->via) {
-		rp_iface_drain(serve->via);
-		return;
-	}
-	rp_roce_socket_close(&serve->socket);
-	while (count < serve->datagrams.receives &&
-	       rp_datagram_qp_receive(&serve->datagrams, &datagram)) {
-		take_datagram(serve, datagram.payload, datagram.payload_bytes,
-			      datagram.traffic_class);
-		count++;
-	}
-	if (!count)
-		rp_wait_pause(0);
+	channel->ops->poll(channel);
 }
 
 static void close_prober(struct rp_prober *prober)
 {
 	struct serve_prober *serve = serve_of(prober);
 
-	if (serve->via)
-		rp_iface_remove_receiver(serve->via->iface, &serve->receiver);
-	rp_roce_socket_close(&serve->socket);
-	rp_datagram_qp_close(&serve->datagrams);
+	rp_channel_remove_user(serve->channel, &serve->user);
 	free(serve);
 }
 
@@ -220,7 +181,7 @@ static void send_hello(struct serve_prober *serve, const struct rp_conditions *c
 	rp_path_probe_write(&question, request.private_data);
 	rp_cm_packet(&path, &request, mad, &pkt);
 	serve->hellos[serve->hello_count++] = (struct hello){ *conditions, rp_now() };
-	transmit(serve, &pkt);
+	serve->channel->ops->send(serve->channel, &pkt);
 }
 
 static void await_hello_answer(struct serve_prober *serve, uint64_t wait_ns)
@@ -252,22 +213,9 @@ static bool greet(struct serve_prober *serve, unsigned int rounds)
 	return serve->peer_qpn;
 }
 
-static bool listen_for_answers(struct serve_prober *serve, const struct rp_diag *diag)
+uint32_t rp_serve_prober_qpn(const struct rp_prober *prober)
 {
-	const struct rp_verbs_cm *verbs = diag->verbs;
-
-	if (!verbs) {
-		serve->via = diag->via;
-		serve->own_qpn = diag->qp.local_qpn;
-		serve->receiver = (struct rp_receiver){ .take = take_frame, .context = serve };
-		rp_iface_add_receiver(serve->via->iface, &serve->receiver);
-		return true;
-	}
-	if (rp_datagram_qp_open(&serve->datagrams, verbs->context, verbs->own.port))
-		return false;
-	serve->own_qpn = serve->datagrams.qp->qp_num;
-	serve->netdev_index = verbs->netdev_index;
-	return true;
+	return ((const struct serve_prober *)prober)->peer_qpn;
 }
 
 struct rp_prober *rp_serve_prober_open(struct rp_diag_state *state)
@@ -277,12 +225,19 @@ struct rp_prober *rp_serve_prober_open(struct rp_diag_state *state)
 		.poll = poll_answers,
 		.close = close_prober,
 	};
-	struct serve_prober *serve = calloc(1, sizeof(*serve));
+	struct rp_channel *channel = rp_diag_channel(state);
+	struct serve_prober *serve;
 	unsigned int rounds = state->evidence->cm.by_rdmapkt ? KNOWN_ROUNDS : HELLO_ROUNDS;
 	uint32_t pmtu;
 
+	if (!channel || !channel->own_qpn)
+		return NULL;
+	serve = calloc(1, sizeof(*serve));
 	if (!serve)
 		return NULL;
+	serve->channel = channel;
+	serve->user = (struct rp_channel_user){ .take_datagram = take_datagram, .context = serve };
+	rp_channel_add_user(channel, &serve->user);
 	serve->run = (uint32_t)rp_process_entropy();
 	serve->base = (struct rp_prober){
 		.ops = &ops,
@@ -295,7 +250,7 @@ struct rp_prober *rp_serve_prober_open(struct rp_diag_state *state)
 		.asks_for_receptions = true,
 		.scope = &state->scope,
 	};
-	if (!listen_for_answers(serve, state->diag) || !greet(serve, rounds)) {
+	if (!greet(serve, rounds)) {
 		close_prober(&serve->base);
 		return NULL;
 	}

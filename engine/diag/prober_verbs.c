@@ -2,14 +2,12 @@
 #include <stdlib.h>
 
 #include "diag/probers.h"
-#include "host/echo.h"
 #include "peer/wait.h"
 #include "probe/backend.h"
 
 #define CM_GAP_NS     (2 * RP_MS)     /* each request costs both kernels some work */
 #define CM_TIMEOUT_NS (3 * RP_SECOND) /* before the kernel repeats it */
 #define QP_LOSSES_MAX 3		      /* each needs a new connection */
-#define REPLIES_MAX   1024
 
 struct qp1_prober {
 	struct rp_prober base;
@@ -83,55 +81,6 @@ struct rp_prober *rp_verbs_qp1_prober_open(struct rp_diag_state *state)
 		.rtt_ns = state->evidence->qp1.rtt_ns,
 	};
 	return &qp1->base;
-}
-
-struct echo_prober {
-	struct rp_prober base;
-	struct rp_echo echo;
-};
-
-static void send_echo(struct rp_prober *prober, uint32_t id)
-{
-	int failure = rp_echo_send(&((struct echo_prober *)prober)->echo, id,
-				   prober->log->samples[id].conditions.frame_bytes);
-
-	if (failure == -EAGAIN || failure == -ENOBUFS || failure == -EPERM)
-		rp_prober_count_unsent(prober, id, -failure);
-}
-
-static void poll_echoes(struct rp_prober *prober)
-{
-	const struct rp_echo *echo = &((struct echo_prober *)prober)->echo;
-	unsigned int count = 0;
-	uint32_t id;
-
-	for (; count < REPLIES_MAX && rp_echo_receive(echo, &id); count++)
-		rp_log_answer(prober->log, id, rp_now());
-	if (!count)
-		rp_wait_pause(0);
-}
-
-static void close_echo(struct rp_prober *prober)
-{
-	rp_echo_close(&((struct echo_prober *)prober)->echo);
-	free(prober);
-}
-
-struct rp_prober *rp_echo_prober_open(struct rp_diag_state *state)
-{
-	static const struct rp_prober_ops ops = {
-		.send = send_echo,
-		.poll = poll_echoes,
-		.close = close_echo,
-	};
-	struct echo_prober *echo = calloc(1, sizeof(*echo));
-
-	if (!echo || !rp_echo_open(&echo->echo, state->path, state->diag->verbs->netdev_index)) {
-		free(echo);
-		return NULL;
-	}
-	echo->base = rp_echo_prober(state, &ops);
-	return &echo->base;
 }
 
 struct qp_prober {

@@ -10,6 +10,8 @@
 /* It greets the peer on many paths, and opens only if 'rdmapkt serve' answers on one. */
 struct rp_prober *rp_serve_prober_open(struct rp_diag_state *state);
 
+uint32_t rp_serve_prober_qpn(const struct rp_prober *prober);
+
 /* CM requests or echoes, as our own frames. */
 struct rp_prober *rp_frames_prober_open(struct rp_diag_state *state, struct rp_probe_table *table,
 					enum rp_probe_kind kind);
@@ -22,6 +24,10 @@ struct rp_prober *rp_verbs_qp1_prober_open(struct rp_diag_state *state);
 struct rp_prober *rp_verbs_qp_prober_open(struct rp_diag_state *state,
 					  struct rp_verbs_tester *tester);
 struct rp_prober *rp_echo_prober_open(struct rp_diag_state *state);
+bool rp_echo_passes(struct rp_diag_state *state, uint32_t frame_bytes);
+
+/* CM requests through the state's channel. */
+struct rp_prober *rp_socket_qp1_prober_open(struct rp_diag_state *state);
 
 /* A Linux host has send buffer for only about 16 large echo replies. */
 #define RP_ECHO_BURST_FRAMES 12

@@ -1,9 +1,9 @@
-/* The state of one run through the steps, and the two stacks that can take them. Private to diag/.
- */
+/* The state of one run through the steps, and the stacks that can take them. Private to diag/. */
 #pragma once
 
 #include "diag/diag.h"
 #include "experiment/experiment.h"
+#include "trace/tracer.h"
 
 #define RP_FIRST_PATIENCE_NS (100 * RP_MS)
 #define RP_OVERTIME_NS	     (5 * RP_SECOND) /* for the steps after the experiments */
@@ -18,7 +18,10 @@ enum rp_qp_state {
 
 struct rp_diag_state;
 
-/* Our own frames, or this host's RDMA stack. Each function fills in its part of the evidence. */
+/*
+ * Our own frames, this host's RDMA stack, or its UDP sockets. Each function fills in its part of
+ * the evidence. Sockets serve only trace, and lack the functions for a QP.
+ */
 struct rp_stack {
 	/* The steps up to QP1. True if that answers, if need be on another path. */
 	bool (*reach)(struct rp_diag_state *state, bool is_brief);
@@ -27,6 +30,9 @@ struct rp_stack {
 	bool (*ask_qp1)(struct rp_diag_state *state);
 	bool (*echo_passes)(struct rp_diag_state *state, uint32_t frame_bytes);
 	enum rp_qp_state (*check_qp)(struct rp_diag_state *state);
+
+	/* NULL if it cannot be opened. */
+	struct rp_channel *(*open_channel)(struct rp_diag_state *state);
 
 	/* NULL if there can be no such probes. RP_BY_QP may give a prober of duplicates. */
 	struct rp_prober *(*open_prober)(struct rp_diag_state *state, enum rp_probe_kind kind);
@@ -46,26 +52,42 @@ struct rp_diag_state {
 	const struct rp_stack *stack;
 	struct rp_diag *diag;
 	struct rp_evidence *evidence;
-	struct rp_path *path; /* the one in use, which the stack follows */
+	struct rp_path *path;	   /* the one in use, which the stack follows */
+	unsigned int netdev_index; /* of the kernel's sockets */
+	uint32_t ports;		   /* the most source ports that an experiment may use */
 	struct rp_scope scope;
+	struct rp_port_results port_results;
 	enum rp_qp_state qp;
+	struct rp_channel *channel; /* once it is needed */
 	struct rp_prober *serve;
-	bool is_quiet;	 /* steps are not shown */
+	bool is_quiet; /* steps are not shown */
+	uint64_t start_ns;
 	uint64_t end_ns; /* of the experiments */
 };
 
 /* Each returns NULL without memory. */
 struct rp_diag_state *rp_frames_stack_open(struct rp_diag *diag);
 struct rp_diag_state *rp_verbs_stack_open(struct rp_diag *diag);
+struct rp_diag_state *rp_socket_stack_open(struct rp_diag *diag);
 
 /* For the stack of frames: gets the QP ready for probes after the user's own transfer. */
 enum rp_qp_state rp_frames_check_troubled_qp(struct rp_diag_state *state,
 					     const struct rp_requester *troubled);
 
+/* NULL if there can be none. */
+struct rp_channel *rp_diag_channel(struct rp_diag_state *state);
+
 void rp_diag_report(struct rp_diag_state *state, enum rp_step step);
 
 /* In measure.c: the experiments, with up to @probes in a survey. It moves to a path that works. */
 void rp_diag_measure(struct rp_diag_state *state, uint32_t probes);
+
+/* In tracing.c. The first returns NULL if it cannot, and the second closes @tracer. */
+struct rp_tracer *rp_diag_open_tracer(struct rp_diag_state *state);
+void rp_diag_finish_trace(struct rp_diag_state *state, struct rp_tracer *tracer);
+
+/* The last step of diag. It does nothing unless a fault depends on the path. */
+void rp_diag_trace_bad_paths(struct rp_diag_state *state);
 
 static inline bool rp_found_no_loss(const struct rp_evidence *evidence)
 {

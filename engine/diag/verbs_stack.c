@@ -6,9 +6,8 @@
 #include "diag/probers.h"
 #include "host/closed_port.h"
 #include "host/counters.h"
-#include "host/echo.h"
 #include "peer/cm_client.h"
-#include "peer/wait.h"
+#include "port/clock.h"
 
 #define REQ_WAIT_NS	(200 * RP_MS)
 #define REQ_TRIES	8
@@ -17,9 +16,6 @@
 
 /* Verbs hide late answers. A busy peer, or one that has yet to find our MAC, takes less. */
 #define EARLY_SILENCE_NS (2500 * RP_MS)
-
-#define ECHO_TRIES   4
-#define ECHO_WAIT_NS (200 * RP_MS)
 
 struct verbs_stack {
 	struct rp_diag_state state; /* first, so that it leads back here */
@@ -92,39 +88,6 @@ static bool ask_qp1(struct rp_diag_state *state)
 	return send_cm_requests(state, REQ_TRIES_AGAIN);
 }
 
-static bool await_echo(const struct rp_echo *echo)
-{
-	uint64_t start_ns = rp_now();
-	uint32_t id;
-
-	for (bool overdue = false; !overdue; rp_wait_pause(start_ns)) {
-		overdue = rp_now() >= start_ns + ECHO_WAIT_NS || rp_stop_requested();
-		if (rp_echo_receive(echo, &id))
-			return true;
-	}
-	return false;
-}
-
-static bool echo_passes(struct rp_diag_state *state, uint32_t frame_bytes)
-{
-	struct rp_control_evidence *control = &state->evidence->control;
-	struct rp_echo echo;
-	bool passes = false;
-
-	if (!rp_echo_open(&echo, state->path, state->diag->verbs->netdev_index))
-		return false;
-	for (int i = 0; i < ECHO_TRIES && !passes; i++) {
-		uint64_t start_ns = rp_now();
-
-		rp_echo_send(&echo, 0, frame_bytes);
-		passes = await_echo(&echo);
-		rp_tries_count(&control->echo, passes);
-		control->rtt_ns = rp_now() - start_ns;
-	}
-	rp_echo_close(&echo);
-	return passes;
-}
-
 /* The evidence keeps the first connection. A peer that refuses a second one has no fault. */
 static bool reconnect(void *context)
 {
@@ -179,6 +142,18 @@ static enum rp_qp_state check_qp(struct rp_diag_state *state)
 	return evidence->qp.silent ? RP_QP_SILENT : RP_QP_FAULTY;
 }
 
+static struct rp_channel *open_channel(struct rp_diag_state *state)
+{
+	const struct rp_verbs_cm *verbs = state->diag->verbs;
+	const struct rp_socket_end end = { .path = *state->path,
+					   .netdev_index = verbs->netdev_index,
+					   .context = verbs->context,
+					   .port.number = verbs->own.port };
+	struct rp_error unused;
+
+	return rp_socket_channel_open(&end, &unused);
+}
+
 static struct rp_prober *open_prober(struct rp_diag_state *state, enum rp_probe_kind kind)
 {
 	if (kind == RP_BY_SERVE)
@@ -187,7 +162,7 @@ static struct rp_prober *open_prober(struct rp_diag_state *state, enum rp_probe_
 		return rp_verbs_qp_prober_open(state, &verbs_of(state)->tester);
 	if (kind == RP_BY_QP1)
 		return rp_verbs_qp1_prober_open(state);
-	return echo_passes(state, 0) ? rp_echo_prober_open(state) : NULL;
+	return rp_echo_prober_open(state);
 }
 
 static struct rp_counters read_counters(const struct rp_evidence *evidence)
@@ -261,8 +236,9 @@ struct rp_diag_state *rp_verbs_stack_open(struct rp_diag *diag)
 	static const struct rp_stack stack = {
 		.reach = reach,
 		.ask_qp1 = ask_qp1,
-		.echo_passes = echo_passes,
+		.echo_passes = rp_echo_passes,
 		.check_qp = check_qp,
+		.open_channel = open_channel,
 		.open_prober = open_prober,
 		.experiment = run_experiment,
 		.operate = operate,
@@ -285,7 +261,11 @@ struct rp_diag_state *rp_verbs_stack_open(struct rp_diag *diag)
 	if (!path->flow_label)
 		rp_path_set_port(path, path->sport);
 	verbs->state = (struct rp_diag_state){
-		.stack = &stack, .diag = diag, .evidence = diag->evidence, .path = path
+		.stack = &stack,
+		.diag = diag,
+		.evidence = diag->evidence,
+		.path = path,
+		.netdev_index = diag->verbs->netdev_index,
 	};
 	return &verbs->state;
 }

@@ -137,6 +137,7 @@ struct rp_qp1_evidence {
 	uint32_t detours;	      /* other source ports and classes that were tried then */
 	bool by_detour;		      /* and one of them was answered */
 	struct rp_tries controls;     /* requests to a QP or to serve, among the silent calls */
+	uint32_t strays;	      /* REJs that were counted, and cannot have been for us */
 	bool alone;		      /* there was no QP */
 	uint32_t longest_frame_bytes; /* if the peer itself drops requests with longer trailers */
 	uint64_t rtt_ns;
@@ -271,6 +272,7 @@ static inline bool rp_refused_for_missing_key(const struct rp_operation_evidence
 }
 
 struct rp_capture_summary;
+struct rp_trace_evidence;
 
 struct rp_evidence {
 	struct rp_capture_summary
@@ -305,6 +307,7 @@ struct rp_evidence {
 	struct rp_exchange_evidence exchange;
 	struct rp_qp_evidence qp;
 	struct rp_experiment_evidence experiments;
+	const struct rp_trace_evidence *trace; /* NULL if there was none */
 	struct rp_order_evidence order;
 	struct rp_stream_evidence stream;
 	struct rp_raw_evidence raw;

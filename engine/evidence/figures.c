@@ -18,6 +18,14 @@ void rp_port_list_add(struct rp_port_list *list, uint16_t port)
 	list->count++;
 }
 
+bool rp_port_list_has(const struct rp_port_list *list, uint16_t port)
+{
+	for (unsigned int i = 0; i < list->count; i++)
+		if (list->at[i] == port)
+			return true;
+	return false;
+}
+
 struct rp_phrase rp_port_list_text(const struct rp_port_list *list)
 {
 	struct rp_phrase text = { "" };

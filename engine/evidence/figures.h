@@ -44,6 +44,8 @@ struct rp_port_list {
 /* A port that the list has already, or has no room for, is left out. */
 void rp_port_list_add(struct rp_port_list *list, uint16_t port);
 
+bool rp_port_list_has(const struct rp_port_list *list, uint16_t port);
+
 /* The first few, as in "49152, 49160, 49168 and 61 more". */
 struct rp_phrase rp_port_list_text(const struct rp_port_list *list);
 
@@ -69,6 +71,13 @@ static inline bool rp_rewrite_changes_dscp(const struct rp_rewrite *rewrite)
 static inline bool rp_rewrite_clears_ecn(const struct rp_rewrite *rewrite)
 {
 	return rewrite->sent_ecn && !rewrite->arrived_ecn;
+}
+
+/* Where the user asks for no class, a switch may choose one on purpose. */
+static inline bool rp_rewrite_is_harmful(const struct rp_rewrite *rewrite)
+{
+	return rp_rewrite_clears_ecn(rewrite) ||
+	       (rewrite->sent_dscp && rp_rewrite_changes_dscp(rewrite));
 }
 
 /* What a test has covered. */

@@ -121,3 +121,11 @@ void rp_finding_advise(struct rp_finding *finding, const char *next_step, ...)
 	va_end(args);
 	rp_utf8_tidy(finding->next_step);
 }
+
+bool rp_finding_cites(const struct rp_finding *finding, const char *evidence)
+{
+	for (unsigned int i = 0; i < finding->evidence_count; i++)
+		if (!strcmp(finding->evidence[i], evidence))
+			return true;
+	return false;
+}

@@ -88,6 +88,7 @@ struct rp_finding {
 	struct rp_port_list ports;	  /* on the way to the peer */
 	struct rp_port_list return_ports; /* on the way back */
 	struct rp_link link;		  /* if a trace has placed it */
+	struct rp_link return_link;	  /* and if it is in both directions */
 	bool depends_on_size;		  /* with loss and bad-path */
 	struct rp_period period;	  /* with outage */
 	struct rp_mac macs[2];		  /* with duplicate-address */
@@ -104,6 +105,8 @@ const char *rp_direction_name(enum rp_direction direction);
 
 /* Adds a line of evidence. Lines beyond RP_EVIDENCE_LINES are left out. */
 void rp_finding_cite(struct rp_finding *finding, const char *evidence, ...) RP_PRINTF(2, 3);
+
+bool rp_finding_cites(const struct rp_finding *finding, const char *evidence);
 
 /* Returns @frame, for the evidence that cites it. */
 uint64_t rp_finding_frame(struct rp_finding *finding, uint64_t frame);

@@ -258,6 +258,32 @@ static bool may_be_icmp_limit(const struct rp_experiment *experiment,
 	       outages->outside.answered < experiment->plan->least_probes;
 }
 
+static void add_to_port(const struct rp_sample *sample, enum rp_view view,
+			struct rp_port_results *results)
+{
+	enum rp_way way = rp_view_way(view);
+	struct rp_port_result *port = &results->of[way][sample->conditions.port[way]];
+	uint64_t rtt_ns = sample->answered_ns - sample->sent_ns;
+
+	rp_sample_tally(sample, view, &port->probes);
+	if (sample->outcome == RP_ANSWERED && (!port->least_rtt_ns || rtt_ns < port->least_rtt_ns))
+		port->least_rtt_ns = rtt_ns;
+}
+
+static void sum_ports(const struct rp_experiment *experiment, struct rp_port_results *results)
+{
+	RP_EACH_SAMPLE(sample, &experiment->log, 0) {
+		if (!rp_sample_is_fair(sample))
+			continue;
+		if (!experiment->prober->asks_for_receptions) {
+			add_to_port(sample, RP_VIEW_ROUND_TRIP, results);
+			continue;
+		}
+		add_to_port(sample, RP_VIEW_THERE, results);
+		add_to_port(sample, RP_VIEW_BACK, results);
+	}
+}
+
 void rp_summarise(struct rp_experiment *experiment)
 {
 	struct rp_experiment_evidence *evidence = &experiment->evidence->experiments;
@@ -273,6 +299,8 @@ void rp_summarise(struct rp_experiment *experiment)
 	summary->loss_period = find_loss_period(experiment);
 	if (experiment->plan->aim == RP_AIM_ALL_LOSS)
 		add_to_stream(experiment);
+	if (experiment->plan->aim == RP_AIM_ALL_LOSS && experiment->plan->ports)
+		sum_ports(experiment, experiment->plan->ports);
 	evidence->damaged_at_peer += experiment->prober->damaged_at_peer;
 	evidence->unsent_by_peer += experiment->prober->unsent_by_peer;
 	if (experiment->plan->aim == RP_AIM_ALL_LOSS && !evidence->unsent) {

@@ -65,6 +65,7 @@ const struct rp_profile rp_profile_memif = {
 
 /* No driver of DPDK's: the host's own RDMA stack. */
 const struct rp_profile rp_profile_verbs = { .name = "verbs" };
+const struct rp_profile rp_profile_sockets = { .name = "sockets" };
 
 static const struct rp_profile null = {
 	.name = "null",

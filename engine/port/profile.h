@@ -25,7 +25,8 @@ struct rp_profile {
 };
 
 extern const struct rp_profile rp_profile_native, rp_profile_mlx5, rp_profile_bnxt,
-	rp_profile_af_packet, rp_profile_af_xdp, rp_profile_memif, rp_profile_verbs;
+	rp_profile_af_packet, rp_profile_af_xdp, rp_profile_memif, rp_profile_verbs,
+	rp_profile_sockets;
 
 /* The profile for a --vdev argument; a cautious one for a driver that we do not know. */
 const struct rp_profile *rp_profile_of_vdev(const char *spec);

@@ -2,6 +2,7 @@
 
 #include "verdict/capture_rules.h"
 #include "verdict/host_rules.h"
+#include "verdict/links.h"
 
 /*
  * From the most fundamental cause to the least. A symptom is not a cause: once a final rule has
@@ -111,6 +112,8 @@ static void declare_verdict(const struct rp_evidence *evidence, struct rp_report
 	}
 	if (evidence->hosts_only && rp_rails_have_gids(&evidence->rails))
 		rp_declare_rails_ok(&evidence->rails, report);
+	else if (rp_is_trace_command(evidence))
+		rp_declare_trace_verdict(evidence, report);
 	else if (rp_all_has_passed(evidence) && !report->is_incomplete)
 		rp_declare_ok(evidence, report);
 	else
@@ -138,7 +141,10 @@ void rp_judge(const struct rp_evidence *evidence, struct rp_report *report)
 	rp_judge_ping(evidence, report);
 	rp_suspect_duplicate_address(evidence, report);
 	keep_only_faults(evidence, report);
+	rp_keep_faults_of_flow(evidence, report);
+	rp_add_links(evidence, report);
 	name_the_peer(evidence, report);
+	rp_add_trace_notes(evidence, report);
 	rp_add_notes(evidence, report);
 	rp_add_roce_rx_notes(evidence, report);
 	rp_add_counters(evidence, report);

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "verdict/links.h"
+
 #define TAG_BYTES     8 /* by which the two ends of a link may count its MTU differently */
 #define UNLIKE_SHARES 0.35
 #define HEAVY_LOSS    0.2 /* with so much on average, all may be lost for a while */
@@ -188,13 +190,30 @@ void rp_describe_fault(const struct rp_evidence *ev, const struct rp_fault *faul
 					ev->asked_sport);
 }
 
+const struct rp_link *rp_traced_link(const struct rp_evidence *ev,
+					 const struct rp_finding *finding)
+{
+	for (enum rp_way way = 0; way < RP_WAYS; way++) {
+		const struct rp_placement *placement = rp_placement_of(ev, finding, way);
+
+		if (placement && placement->link.is_known)
+			return &placement->link;
+	}
+	return NULL;
+}
+
 struct rp_phrase rp_link_advice(const struct rp_evidence *ev, const struct rp_finding *finding)
 {
 	const struct rp_gid *from = &ev->path.sgid, *to = &ev->path.dgid;
 	const struct rp_port_list *ports = &finding->ports;
-	struct rp_phrase label = { "" };
+	const struct rp_link *link = rp_traced_link(ev, finding);
+	struct rp_phrase label = { "" }, where = rp_phrase("each switch");
 
-	if (!ports->count) {
+	if (link && !rp_gid_is_zero(&link->to))
+		return rp_phrase("Go to the link %s.", rp_link_text(ev, link).s);
+	if (link && !rp_gid_is_zero(&link->from))
+		where = rp_hop_text(&ev->trace->trace.names, &link->from);
+	if (!ports->count || (link && link->way == RP_BACK)) {
 		ports = &finding->return_ports;
 		from = &ev->path.dgid;
 		to = &ev->path.sgid;
@@ -205,9 +224,9 @@ struct rp_phrase rp_link_advice(const struct rp_evidence *ev, const struct rp_fi
 		label = rp_phrase(", with flow label %u", ports->at[0] & RP_SOURCE_PORT_MASK);
 	if (!rp_gid_is_ipv4(from) && ports == &finding->ports && ports->at[0] == ev->asked_sport)
 		label = rp_phrase(", with flow label %u", ev->asked_flow_label);
-	return rp_phrase("To find the link, ask each switch where it sends UDP from %s port %u to "
+	return rp_phrase("To find the link, ask %s where it sends UDP from %s port %u to "
 			 "%s port 4791%s.",
-			 rp_gid_text(from).s, ports->at[0], rp_gid_text(to).s, label.s);
+			 where.s, rp_gid_text(from).s, ports->at[0], rp_gid_text(to).s, label.s);
 }
 
 /* Our own frames were sent again on a path to the peer that works. Verbs may have had no choice. */

@@ -38,5 +38,8 @@ struct rp_phrase rp_lost_text(struct rp_tries tries);
 /* "on the way to the peer", and so on; or "on the path". */
 const char *rp_where_lost(enum rp_direction direction);
 
+/* Where a trace has placed @finding; or NULL. */
+const struct rp_link *rp_traced_link(const struct rp_evidence *ev, const struct rp_finding *finding);
+
 /* How to find the link that the ports of @finding take. */
 struct rp_phrase rp_link_advice(const struct rp_evidence *ev, const struct rp_finding *finding);

@@ -1,4 +1,5 @@
 /* What the fabric does to the DSCP and ECN of frames that arrive, and its signs of congestion. */
+#include "verdict/links.h"
 #include "verdict/patterns.h"
 
 #define MARKS_FOR_A_CNP 12 /* a receiver that has seen so many has had time to send one */
@@ -7,16 +8,8 @@
 	"On each switch port, trust DSCP and remove any policy that sets DSCP or ECN. A tunnel "   \
 	"must copy both to its outer header and back."
 
-/* Where the user asks for no class, a switch may choose one on purpose. */
-static bool is_harmful(const struct rp_rewrite *rewrite)
-{
-	return rp_rewrite_clears_ecn(rewrite) ||
-	       (rewrite->sent_dscp && rp_rewrite_changes_dscp(rewrite));
-}
-
-static struct rp_finding *add_remarked(const struct rp_rewrite *rewrite,
-				       enum rp_confidence confidence, const char *where,
-				       struct rp_report *report)
+struct rp_finding *rp_add_remarked(const struct rp_rewrite *rewrite, enum rp_confidence confidence,
+				   const char *where, struct rp_report *report)
 {
 	struct rp_phrase summary =
 		rp_phrase("A switch clears ECN %s, so congestion control cannot work.", where);
@@ -116,8 +109,8 @@ static bool explain_rewritten_probes(const struct rp_evidence *ev, enum rp_rewri
 		return false;
 	if (!is_by_serve)
 		direction = RP_DIRECTION_UNKNOWN;
-	finding = add_remarked(&rewrite, rp_proven_if(is_by_serve), rp_direction_text(direction),
-			       report);
+	finding = rp_add_remarked(&rewrite, rp_proven_if(is_by_serve), rp_direction_text(direction),
+				  report);
 	finding->direction = direction;
 	cite_rewrites(ev, RP_THERE, kind, finding);
 	cite_rewrites(ev, RP_BACK, kind, finding);
@@ -141,9 +134,9 @@ static bool explain_rewritten_request(const struct rp_evidence *ev, struct rp_re
 					    arrivals->ecn };
 	struct rp_finding *finding;
 
-	if (!arrivals->packets || !is_harmful(&rewrite))
+	if (!arrivals->packets || !rp_rewrite_is_harmful(&rewrite))
 		return false;
-	finding = add_remarked(&rewrite, RP_PROVEN, rp_direction_text(RP_FORWARD), report);
+	finding = rp_add_remarked(&rewrite, RP_PROVEN, rp_direction_text(RP_FORWARD), report);
 	rp_finding_cite(
 		finding,
 		"Our last request left with DSCP %u and ECN %u, and arrived with DSCP %u and "
@@ -157,9 +150,9 @@ static bool explain_rewritten_control(const struct rp_evidence *ev, struct rp_re
 	const struct rp_rewrite *quote = &ev->control.quote;
 	struct rp_finding *finding;
 
-	if (!ev->control.has_quote || !is_harmful(quote))
+	if (!ev->control.has_quote || !rp_rewrite_is_harmful(quote))
 		return false;
-	finding = add_remarked(quote, RP_LIKELY, rp_direction_text(RP_FORWARD), report);
+	finding = rp_add_remarked(quote, RP_LIKELY, rp_direction_text(RP_FORWARD), report);
 	rp_finding_cite(
 		finding,
 		"A UDP packet left with DSCP %u and ECN %u. The peer's ICMP error shows that "

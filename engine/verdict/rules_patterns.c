@@ -154,6 +154,7 @@ static void explain_bad_path(const struct rp_evidence *ev, const struct rp_fault
 	struct rp_finding *finding =
 		rp_report_add_finding(report, RP_CAUSE_BAD_PATH, rp_fault_confidence(ev, fault),
 				      "%s", bad_path_summary(fault).s);
+	const char *somewhere = "At least one link of an ECMP group or a bond is at fault. ";
 
 	finding->period = pattern->episode.period;
 	count_affected(fault, finding);
@@ -161,9 +162,10 @@ static void explain_bad_path(const struct rp_evidence *ev, const struct rp_fault
 	cite_icmp_error(&ev->heard.icmp_on_any_path, finding);
 	cite_sizes(pattern, finding);
 	cite_doubt(fault, finding);
-	rp_finding_advise(finding,
-			  "At least one link of an ECMP group or a bond is at fault. %s %s",
-			  rp_link_advice(ev, finding).s, what_to_check_on_link(ev));
+	if (rp_traced_link(ev, finding))
+		somewhere = "";
+	rp_finding_advise(finding, "%s%s %s", somewhere, rp_link_advice(ev, finding).s,
+			  what_to_check_on_link(ev));
 }
 
 static void explain_size_loss(const struct rp_evidence *ev, const struct rp_fault *fault,

@@ -195,7 +195,7 @@ static void cite_loss_direction(const struct rp_evidence *ev, struct rp_finding 
 				"The peer's own count shows %" PRIu64
 				" lost on the way to the peer, and %" PRIu64 " on the way back.",
 				ev->stream.forward, ev->stream.reverse);
-	else if (ev->by_verbs)
+	else if (ev->by_verbs && !ev->trace)
 		rp_finding_cite(finding, "Verbs do not show in which direction the frames were "
 					 "lost, or whether the peer dropped them itself.");
 	else

@@ -13,6 +13,7 @@ LAYERS = """base
     flow port transit
     peer
     craft experiment measure serve probe
+    trace
     diag
     cli
     render
