@@ -78,7 +78,7 @@ static bool deserves_another_try(const struct pair *pair)
 
 static uint64_t count_harmed(const struct rp_transit_flow *flow)
 {
-	uint64_t frames = rp_transit_unconfirmed(flow)->count;
+	uint64_t frames = rp_transit_lost_or_missed(flow);
 
 	for (enum rp_change change = 0; change < RP_CHANGES; change++)
 		if (change != RP_CHANGE_VLAN)

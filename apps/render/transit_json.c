@@ -90,7 +90,7 @@ static json_t *json_flow(const struct rp_transit_flow *flow)
 			 json_count(rp_transit_sent(flow)), "arrived", json_count(flow->matched),
 			 "lost", json_count(rp_transit_lost(flow)->count), "missed",
 			 json_count(rp_transit_missing(flow)->acknowledged), "lost_or_missed",
-			 json_count(rp_transit_unconfirmed(flow)->count), "missed_at_first_point",
+			 json_count(rp_transit_lost_or_missed(flow)), "missed_at_first_point",
 			 json_count(rp_transit_appeared(flow)), "lost_frames",
 			 json_losses(rp_transit_lost(flow)), "changes", json_changes(flow));
 }

@@ -47,9 +47,8 @@ static void print_counts(const struct rp_transit_flow *flow)
 	rp_phrase_add(&list, "%" PRIu64 " also at %s", flow->matched, to);
 	if (missing->acknowledged)
 		rp_phrase_add(&list, "%" PRIu64 " missed by capture %s", missing->acknowledged, to);
-	if (rp_transit_unconfirmed(flow)->count)
-		rp_phrase_add(&list, "%" PRIu64 " lost or missed",
-			      rp_transit_unconfirmed(flow)->count);
+	if (rp_transit_lost_or_missed(flow))
+		rp_phrase_add(&list, "%" PRIu64 " lost or missed", rp_transit_lost_or_missed(flow));
 	if (rp_transit_appeared(flow))
 		rp_phrase_add(&list, "%" PRIu64 " more missed by capture %s",
 			      rp_transit_appeared(flow), from);

@@ -61,7 +61,8 @@ struct rp_suspects {
 /* The frames of a flow that only one point has, while both were capturing. */
 struct rp_unmatched {
 	struct rp_suspects suspects[RP_LOSS_SIGNS];
-	uint64_t acknowledged; /* so their receiver had them */
+	uint64_t acknowledged;	/* so their receiver had them */
+	uint64_t resent_anyway; /* for another reason, so they may have been lost or missed */
 };
 
 /* The frames from one host to one QP. */
@@ -71,6 +72,7 @@ struct rp_transit_flow {
 	uint32_t qpn, source_qpn;     /* the second may be RP_QPN_UNKNOWN */
 	uint16_t sport;		      /* 0 with RoCEv1 */
 	bool has_requests, is_chosen;
+	bool has_other_resends[RP_POINTS]; /* of frames that have passed both points in vain */
 
 	uint64_t matched; /* both points have them */
 	uint64_t matched_large, matched_resent;
@@ -96,9 +98,8 @@ struct rp_transit_route {
 	enum rp_point from; /* the point that they pass first */
 	bool order_is_assumed;
 
-	/* Of the resent frames that only that point has, those next to a gap in the other capture.
-	 */
-	uint64_t beside_gaps[RP_POINTS];
+	/* Of the RC frames that only that point has, those next to a gap in the other capture. */
+	uint64_t beside_gaps[RP_POINTS][RP_LOSS_SIGNS];
 
 	/* By the clock of that point. */
 	struct rp_transit_times {
@@ -132,7 +133,8 @@ struct rp_transit {
 static inline uint64_t rp_unmatched_count(const struct rp_unmatched *unmatched)
 {
 	return unmatched->suspects[RP_WAS_RESENT].count +
-	       unmatched->suspects[RP_IS_UNCONFIRMED].count + unmatched->acknowledged;
+	       unmatched->suspects[RP_IS_UNCONFIRMED].count + unmatched->acknowledged +
+	       unmatched->resent_anyway;
 }
 
 /* The frames that left the first point, and that the second does not have. */
@@ -149,6 +151,11 @@ static inline const struct rp_suspects *rp_transit_lost(const struct rp_transit_
 static inline const struct rp_suspects *rp_transit_unconfirmed(const struct rp_transit_flow *flow)
 {
 	return &rp_transit_missing(flow)->suspects[RP_IS_UNCONFIRMED];
+}
+
+static inline uint64_t rp_transit_lost_or_missed(const struct rp_transit_flow *flow)
+{
+	return rp_transit_unconfirmed(flow)->count + rp_transit_missing(flow)->resent_anyway;
 }
 
 /* The frames that only the second point has, so the first capture has missed them. */

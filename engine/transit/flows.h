@@ -16,7 +16,7 @@ struct rp_tracked_route {
 	/* The frames that only that point has had since its latest match. */
 	struct rp_unmatched_run {
 		uint64_t frames, acknowledged;
-		uint64_t resent; /* and not yet counted as beside a gap */
+		uint64_t suspects[RP_LOSS_SIGNS]; /* and not yet counted as beside a gap */
 	} run[RP_POINTS];
 
 	/* Of its latest match. */
@@ -26,19 +26,30 @@ struct rp_tracked_route {
 	uint64_t by_hop_limit[RP_POINTS], by_delay[RP_POINTS];
 };
 
+/* A flow may have both requests and READ responses, and their PSNs are unrelated. */
+#define RP_STREAMS 2
+
+struct rp_stream {
+	uint64_t delivered_frame; /* the frame that first showed ... */
+	uint32_t delivered_psn;	  /* ... the last PSN that the receiver is known to have */
+	uint32_t latest_psn;	  /* of the frames that have been judged */
+	uint32_t stall_psn;
+	bool is_stalled;       /* at that PSN, for a reason that is no missing frame */
+	bool pass_lacks_frame; /* since the sender last went back */
+};
+
 struct rp_tracked_flow {
 	struct rp_transit_flow flow; /* likewise */
 	struct rp_tracked_flow *next_in_bucket;
 	uint64_t match_ns, offset_ns; /* of its latest match */
 
 	struct rp_flow_at_point {
-		uint32_t unmatched;	   /* frames in the window */
-		struct rp_maybe delivered; /* the last PSN that the receiver is known to have ... */
-		uint64_t delivered_frame;  /* ... and the frame that first showed it */
-		uint64_t rnr_frame;	   /* the latest RNR NAK ... */
-		uint32_t rnr_psn;	   /* ... and the request that drew it */
-		bool is_in_run;		   /* of lost frames ... */
-		uint32_t run_psn;	   /* ... which began with this one */
+		struct rp_stream streams[RP_STREAMS];
+		uint64_t nak_frame; /* the latest NAK ... */
+		uint32_t nak_psn;   /* ... and the request that it names */
+		uint32_t unmatched; /* frames in the window */
+		uint32_t run_psn;   /* the first of a run of lost frames */
+		bool is_in_run, nak_is_rnr;
 	} at[RP_POINTS];
 };
 

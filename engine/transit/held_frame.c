@@ -19,6 +19,15 @@ static enum rp_frame_role role_of(const struct rp_frame *frame)
 	return rp_frame_answer(frame) == RP_ANSWER_ACK ? RP_IS_ACK : RP_IS_NAK;
 }
 
+static bool expects_answer(const struct rp_packet *pkt)
+{
+	const struct rp_opcode *opcode = &rp_opcodes[pkt->bth.opcode];
+
+	if (opcode->verb == RP_VERB_READ_RESPONSE)
+		return opcode->place & RP_LAST;
+	return pkt->bth.ackreq || (opcode->verb != RP_VERB_WRITE && opcode->verb != RP_VERB_SEND);
+}
+
 /* The last four bytes that were kept are the ICRC, or may be the FCS of a mirror that cut it. */
 static void digest_contents(const struct rp_frame *frame, struct rp_held_frame *held)
 {
@@ -54,6 +63,7 @@ static void hold_roce(const struct rp_frame *frame, struct rp_held_frame *held)
 	held->role = role_of(frame);
 	held->psn = pkt->bth.psn;
 	held->opcode = pkt->bth.opcode;
+	held->expects_answer = expects_answer(pkt);
 	held->bytes = frame->frame_bytes;
 	held->has_good_icrc = frame->icrc == RP_ICRC_OK;
 	held->has_bad_icrc = frame->icrc == RP_ICRC_BAD;

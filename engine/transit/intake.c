@@ -2,12 +2,27 @@
 #include "transit/state.h"
 #include "wire/psn.h"
 
-static void raise_delivered(struct rp_flow_at_point *at, uint32_t psn, uint64_t frame)
+static bool is_delivered(const struct rp_stream *stream, uint32_t psn)
 {
-	if (at->delivered.set && !rp_psn_after(psn, (uint32_t)at->delivered.value))
+	return stream->delivered_frame && !rp_psn_after(psn, stream->delivered_psn);
+}
+
+static void raise_delivered(struct rp_stream *stream, uint32_t psn, uint64_t frame)
+{
+	if (is_delivered(stream, psn))
 		return;
-	at->delivered = rp_some(psn);
-	at->delivered_frame = frame;
+	stream->delivered_psn = psn;
+	stream->delivered_frame = frame;
+}
+
+/* A responder that lacks a receive then NAKs the packets behind that one as out of sequence. */
+static void note_nak(struct rp_flow_at_point *at, const struct rp_held_frame *nak, bool is_rnr)
+{
+	if (!is_rnr && at->nak_is_rnr && at->nak_psn == nak->psn)
+		return;
+	at->nak_frame = nak->number;
+	at->nak_psn = nak->psn;
+	at->nak_is_rnr = is_rnr;
 }
 
 /* An answer covers the requests up to its PSN. A requester asks again for a response it lacks. */
@@ -18,7 +33,8 @@ static void note_answer(struct rp_matcher *matcher, enum rp_point point,
 	struct rp_tracked_flow *requests;
 
 	if (held->role == RP_IS_READ_RESPONSE)
-		raise_delivered(&held->flow->at[point], rp_psn_before(psn), held->number);
+		raise_delivered(&held->flow->at[point].streams[RP_IS_READ_RESPONSE],
+				rp_psn_before(psn), held->number);
 	if (!frame->requester || frame->requester->qpn == RP_QPN_UNKNOWN)
 		return;
 	if (held->role == RP_IS_NAK)
@@ -27,11 +43,9 @@ static void note_answer(struct rp_matcher *matcher, enum rp_point point,
 				     frame->requester->qpn);
 	if (!requests)
 		return;
-	raise_delivered(&requests->at[point], psn, held->number);
-	if (rp_frame_answer(frame) == RP_NAK_RNR) {
-		requests->at[point].rnr_psn = held->psn;
-		requests->at[point].rnr_frame = held->number;
-	}
+	raise_delivered(&requests->at[point].streams[RP_IS_REQUEST], psn, held->number);
+	if (held->role == RP_IS_NAK)
+		note_nak(&requests->at[point], held, rp_frame_answer(frame) == RP_NAK_RNR);
 }
 
 /* A request may be sent again although it has arrived: after an RNR NAK, or if its ACK is late. */
@@ -39,18 +53,20 @@ static void note_request(struct rp_window *window, struct rp_held_frame *request
 			 enum rp_point point)
 {
 	const struct rp_flow_at_point *at = &request->flow->at[point];
-	bool is_delivered =
-		at->delivered.set && !rp_psn_after(request->psn, (uint32_t)at->delivered.value);
+	const struct rp_stream *stream = &at->streams[RP_IS_REQUEST];
+	bool has_ack = is_delivered(stream, request->psn);
 	struct rp_held_frame *first = rp_window_find(window, request), *previous;
 
 	if (!first) {
-		request->follows_its_ack = is_delivered;
+		request->follows_its_ack = has_ack;
 		return;
 	}
 	previous = first->last_alike;
-	if (at->rnr_frame > previous->number && at->rnr_psn == request->psn)
-		previous->was_answered = true;
-	if (previous == first && is_delivered && at->delivered_frame > previous->number)
+	if (at->nak_frame > previous->number && at->nak_psn == request->psn) {
+		previous->was_refused = true;
+		previous->was_answered = at->nak_is_rnr;
+	}
+	if (previous == first && has_ack && stream->delivered_frame > previous->number)
 		previous->was_answered = true;
 }
 

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "transit/resends.h"
 #include "transit/state.h"
 
 #define EDGE_NS		(10 * RP_MS) /* a frame may take this long between the points */
@@ -113,11 +114,21 @@ static struct rp_held_frame *find_match(struct rp_matcher *matcher, struct rp_he
 	return match;
 }
 
+static void note_lost_answer(struct rp_held_frame *at_a, struct rp_held_frame *at_b)
+{
+	bool is_answered_at_a = rp_was_acknowledged(at_a, RP_POINT_A);
+	bool is_answered_at_b = rp_was_acknowledged(at_b, RP_POINT_B);
+
+	at_a->has_lost_answer = is_answered_at_b && !is_answered_at_a;
+	at_b->has_lost_answer = is_answered_at_a && !is_answered_at_b;
+}
+
 static void record_match(struct rp_matcher *matcher, struct rp_held_frame *at_a,
 			 struct rp_held_frame *at_b)
 {
 	struct rp_transit *transit = &matcher->transit;
 
+	note_lost_answer(at_a, at_b);
 	at_a->is_matched = true;
 	at_b->is_matched = true;
 	at_a->flow->at[RP_POINT_A].unmatched--;
@@ -171,10 +182,11 @@ static void judge_oldest(struct rp_matcher *matcher, enum rp_point point)
 	else if (match)
 		record_match(matcher, match, frame);
 	if (frame->is_matched || frame->role == RP_IS_NOT_ROCE) {
+		rp_follow_matched(frame, point);
 		rp_drop_oldest(window, point);
 	} else if (other_was_capturing(matcher, frame, point)) {
 		frame->was_answered |= was_answered_there(matcher, frame, point);
-		rp_tally_unmatched(frame, point);
+		rp_tally_unmatched(frame, point, &matcher->sides[!point].window);
 		rp_drop_oldest(window, point);
 	} else {
 		rp_skip_oldest(matcher, point);

@@ -5,6 +5,7 @@ core_sources += files(
   'held_frame.c',
   'intake.c',
   'matcher.c',
+  'resends.c',
   'tally.c',
   'window.c',
 )

@@ -1,6 +1,6 @@
 #include "transit/tally.h"
 
-#include "wire/psn.h"
+#include "transit/resends.h"
 
 #define DRIFT_ONE_IN 5000 /* no clock is further off than this */
 
@@ -82,11 +82,6 @@ static void end_losses(const struct rp_held_frame *frame, enum rp_point point)
 	}
 }
 
-static bool is_resent(const struct rp_held_frame *frame)
-{
-	return frame->next_alike && frame->role < RP_IS_UNRELIABLE;
-}
-
 void rp_tally_match(const struct rp_held_frame *at_a, const struct rp_held_frame *at_b,
 		    uint64_t number)
 {
@@ -98,7 +93,7 @@ void rp_tally_match(const struct rp_held_frame *at_a, const struct rp_held_frame
 		return;
 	flow->matched++;
 	flow->matched_large += at_a->bytes > RP_LARGE_ABOVE_BYTES;
-	flow->matched_resent += is_resent(at_a) || is_resent(at_b);
+	flow->matched_resent += rp_is_resent(at_a) || rp_is_resent(at_b);
 	flow->matched_dscps[RP_POINT_A] |= UINT64_C(1) << at_a->dscp;
 	flow->matched_dscps[RP_POINT_B] |= UINT64_C(1) << at_b->dscp;
 	flow->largest_matched_bytes = (uint32_t)rp_max(flow->largest_matched_bytes, at_a->bytes);
@@ -159,27 +154,12 @@ static void count_suspect(const struct rp_held_frame *frame, enum rp_point point
 	count_time(&route->route.times[point][sign], &route->gap[point][sign], frame->time_ns);
 }
 
-/* Only progress after the frame counts. Responses that are merely repeated show none. */
-static bool was_delivered(const struct rp_held_frame *frame, enum rp_point point)
-{
-	const struct rp_flow_at_point *at = &frame->flow->at[point];
-
-	return frame->role <= RP_IS_READ_RESPONSE && at->delivered_frame > frame->number &&
-	       !rp_psn_after(frame->psn, (uint32_t)at->delivered.value);
-}
-
-/* The ACK for a resend may be due to an earlier copy that arrived, and then it says nothing. */
-static bool was_acknowledged(const struct rp_held_frame *frame, enum rp_point point)
-{
-	if (is_resent(frame))
-		return frame->was_answered;
-	return was_delivered(frame, point) && (!frame->is_resend || frame->follows_loss);
-}
-
 static void put_down_to_gap(struct rp_tracked_route *route, enum rp_point point)
 {
-	route->route.beside_gaps[point] += route->run[point].resent;
-	route->run[point].resent = 0;
+	for (enum rp_loss_sign sign = 0; sign < RP_LOSS_SIGNS; sign++) {
+		route->route.beside_gaps[point][sign] += route->run[point].suspects[sign];
+		route->run[point].suspects[sign] = 0;
+	}
 }
 
 /*
@@ -196,22 +176,27 @@ static void look_for_gap(struct rp_tracked_route *route, enum rp_point point)
 	put_down_to_gap(back, point);
 }
 
-void rp_tally_unmatched(const struct rp_held_frame *frame, enum rp_point point)
+void rp_tally_unmatched(const struct rp_held_frame *frame, enum rp_point point,
+			struct rp_window *other)
 {
 	struct rp_tracked_route *route = rp_tracked_route_of(frame->flow->flow.route);
 	struct rp_unmatched_run *run = &route->run[point];
+	bool is_resent_anyway = rp_follow_missing(frame, point, other);
 
 	run->frames++;
-	if (was_acknowledged(frame, point)) {
+	if (rp_was_acknowledged(frame, point)) {
 		frame->flow->flow.only_at[point].acknowledged++;
 		run->acknowledged++;
-	} else if (is_resent(frame) || frame->follows_loss) {
+	} else if (is_resent_anyway) {
+		frame->flow->flow.only_at[point].resent_anyway++;
+	} else if (rp_is_resent(frame) || frame->follows_loss) {
 		count_suspect(frame, point, RP_WAS_RESENT);
-		run->resent++;
+		run->suspects[RP_WAS_RESENT]++;
 	} else {
 		count_suspect(frame, point, RP_IS_UNCONFIRMED);
+		run->suspects[RP_IS_UNCONFIRMED] += frame->role < RP_IS_UNRELIABLE;
 	}
-	if (is_resent(frame) && !frame->was_answered)
+	if (rp_is_resent(frame) && !frame->was_answered && !is_resent_anyway)
 		frame->next_alike->follows_loss = true;
 	look_for_gap(route, point);
 }

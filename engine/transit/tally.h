@@ -7,8 +7,9 @@
 void rp_tally_match(const struct rp_held_frame *at_a, const struct rp_held_frame *at_b,
 		    uint64_t number);
 
-/* Only @point has it, although the other was capturing. */
-void rp_tally_unmatched(const struct rp_held_frame *frame, enum rp_point point);
+/* Only @point has it, although the other was capturing. @other is the window of that one. */
+void rp_tally_unmatched(const struct rp_held_frame *frame, enum rp_point point,
+			struct rp_window *other);
 
 /* In conclusion.c, after the last frame: finds the order of the points on each route. */
 void rp_transit_conclude(struct rp_transit *transit);

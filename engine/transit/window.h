@@ -10,6 +10,7 @@
 #define RP_HEAD_DIGESTS	     3
 #define RP_HEAD_BYTES(index) (16u << (index))
 
+/* The first RP_STREAMS have PSNs in order. */
 enum rp_frame_role {
 	RP_IS_REQUEST,
 	RP_IS_READ_RESPONSE,
@@ -31,10 +32,14 @@ struct rp_held_frame {
 	uint16_t head_digests[RP_HEAD_DIGESTS];
 	uint32_t digest, bytes;
 	uint64_t number, time_ns;
-	bool has_good_icrc, has_bad_icrc;
+	bool has_good_icrc : 1, has_bad_icrc : 1;
+	bool expects_answer : 1; /* or it ends the response to a READ */
+	bool has_passed : 1;	 /* both points have an earlier copy */
 	bool is_matched, is_resend, follows_loss;
 	bool follows_its_ack; /* although the capture has no earlier copy */
 	bool was_answered;    /* before it was resent */
+	bool was_refused;     /* likewise: a NAK has named it */
+	bool has_lost_answer; /* only the other point has seen that in time */
 
 	/* Private. Only the oldest of those with one key has the last two. */
 	struct rp_held_frame *next_alike, *last_alike, *next_in_bucket;

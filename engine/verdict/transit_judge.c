@@ -102,6 +102,33 @@ static bool lacks_resent_frames(const struct rp_transit *transit)
 	return false;
 }
 
+/* Of the frames that pass the other point first. */
+static uint64_t count_resent_anyway(const struct rp_transit *transit, enum rp_point lacking)
+{
+	uint64_t frames = 0;
+
+	RP_EACH_ROUTE(route, transit)
+		RP_EACH_TRANSIT_FLOW(flow, route)
+			if (route->from != lacking && rp_transit_is_judged(flow))
+				frames += rp_transit_missing(flow)->resent_anyway;
+	return frames;
+}
+
+static bool may_have_gaps(const struct rp_transit *transit, enum rp_point point)
+{
+	return transit->missed_by[point] || count_resent_anyway(transit, point);
+}
+
+/* A capture lacks frames that were resent anyway, and is not known to have gaps. */
+static bool may_hide_loss(const struct rp_transit *transit)
+{
+	for (enum rp_point point = 0; point < RP_POINTS; point++)
+		if (!transit->missed_by[point] &&
+		    count_resent_anyway(transit, point) >= RP_LOSS_THRESHOLD)
+			return true;
+	return false;
+}
+
 /* Only one point has the flow, nothing shows that it arrived, and both have others of its hosts. */
 static bool has_unexplained_flow(const struct rp_transit *transit)
 {
@@ -125,6 +152,11 @@ static void cite_passage(const struct rp_transit *transit, struct rp_finding *fi
 		rp_finding_cite(finding,
 				"The captures show no loss between A and B, but this may have "
 				"happened while only one of them was running.");
+	else if (count_resent_anyway(transit, RP_POINT_A) ||
+		 count_resent_anyway(transit, RP_POINT_B))
+		rp_finding_cite(finding,
+				"Frames that passed both A and B had to be sent again, so look "
+				"outside that part of the path first.");
 	else
 		rp_finding_cite(finding,
 				"No frame that was resent was lost between A and B, so look "
@@ -158,6 +190,15 @@ static uint64_t symptoms_of(const struct rp_transit *transit, const struct rp_fi
 	return cause | SYMPTOMS_OF_LOSS;
 }
 
+/* A gap can look like loss or like a skipped PSN. The complete capture then knows better. */
+static bool has_complete_rival(const struct rp_transit *transit, enum rp_point point,
+			       const struct rp_report *other)
+{
+	if (!other->findings.count || transit->outside[point])
+		return false;
+	return may_have_gaps(transit, point) && !may_have_gaps(transit, !point);
+}
+
 static void adopt_findings(const struct rp_transit *transit,
 			   const struct rp_report *const alone[RP_POINTS], struct rp_report *report)
 {
@@ -170,6 +211,8 @@ static void adopt_findings(const struct rp_transit *transit,
 
 		if (may_be_gaps(transit, point, alone[!point]))
 			left_out |= SYMPTOMS_OF_LOSS;
+		if (has_complete_rival(transit, point, alone[!point]))
+			left_out |= CAUSE(LOSS) | CAUSE(PSN_MISMATCH);
 		RP_EACH(own, alone[point]->findings) {
 			struct rp_finding finding;
 
@@ -193,6 +236,14 @@ static void note_coverage(const struct rp_transit *transit, struct rp_report *re
 				"they passed, so they do not count as lost.",
 				rp_point_name(point),
 				rp_phrase_count(transit->missed_by[point], "frame").s);
+		if (count_resent_anyway(transit, point))
+			rp_report_note(
+				report, "resent-anyway",
+				"Capture %s lacks %s from a time when even frames that passed both "
+				"points were sent again. It may have missed them, so they do not "
+				"count as lost.",
+				rp_point_name(point),
+				rp_phrase_count(count_resent_anyway(transit, point), "frame").s);
 		if (transit->outside[point])
 			rp_report_note(
 				report, "overlap",
@@ -293,7 +344,7 @@ static void declare_verdict(const struct rp_transit *transit,
 		return;
 	}
 	if (transit->untracked || lacks_resent_frames(transit) || has_unexplained_flow(transit) ||
-	    !count_matched(transit)) {
+	    may_hide_loss(transit) || !count_matched(transit)) {
 		declare_incomplete(report);
 		return;
 	}

@@ -44,6 +44,7 @@ static struct rp_suspects chosen_suspects(const struct rp_transit_flow *flow,
 static void add_flow(struct rp_flow_group *group, const struct rp_transit_flow *flow)
 {
 	group->flows++;
+	group->has_other_resends |= flow->has_other_resends[flow->route->from];
 	group->matched += flow->matched;
 	group->matched_large += flow->matched_large;
 	group->dscps |= flow->matched_dscps[flow->route->from];
@@ -106,19 +107,30 @@ static double count_beyond_gaps(const struct rp_route_losses *losses, double dev
 	double explained = losses->expected_misses + deviations * sqrt(losses->expected_misses);
 
 	if (losses->sign == RP_IS_UNCONFIRMED)
-		explained += losses->expected_misses + UNCONFIRMED_MIN;
-	else
-		explained = fmax(explained, (double)route->beside_gaps[route->from]);
+		explained += losses->expected_misses;
+	explained = fmax(explained, (double)route->beside_gaps[route->from][losses->sign]);
+	if (losses->sign == RP_IS_UNCONFIRMED)
+		explained += UNCONFIRMED_MIN;
 	return (double)losses->lost.count - explained;
+}
+
+/* One gap of the capture may happen to begin with a frame that is lost somewhere else. */
+static bool may_be_one_gap(const struct rp_route_losses *losses, const struct rp_flow_group *group)
+{
+	return losses->sign == RP_WAS_RESENT && losses->lost.runs < 2 && group->has_other_resends;
 }
 
 bool rp_losses_are_real(const struct rp_route_losses *losses)
 {
+	if (may_be_one_gap(losses, &losses->lossy))
+		return false;
 	return count_beyond_gaps(losses, REAL_DEVIATIONS) > 0;
 }
 
 enum rp_confidence rp_losses_confidence(const struct rp_route_losses *losses)
 {
+	if (may_be_one_gap(losses, &losses->clean))
+		return RP_LIKELY;
 	return rp_proven_if(losses->sign == RP_WAS_RESENT &&
 			    count_beyond_gaps(losses, PROOF_DEVIATIONS) >= RP_LOSS_THRESHOLD);
 }

@@ -7,6 +7,7 @@ struct rp_flow_group {
 	const struct rp_transit_flow *worst;
 	uint64_t flows, matched, matched_large, dscps;
 	uint32_t largest_matched_bytes;
+	bool has_other_resends;
 	struct rp_port_list ports;
 };
 

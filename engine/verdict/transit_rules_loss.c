@@ -9,6 +9,7 @@
 #define CONTROLS_MIN	 4
 #define OUTAGE_FRAMES	 4
 #define OUTAGE_NS	 (50 * RP_MS)
+#define CLOCK_SLACK_NS	 (500 * RP_MS)
 #define MOST_LOSSES	 0.9
 #define CLUSTERED_LOSSES 8
 
@@ -158,6 +159,31 @@ static bool explain_outage(const struct rp_route_losses *losses, struct rp_repor
 	return true;
 }
 
+/* If a link fails both ways, the answers that are on their way are lost, and no more are sent. */
+static bool joins_outage(const struct rp_transit *transit, const struct rp_route_losses *losses,
+			 struct rp_report *report)
+{
+	const struct rp_transit_route *back = losses->route->back;
+	const struct rp_transit_gap *outage = &back->times[back->from][RP_WAS_RESENT].longest_gap;
+	const struct rp_transit_gap *gap = &times_of(losses)->longest_gap;
+	uint64_t offset_ns = (uint64_t)transit->clock_offset_ns;
+
+	if (!rp_report_finding(report, RP_CAUSE_OUTAGE) || !is_outage(outage) ||
+	    back == losses->route || gap->frames < losses->lost.count)
+		return false;
+	if (back->from == RP_POINT_A)
+		offset_ns = -offset_ns;
+	if (gap->first_ns + offset_ns + CLOCK_SLACK_NS < outage->first_ns ||
+	    gap->last_ns + offset_ns > outage->last_ns + CLOCK_SLACK_NS)
+		return false;
+	add_finding(
+		losses, RP_CAUSE_OUTAGE, RP_LIKELY,
+		rp_phrase("At that time, %s also vanished", rp_phrase_count(gap->frames, "frame").s)
+			.s,
+		report);
+	return true;
+}
+
 /* Each lossy flow was chosen for one run of losses, which therefore does not count. */
 static bool spares_other_flows(const struct rp_route_losses *losses)
 {
@@ -269,6 +295,17 @@ static void explain_loss(const struct rp_route_losses *losses, struct rp_report 
 	rp_finding_advise(finding, RP_LOSS_REMEDY);
 }
 
+/* False if the lost frames have nothing in common. */
+static bool explain_pattern(const struct rp_transit *transit, const struct rp_route_losses *losses,
+			    struct rp_report *report)
+{
+	if (explain_filter(losses, report) || explain_outage(losses, report))
+		return true;
+	if (joins_outage(transit, losses, report))
+		return true;
+	return explain_class(losses, report) || explain_bad_path(losses, report);
+}
+
 /* False if those suspects give no finding. */
 static bool explain(const struct rp_transit *transit, const struct rp_transit_route *route,
 		    enum rp_loss_sign sign, struct rp_report *report)
@@ -279,8 +316,7 @@ static bool explain(const struct rp_transit *transit, const struct rp_transit_ro
 	losses = rp_sum_losses(transit, route, sign, has_limit ? RP_NO_OVERSIZE : RP_ALL_SIZES);
 	if (!rp_losses_are_real(&losses))
 		return has_limit;
-	if (has_limit || (!explain_filter(&losses, report) && !explain_outage(&losses, report) &&
-			  !explain_class(&losses, report) && !explain_bad_path(&losses, report)))
+	if (has_limit || !explain_pattern(transit, &losses, report))
 		explain_loss(&losses, report);
 	return true;
 }

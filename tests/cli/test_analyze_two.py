@@ -7,10 +7,10 @@ import pytest
 
 from support import packets as p
 from support import process
-from support.captures import assert_undetermined, verdict_of
-from support.packets import MS, SECOND, Way
+from support.captures import analyze, assert_undetermined, verdict_of
+from support.packets import MS, SECOND, US, Way
 from support.program import BUILD, assert_refused, assert_verdict, rdmapkt
-from support.traffic import Traffic, above, every, merged, nothing
+from support.traffic import Traffic, above, after, every, merged, nothing
 
 IPV6 = {"src": "2001:db8::1", "dst": "2001:db8::2"}
 
@@ -126,6 +126,90 @@ def test_a_gap_of_the_capture_during_resends_is_not_put_between_the_points(compa
     assert "between A and B, on the way" not in run.json["verdict"]["summary"]
 
 
+def outage(first, end):
+    numbers = itertools.count()
+    return lambda frame: None if first <= next(numbers) < end else frame
+
+
+FAULTS_OUTSIDE = {
+    "MTU": lambda: Traffic(size=4400, pmtu=4096, window=2, forward=above(1514)),
+    "MTU, large frames only": lambda: Traffic(size=16384, pmtu=4096, window=1, forward=above(1514)),
+    "MTU of responses": lambda: Traffic("read", 4400, pmtu=4096, window=2, reverse=above(1514)),
+    "dead path": lambda: Traffic(size=2000, window=3, forward=after(6)),
+    "ignored ACKs": lambda: Traffic(window=4, reverse=after(3), at="responder"),
+    "loss": lambda: Traffic(messages=40, window=16, forward=every(19)),
+    "lost responses": lambda: Traffic("read", 3000, 10, reverse=every(17), at="responder"),
+}
+
+
+def assert_gap_changes_nothing(compare, seen, first, frames):
+    gappy = seen[:first] + seen[first + frames:]
+    for captures in (seen, gappy), (gappy, seen):
+        run = compare(*captures)
+        assert "on the way from" not in run.json["verdict"]["summary"], (first, frames)
+        assert run.causes == analyze(seen).causes, (first, frames)
+
+
+@pytest.mark.parametrize("name, first", [
+    ("MTU", 13), ("MTU, large frames only", 2), ("MTU, large frames only", 8), ("dead path", 13),
+    ("ignored ACKs", 26), ("loss", 37), ("lost responses", 27)])
+def test_a_gap_that_holds_only_resent_frames(compare, name, first):
+    assert_gap_changes_nothing(compare, FAULTS_OUTSIDE[name]().run(), first, 6)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("name", FAULTS_OUTSIDE)
+def test_no_gap_moves_a_fault_between_the_points(compare, name):
+    seen = FAULTS_OUTSIDE[name]().run()
+    for frames in 2, 6, 14:
+        for first in range(1, len(seen) - frames):
+            assert_gap_changes_nothing(compare, seen, first, frames)
+
+
+def test_frames_that_were_resent_anyway_are_lost_or_missed(compare):
+    seen = FAULTS_OUTSIDE["MTU"]().run()
+    run = compare(seen, seen[:13] + seen[19:])
+    assert_verdict(run, "mtu/path-mtu", confidence="likely")
+    assert (requests_of(run)["lost"], requests_of(run)["lost_or_missed"]) == (0, 6)
+    assert "resent-anyway" in run.topics
+
+
+def test_a_missed_first_frame_does_not_hide_a_small_mtu(compare):
+    near, far = both_ends(lambda: [Traffic(size=4400, pmtu=4096, forward=above(1514))])
+    assert_verdict(compare(with_pings(near[1:]), with_pings(far)), "mtu/path-mtu",
+                   confidence="proven")
+
+
+def test_an_outage_of_both_directions_is_proven(compare):
+    """The last requests before it pass both points, and only their ACKs are lost."""
+    def make():
+        traffic = Traffic()
+        traffic.forward = traffic.reverse = (
+            lambda frame: None if 260 * US < traffic._now < 300 * MS else frame)
+        return [traffic]
+
+    near, far = both_ends(make)
+    for captures in (near, shifted(far)), (shifted(far), near):
+        assert_verdict(compare(*captures), "wire/outage", confidence="proven", direction="both")
+
+
+def test_one_burst_of_loss_is_proven(compare):
+    run = compare(*both_ends(lambda: [Traffic(forward=outage(18, 22))]))
+    assert_verdict(run, "wire/loss", confidence="proven", lost=4)
+
+
+@pytest.mark.parametrize("psn", [0x100, 0x400000])
+def test_reads_in_both_directions_have_unrelated_psns(compare, psn):
+    def make():
+        return [Traffic("read", messages=200, psn=0x10000, forward=every(41)),
+                Traffic("read", messages=200, psn=psn, way=Way().back(), back=Way(ident=9000))]
+
+    near, far = make(), make()
+    near[1].at = far[0].at = "responder"
+    near, far = (merged(*(traffic.run() for traffic in each)) for each in (near, far))
+    assert_verdict(compare(near, far), "wire/loss", confidence="proven", lost=len(near) - len(far))
+
+
 def test_a_missed_frame_whose_ack_is_late_is_not_lost(compare):
     def lag():
         numbers = itertools.count(1)
@@ -181,6 +265,14 @@ def test_a_small_mtu_is_proven(compare, verb, side):
     assert "missed" not in run.topics
 
 
+def test_pings_are_no_control_for_a_small_mtu(compare):
+    """They take another path, so a dead link would give the same captures."""
+    near, far = both_ends(lambda: [Traffic(size=8192, pmtu=4096, forward=above(1514))])
+    run = compare(with_pings(near), with_pings(far))
+    assert_verdict(run, "mtu/path-mtu", confidence="likely")
+    assert "a dead link would look the same" in " ".join(run.json["verdict"]["evidence"])
+
+
 def test_a_small_mtu_on_some_paths_names_their_ports(compare):
     run = compare(*both_ends(eight_qps(lambda: above(1514), size=4400, pmtu=4096, messages=9)))
     assert_verdict(run, "mtu/path-mtu", confidence="proven", source_ports=[50002, 50005])
@@ -215,11 +307,7 @@ def test_a_dropped_class(compare):
 
 
 def test_an_outage_has_its_time(compare):
-    def fault():
-        numbers = itertools.count()
-        return lambda frame: None if 30 <= next(numbers) < 62 else frame
-
-    near, far = both_ends(lambda: [Traffic(forward=fault())])
+    near, far = both_ends(lambda: [Traffic(forward=outage(30, 62))])
     run = compare(near, shifted(far))
     assert_verdict(run, "wire/outage", confidence="proven", ended=True, lost=32,
                    started_at="2023-11-14T22:13:20.000Z")
