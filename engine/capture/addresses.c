@@ -1,5 +1,6 @@
 #include "capture/addresses.h"
 
+#include <net/if_arp.h>
 #include <stdlib.h>
 
 #include "capture/directory.h"
@@ -14,7 +15,6 @@
 #define FIGHT_NS      (10 * RP_SECOND)
 #define FIGHT_CHANGES 2
 #define ASKERS_KEPT   4
-#define VLAN_ID_MAX   4095
 
 /* The latest answer to one asker, and the last one before it that gave another MAC. */
 struct answers {
@@ -24,17 +24,25 @@ struct answers {
 	bool was_asked_again;
 };
 
+/* The latest check whether the address is free, and the answer of its owner. */
+struct check {
+	struct rp_mac by;
+	uint64_t time_ns;
+	struct rp_claim objection;
+};
+
 struct rp_address_state {
 	struct rp_address address;
 	struct rp_address_state *same_hash;
 	bool is_contested, is_roce_end;
 	struct answers answers[ASKERS_KEPT], announcements;
+	struct check check;
 	unsigned int changes_in_a_row; /* back to the MAC that was announced before */
 };
 
 static uint32_t segment_of(const struct rp_frame *frame)
 {
-	uint32_t segment = frame->record.interface * (VLAN_ID_MAX + 1);
+	uint32_t segment = frame->record.interface * RP_VLAN_IDS;
 
 	if (rp_packet_has(&frame->pkt, RP_VLAN))
 		segment += frame->pkt.vlan.id;
@@ -182,14 +190,14 @@ static bool takes_turns(const struct answers *answers, const struct rp_claim *cl
 	       rp_since(answers->other_ns, now) < within_ns;
 }
 
-static void set_rivals(struct rp_address *address, const struct answers *answers,
-		       const struct rp_claim *claim, bool take_turns)
+static void set_rivals(struct rp_address *address, const struct rp_claim *first,
+		       const struct rp_claim *second, enum rp_rivalry rivalry)
 {
 	if (rp_address_is_duplicate(address))
 		return;
-	address->rivals[0] = answers->latest;
-	address->rivals[1] = *claim;
-	address->rivals_take_turns = take_turns;
+	address->rivals[0] = *first;
+	address->rivals[1] = *second;
+	address->rivalry = rivalry;
 }
 
 static void remember(struct answers *answers, const struct rp_claim *claim, uint64_t now)
@@ -210,9 +218,9 @@ static void take_answer(struct rp_address_state *s, const struct rp_claim *claim
 
 	if (gives_another_mac(answers, claim) && !answers->was_asked_again &&
 	    rp_since(answers->latest_ns, now) < ANSWERS_NS)
-		set_rivals(&s->address, answers, claim, false);
+		set_rivals(&s->address, &answers->latest, claim, RP_RIVALS_ANSWER_TOGETHER);
 	else if (takes_turns(answers, claim, now, TURNS_NS))
-		set_rivals(&s->address, answers, claim, true);
+		set_rivals(&s->address, &answers->latest, claim, RP_RIVALS_TAKE_TURNS);
 	remember(answers, claim, now);
 }
 
@@ -227,11 +235,56 @@ static void take_announcement(struct rp_address_state *s, const struct rp_claim 
 	else if (gives_another_mac(&s->announcements, claim))
 		s->changes_in_a_row = 0;
 	if (s->changes_in_a_row >= FIGHT_CHANGES)
-		set_rivals(&s->address, &s->announcements, claim, true);
+		set_rivals(&s->address, &s->announcements.latest, claim, RP_RIVALS_TAKE_TURNS);
 	remember(&s->announcements, claim, now);
 	RP_FOR_EACH(answers, s->answers)
 		if (gives_another_mac(answers, claim))
 			*answers = (struct answers){ 0 };
+}
+
+/* A host that hears an objection must not use the address (RFC 5227, RFC 4862). */
+static void compare_with_check(struct rp_address_state *s, const struct rp_claim *claim,
+			       uint64_t now)
+{
+	struct check *check = &s->check;
+	uint64_t age_ns = rp_since(check->time_ns, now);
+
+	if (rp_mac_is_zero(&check->by))
+		return;
+	if (!rp_mac_equal(&claim->mac, &check->by)) {
+		if (age_ns < ANSWERS_NS && !check->objection.frame)
+			check->objection = *claim;
+		return;
+	}
+	if (check->objection.frame && age_ns < TURNS_NS &&
+	    rp_segments_may_be_one(check->objection.segment, claim->segment))
+		set_rivals(&s->address, &check->objection, claim, RP_RIVAL_IGNORES_OWNER);
+}
+
+/* An ARP probe, or duplicate address detection. Neither names a sender address. */
+static bool read_check(const struct rp_packet *pkt, struct rp_neighbour *check)
+{
+	if (rp_packet_has(pkt, RP_ARP)) {
+		*check = (struct rp_neighbour){ pkt->arp.target_ip, pkt->arp.sender_mac };
+		return pkt->arp.op == ARPOP_REQUEST &&
+		       rp_gid_equal(&pkt->arp.sender_ip, &RP_GID_IPV4(0, 0, 0, 0));
+	}
+	if (!rp_packet_has(pkt, RP_ND) || !rp_packet_has(pkt, RP_MACS))
+		return false;
+	*check = (struct rp_neighbour){ pkt->nd.target, pkt->eth.src };
+	return pkt->icmp.type == RP_ICMPV6_SOLICIT && rp_gid_is_zero(&pkt->ip.src);
+}
+
+static void take_check(struct rp_addresses *addresses, const struct rp_frame *frame)
+{
+	struct rp_neighbour check;
+	struct rp_address_state *s;
+
+	if (!read_check(&frame->pkt, &check))
+		return;
+	s = find_or_add(addresses, &check.ip);
+	if (s)
+		s->check = (struct check){ .by = check.mac, .time_ns = frame->record.time_ns };
 }
 
 static void take_sender(struct rp_addresses *addresses, const struct rp_neighbour_message *message,
@@ -251,6 +304,7 @@ static void take_sender(struct rp_addresses *addresses, const struct rp_neighbou
 	if (rp_mac_is_zero(&claim.mac))
 		return;
 	add_claim(addresses, s, &claim);
+	compare_with_check(s, &claim, frame->record.time_ns);
 	if (message->kind == RP_NEIGHBOUR_ANNOUNCEMENT)
 		take_announcement(s, &claim, frame->record.time_ns);
 	else if (message->kind == RP_NEIGHBOUR_ANSWER && !message->may_be_shared)
@@ -262,8 +316,12 @@ void rp_addresses_take(struct rp_addresses *addresses, const struct rp_frame *fr
 	struct rp_neighbour_message message;
 	struct rp_address_state *target;
 
-	if (frame->kind != RP_FRAME_OTHER || !rp_neighbour_read(&frame->pkt, &message))
+	if (frame->kind != RP_FRAME_OTHER)
 		return;
+	if (!rp_neighbour_read(&frame->pkt, &message)) {
+		take_check(addresses, frame);
+		return;
+	}
 	take_sender(addresses, &message, frame);
 	if (message.kind != RP_NEIGHBOUR_QUESTION)
 		return;

@@ -41,9 +41,10 @@ struct rp_flow_state {
 	uint32_t first_probe_psn;
 	uint16_t probe_sport; /* of the latest request, if it is probed */
 	bool after_stray, resending, may_restart;
+	bool had_rnr, nak_open;
 	struct rp_sightings copied_marks; /* CE marks on copies, which a later hop has made */
-	uint32_t late_run;		  /* of packets in a row that filled a gap, up to ... */
-	int64_t late_end;		  /* ... here */
+	int64_t late_end;		  /* where a run of packets that filled a gap ends ... */
+	uint32_t late_run;		  /* ... and how many it has */
 
 	/* The latest request, if it is a READ and we do not know how many PSNs that takes. */
 	bool read_open;
@@ -51,6 +52,7 @@ struct rp_flow_state {
 	int64_t read_at;
 
 	struct rp_sent_read previous_read; /* the latest request, new or resent, if it is a READ */
+	uint64_t logged_read; /* the number of the latest new one in the log of READs */
 
 	struct rp_awaited timed, larger, largest, damaged, damaged_answer;
 	int64_t largest_response_at;
@@ -59,7 +61,6 @@ struct rp_flow_state {
 	int64_t stall_at, rnr_at, nak_at;
 	uint64_t stalled_request_frame; /* of the CM, whose REQs have no position */
 	uint64_t nak_frame;
-	bool had_rnr, nak_open;
 	uint64_t withdrawn_naks; /* whose request was acknowledged without a resend */
 	struct rp_reordering *reordering;
 
@@ -103,7 +104,10 @@ static inline bool rp_flow_state_is_probed(const struct rp_flow_state *s,
  */
 bool rp_flow_state_is_over(const struct rp_flow_state *s, const struct rp_frame *frame);
 
-void rp_flow_state_request(struct rp_flow_state *s, struct rp_frame *frame);
+struct rp_read_log;
+
+void rp_flow_state_request(struct rp_flow_state *s, struct rp_read_log *reads,
+			   struct rp_frame *frame);
 
 /* @responder sent the answer. */
 void rp_flow_state_answer(struct rp_flow_state *responder, struct rp_frame *frame);
@@ -114,10 +118,30 @@ void rp_flow_state_damaged_answer(struct rp_flow_state *responder, const struct 
 /* The capture has ended. */
 void rp_flow_state_finish(struct rp_flow_state *s);
 
-/* The rest is shared by requests.c, answers.c and reads.c. */
+/* The rest is shared by requests.c, answers.c, probes.c and rewinds.c. */
 
-/* Takes each request. True if it is a new one, though the READ before it has used its PSN. */
-bool rp_flow_state_follow_reads(struct rp_flow_state *s, const struct rp_frame *frame, int64_t at);
+#define RP_PSNS_AHEAD_MAX (1 << 20)
+#define RP_PSNS_RUN_MAX	  1024		/* from a stray to the next packet of a new connection */
+#define RP_RECONNECT_NS	  (500 * RP_MS) /* between two connections with one QPN */
+
+/* Returns true if diag sent @frame out of order or again. That does not advance the flow. */
+bool rp_flow_state_take_probe(struct rp_flow_state *s, struct rp_frame *frame);
+
+/* True if @frame comes from the next user of a QP that diag has probed. */
+bool rp_flow_state_probing_has_ended(const struct rp_flow_state *s, const struct rp_frame *frame);
+
+/* The requester has gone back to @at. @lacked: the capture had not seen that packet. */
+void rp_flow_state_rewind(struct rp_flow_state *s, const struct rp_frame *frame, int64_t at,
+			  bool lacked);
+
+/* Counts the latest timeout, by the answers that its resends have had. */
+void rp_flow_state_settle_timeout(struct rp_flow_state *s);
+
+/* The bytes that a READ asks for, or UINT32_MAX if the capture has cut off its RETH. */
+static inline uint32_t rp_read_length(const struct rp_packet *pkt)
+{
+	return rp_packet_has(pkt, RP_RETH) ? pkt->reth.length : UINT32_MAX;
+}
 
 /* False for a position too far off to be part of this run of PSNs. */
 bool rp_flow_state_is_near(const struct rp_flow_state *s, int64_t at);

@@ -1,18 +1,11 @@
 /*
  * The requester's half of a flow. A gap proves nothing, since the capture may have missed the
- * packet. What counts is that the requester goes back, and why.
+ * packet. What counts is that the requester goes back; rewinds.c finds out why.
  */
-#include "capture/flow_state.h"
+#include "capture/reads.h"
 
-#define AHEAD_MAX     (1 << 20)
-#define BEHIND_MAX    (1 << 17)
-#define RUN_MAX	      1024	       /* from a stray to the next packet of a new connection */
-#define TIMEOUT_NS    RP_MS	       /* NICs resend sooner than this without a timeout */
-#define PROMPT_NS     (4 * RP_MS)      /* sooner than the timeouts that applications set */
-#define IDLE_NS	      (500 * RP_MS)    /* between two connections with one QPN */
-#define DIAG_IDLE_NS  (10 * RP_SECOND) /* longer than diag leaves its QP alone */
-#define OUTAGE_PASSES 3
-#define ALL_PMTUS     0x1f
+#define BEHIND_MAX (1 << 17)
+#define ALL_PMTUS  0x1f
 
 bool rp_flow_state_is_near(const struct rp_flow_state *s, int64_t at)
 {
@@ -20,39 +13,9 @@ bool rp_flow_state_is_near(const struct rp_flow_state *s, int64_t at)
 
 	if (s->read_open)
 		read = rp_packets_for(s->read_bytes, RP_PMTU_MIN);
-	return s->begun && at >= s->high - BEHIND_MAX - s->reads * (int64_t)AHEAD_MAX / 16 &&
-	       at <= s->high + read + AHEAD_MAX;
-}
-
-/* How far @psn is ahead of the PSNs that diag has used on this QP. */
-static int64_t probed_distance(const struct rp_flow_state *s, uint32_t psn)
-{
-	if (!s->begun)
-		return rp_psn_offset(s->first_probe_psn, psn);
-	return rp_flow_state_position(s, psn) - s->high;
-}
-
-/* diag changes its source port at will, so only the PSN tells its requests from the next user's. */
-static bool continues_probing(const struct rp_flow_state *s, const struct rp_packet *pkt)
-{
-	int64_t ahead = probed_distance(s, pkt->bth.psn);
-
-	if (ahead < -RUN_MAX || ahead > RUN_MAX)
-		return false;
-	return rp_packet_is_probe(pkt) || s->flow.sport_varies || !s->begun || !ahead;
-}
-
-static bool has_probing_ended(const struct rp_flow_state *s, const struct rp_frame *frame)
-{
-	const struct rp_packet *pkt = &frame->pkt;
-	bool new_port = rp_packet_has(pkt, RP_UDP) && pkt->udp.sport != s->probe_sport;
-	uint64_t idle_ns = rp_since(s->request_ns, frame->record.time_ns);
-
-	if (!rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode]))
-		return false;
-	if (new_port && !continues_probing(s, pkt))
-		return idle_ns >= IDLE_NS;
-	return idle_ns >= DIAG_IDLE_NS;
+	return s->begun &&
+	       at >= s->high - BEHIND_MAX - s->reads * (int64_t)RP_PSNS_AHEAD_MAX / 16 &&
+	       at <= s->high + read + RP_PSNS_AHEAD_MAX;
 }
 
 bool rp_flow_state_is_over(const struct rp_flow_state *s, const struct rp_frame *frame)
@@ -66,16 +29,16 @@ bool rp_flow_state_is_over(const struct rp_flow_state *s, const struct rp_frame 
 	if (rp_flow_state_is_probed(s, frame) && !s->flow.requests.probes.count)
 		return s->begun;
 	if (s->flow.requests.probes.count && (!s->after_stray || rp_packet_is_probe(pkt)))
-		return has_probing_ended(s, frame);
+		return rp_flow_state_probing_has_ended(s, frame);
 	if ((!s->after_stray && !new_port) || !s->begun ||
 	    !rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode]))
 		return false;
 	at = rp_flow_state_position(s, pkt->bth.psn);
 	if (s->after_stray)
-		return rp_psn_distance(s->stray_psn, pkt->bth.psn) <= RUN_MAX &&
+		return rp_psn_distance(s->stray_psn, pkt->bth.psn) <= RP_PSNS_RUN_MAX &&
 		       !rp_flow_state_is_near(s, at);
 	return at < s->acked && s->acked >= s->high &&
-	       rp_since(s->request_ns, frame->record.time_ns) >= IDLE_NS;
+	       rp_since(s->request_ns, frame->record.time_ns) >= RP_RECONNECT_NS;
 }
 
 static void mark_unseen(struct rp_flow_state *s, int64_t from, int64_t to, bool unseen)
@@ -162,12 +125,6 @@ static void remember_message(struct rp_flow_state *s, const struct rp_frame *fra
 		s->oldest = s->latest;
 }
 
-/* The bytes that a READ asks for, or UINT32_MAX if the capture has cut off its RETH. */
-static uint32_t read_length(const struct rp_packet *pkt)
-{
-	return rp_packet_has(pkt, RP_RETH) ? pkt->reth.length : UINT32_MAX;
-}
-
 static void take_new(struct rp_flow_state *s, struct rp_frame *frame, int64_t at)
 {
 	const struct rp_packet *pkt = &frame->pkt;
@@ -202,7 +159,7 @@ static void take_new(struct rp_flow_state *s, struct rp_frame *frame, int64_t at
 		return;
 	s->read_open = true;
 	s->read_at = at;
-	s->read_bytes = read_length(pkt);
+	s->read_bytes = rp_read_length(pkt);
 	rp_flow_state_close_read(s);
 	if (s->flow.partner || s->reads < UINT8_MAX)
 		s->reads++;
@@ -217,137 +174,6 @@ static void take_reused(struct rp_flow_state *s, struct rp_frame *frame, int64_t
 	if (at < s->acked)
 		s->acked = at;
 	take_new(s, frame, at);
-}
-
-/* Where to count a timeout whose resends have been answered. */
-static struct rp_sightings *timeout_reason(struct rp_flow_state *s)
-{
-	struct rp_requests *requests = &s->flow.requests;
-
-	/* If every resend got an extra ACK, the originals had all been answered, only late. */
-	if (s->surplus >= rp_max(s->owed, 1))
-		return &requests->early;
-	if (s->surplus)
-		return &requests->answers_lost;
-	return &requests->timeouts;
-}
-
-static void settle_timeout(struct rp_flow_state *s)
-{
-	struct rp_requests *requests = &s->flow.requests;
-
-	if (!s->timeout_frame)
-		return;
-	if (requests->stall.answered)
-		rp_sightings_add(timeout_reason(s), s->timeout_frame);
-	else if (!requests->answer_frame)
-		rp_sightings_add(&requests->unexplained, s->timeout_frame);
-	s->timeout_frame = 0;
-}
-
-void rp_flow_state_blame_damage(struct rp_flow_state *s, int64_t at, uint64_t frame)
-{
-	struct rp_hosts *sender;
-
-	if (s->damaged.value && at <= s->damaged.at)
-		sender = s->flow.hosts;
-	else if (s->damaged_answer.value && at <= s->damaged_answer.at)
-		sender = s->flow.hosts->back;
-	else
-		return;
-	rp_sightings_add(&sender->icrc.then_resent, frame);
-	s->flow.requests.after_damage++;
-	s->damaged.value = 0;
-	s->damaged_answer.value = 0;
-}
-
-static void explain_rewind(struct rp_flow_state *s, const struct rp_frame *frame, int64_t at,
-			   bool lacked)
-{
-	struct rp_requests *requests = &s->flow.requests;
-	uint64_t idle_ns = rp_since(s->request_ns, frame->record.time_ns);
-	uint64_t answered_ns = rp_since(s->answer_ns, frame->record.time_ns);
-	bool is_read = frame->pkt.bth.opcode == RP_READ_REQUEST;
-
-	if (requests->stall.not_ready || s->nak_open)
-		return;
-	rp_flow_state_blame_damage(s, at, frame->number);
-	if (lacked)
-		rp_sightings_add(&requests->refilled, frame->number);
-	else if (!requests->answer_frame && idle_ns < TIMEOUT_NS)
-		rp_sightings_add(&requests->unexplained, frame->number);
-	/* A requester asks again at once when it gets a later READ response. */
-	else if (at < s->acked && (is_read || answered_ns >= rp_max(TIMEOUT_NS, idle_ns / 2)))
-		rp_sightings_add(&requests->answers_lost, frame->number);
-	else if (at < s->acked || idle_ns < TIMEOUT_NS)
-		rp_sightings_add(&requests->early, frame->number);
-	else
-		s->timeout_frame = frame->number;
-}
-
-static void begin_stall(struct rp_flow_state *s, const struct rp_frame *frame, int64_t at,
-			bool lacked)
-{
-	const struct rp_packet *pkt = &frame->pkt;
-	struct rp_stall *stall = &s->flow.requests.stall;
-	bool has_nak = s->nak_frame && s->nak_at <= at && s->nak_at >= s->acked;
-	uint64_t silent_ns = rp_max(s->flight_ns, s->answer_ns);
-
-	/* Whatever answers the capture has, the requester has taken none. */
-	if (at <= 0)
-		silent_ns = s->flow.first_ns;
-	settle_timeout(s);
-	if (!stall->passes)
-		s->flow.requests.first_stall_ns = rp_min(s->request_ns, silent_ns);
-	s->stall_at = at;
-	s->owed = 0;
-	s->surplus = 0;
-	*stall = (struct rp_stall){
-		.psn = rp_psn_add(s->flow.requests.first_psn, (uint64_t)at),
-		.first_frame = frame->number,
-		.began_ns = s->request_ns,
-		.silent_ns = silent_ns,
-		.frame_bytes = frame->frame_bytes,
-		.smallest_bytes = frame->frame_bytes,
-		.starts_message = rp_opcodes[pkt->bth.opcode].place & RP_FIRST,
-		.not_ready = s->had_rnr && at <= s->rnr_at,
-	};
-	if (pkt->bth.opcode == RP_READ_REQUEST)
-		stall->read_bytes = read_length(pkt);
-	if (s->largest_response_at < at)
-		stall->taken_bytes = s->flow.requests.largest_response;
-	if (has_nak) {
-		stall->nak_frame = s->nak_frame;
-		stall->unseen = s->nak_at < at && rp_flow_state_lacks(s, s->nak_at);
-	}
-	explain_rewind(s, frame, at, lacked);
-}
-
-static void rewind_to(struct rp_flow_state *s, const struct rp_frame *frame, int64_t at,
-		      bool lacked)
-{
-	struct rp_stall *stall = &s->flow.requests.stall;
-
-	if (!stall->passes || at != s->stall_at)
-		begin_stall(s, frame, at, lacked);
-	s->may_restart = !at && s->acked >= s->high &&
-			 rp_since(s->request_ns, frame->record.time_ns) >= IDLE_NS;
-	stall->passes++;
-	if (stall->passes == OUTAGE_PASSES && !stall->not_ready)
-		rp_sightings_add(&s->flow.requests.outages, stall->first_frame);
-	if (s->flow.hosts->answered_ns > stall->silent_ns)
-		stall->others_went_on = true;
-	if (stall->answered)
-		stall->ignored_answers++;
-	if (s->response_ns && rp_since(s->response_ns, frame->record.time_ns) < PROMPT_NS)
-		stall->prompted++;
-	stall->answered = false;
-	stall->moved_on = false;
-	stall->last_frame = frame->number;
-	stall->last_ns = frame->record.time_ns;
-	s->nak_open = false;
-	s->timed.value = 0;
-	s->resending = true;
 }
 
 /* Without a NAK to be seen, only the packet after it tells a late packet from a resend. */
@@ -386,9 +212,9 @@ static void take_old(struct rp_flow_state *s, struct rp_frame *frame, int64_t at
 		if (!requests->resends.count)
 			requests->resends.first_frame += frame->number;
 		requests->resends.count += s->late_run;
-		rewind_to(s, frame, at - s->late_run, true);
+		rp_flow_state_rewind(s, frame, at - s->late_run, true);
 	} else if (at <= s->last || !s->resending) {
-		rewind_to(s, frame, at, lacked);
+		rp_flow_state_rewind(s, frame, at, lacked);
 	} else if (at > s->last + 1 && rp_flow_state_lacks(s, at - 1)) {
 		requests->stall.skips++;
 	}
@@ -405,42 +231,14 @@ static void take_old(struct rp_flow_state *s, struct rp_frame *frame, int64_t at
 		at + 1 < s->high && !(at >= s->read_at && s->latest.opcode == RP_READ_REQUEST);
 }
 
-/* Returns true if diag sent @frame out of order or again. That does not advance the flow. */
-static bool take_probe(struct rp_flow_state *s, struct rp_frame *frame)
-{
-	const struct rp_packet *pkt = &frame->pkt;
-	struct rp_requests *requests = &s->flow.requests;
-	int64_t at = rp_flow_state_position(s, pkt->bth.psn);
-
-	s->request_ns = frame->record.time_ns;
-	s->probe_sport = rp_packet_has(pkt, RP_UDP) ? pkt->udp.sport : 0;
-	if (pkt->bth.ackreq || pkt->bth.opcode == RP_READ_REQUEST)
-		requests->questions++;
-	if (rp_packet_is_probe(pkt)) {
-		if (!requests->probes.count)
-			s->first_probe_psn = pkt->bth.psn;
-		if (probed_distance(s, pkt->bth.psn) > AHEAD_MAX)
-			requests->early_probes++;
-		frame->marks |= RP_BIT(RP_MARK_PROBE);
-		rp_sightings_add(&requests->probes, frame->number);
-		s->flow.hosts->memory.prober = &s->flow;
-	} else if (rp_flow_state_is_near(s, at) && at < s->high) {
-		frame->marks |= RP_BIT(RP_MARK_RESEND);
-		rp_sightings_add(&requests->resends, frame->number);
-	} else {
-		return false;
-	}
-	s->timed.value = 0;
-	return true;
-}
-
-void rp_flow_state_request(struct rp_flow_state *s, struct rp_frame *frame)
+void rp_flow_state_request(struct rp_flow_state *s, struct rp_read_log *reads,
+			   struct rp_frame *frame)
 {
 	uint32_t psn = frame->pkt.bth.psn;
 	int64_t at;
 
 	if (rp_flow_state_is_probed(s, frame)) {
-		if (take_probe(s, frame))
+		if (rp_flow_state_take_probe(s, frame))
 			return;
 	}
 	if (!s->begun) {
@@ -457,7 +255,7 @@ void rp_flow_state_request(struct rp_flow_state *s, struct rp_frame *frame)
 	}
 	frame->requester = &s->flow;
 	frame->position = at;
-	if (rp_flow_state_follow_reads(s, frame, at))
+	if (rp_flow_state_follow_reads(s, reads, frame, at))
 		take_reused(s, frame, at);
 	else if (at >= s->high)
 		take_new(s, frame, at);
@@ -485,7 +283,7 @@ void rp_flow_state_finish(struct rp_flow_state *s)
 {
 	struct rp_requests *requests = &s->flow.requests;
 
-	settle_timeout(s);
+	rp_flow_state_settle_timeout(s);
 	if (s->timed.value && requests->answer_frame)
 		requests->waiting_ns = rp_since(s->timed.value, s->request_ns);
 	if (s->copied_marks.count > s->flow.ce_marks.count)

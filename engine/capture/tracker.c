@@ -6,6 +6,7 @@
 #include "capture/duplicates.h"
 #include "capture/handshakes.h"
 #include "capture/pairing.h"
+#include "capture/reads.h"
 #include "capture/reordering.h"
 #include "wire/icrc.h"
 
@@ -20,6 +21,7 @@ struct rp_tracker {
 	struct rp_handshakes handshakes;
 	struct rp_duplicates duplicates;
 	struct rp_reorderings reorderings;
+	struct rp_read_log reads;
 };
 
 struct rp_tracker *rp_tracker_create(uint64_t max_connections, uint64_t seed)
@@ -323,14 +325,15 @@ static void follow(struct rp_tracker *tracker, struct rp_flow_state *s, struct r
 		frame->requester = s->flow.partner;
 		frame->position = rp_flow_state_of(s->flow.partner)->last;
 	} else if (rp_opcode_is_request(opcode)) {
-		rp_flow_state_request(s, frame);
+		rp_flow_state_request(s, &tracker->reads, frame);
 		if (!s->flow.partner && kind == RP_FLOW_RC)
 			rp_pairing_offer(&tracker->pairing, s);
 	}
 }
 
 /* The PSN may be damaged, so it is used only if it lies in the expected range. */
-static void follow_damaged(struct rp_flow_state *s, struct rp_frame *frame)
+static void follow_damaged(struct rp_tracker *tracker, struct rp_flow_state *s,
+			   struct rp_frame *frame)
 {
 	const struct rp_opcode *opcode = &rp_opcodes[frame->pkt.bth.opcode];
 	int64_t at = rp_flow_state_position(s, frame->pkt.bth.psn);
@@ -340,7 +343,7 @@ static void follow_damaged(struct rp_flow_state *s, struct rp_frame *frame)
 	if (!s->begun || !rp_opcode_is_request(opcode))
 		rp_flow_state_damaged_answer(s, frame);
 	else if (at >= s->lowest && at <= s->high)
-		rp_flow_state_request(s, frame);
+		rp_flow_state_request(s, &tracker->reads, frame);
 	else if (!s->damaged.value)
 		s->damaged = (struct rp_awaited){ s->high, frame->number };
 }
@@ -415,7 +418,7 @@ static void take_roce(struct rp_tracker *tracker, struct rp_frame *frame)
 	frame->flow = &s->flow;
 	count_frame(&s->flow, frame);
 	if (damaged && s->flow.bad_icrcs.count < s->flow.frames) {
-		follow_damaged(s, frame);
+		follow_damaged(tracker, s, frame);
 		return;
 	}
 	count_oddities(&tracker->summary, frame);

@@ -5,6 +5,17 @@
 
 #define RP_CLAIMS_KEPT 4
 
+/* A segment is an interface's number times this, plus a VLAN ID. Without a tag, that is 0. */
+#define RP_VLAN_IDS 4096
+
+/* A NIC may add or strip the tags of only some frames, so an untagged one may be on any VLAN. */
+static inline bool rp_segments_may_be_one(uint32_t one, uint32_t other)
+{
+	if (one / RP_VLAN_IDS != other / RP_VLAN_IDS)
+		return false;
+	return one == other || one % RP_VLAN_IDS == 0 || other % RP_VLAN_IDS == 0;
+}
+
 /* The MACs of a flow's latest frame. */
 struct rp_flow_macs {
 	struct rp_mac src, dst;
@@ -28,6 +39,13 @@ struct rp_questions {
 	struct rp_mac asker_mac;
 };
 
+/* How two MACs have shown that both own an address. */
+enum rp_rivalry {
+	RP_RIVALS_ANSWER_TOGETHER,
+	RP_RIVALS_TAKE_TURNS,
+	RP_RIVAL_IGNORES_OWNER, /* the second asked if it was free, and the first said no */
+};
+
 /* One IP address. */
 struct rp_address {
 	struct rp_address *next;
@@ -35,8 +53,8 @@ struct rp_address {
 	struct rp_gid ip;
 	struct rp_claim claims[RP_CLAIMS_KEPT]; /* the latest for each MAC */
 	struct rp_claim rivals[2];		/* the first two answers that show two owners */
-	bool rivals_take_turns;			/* or else they answered one request */
-	bool concerns_roce;			/* it, or its asker, is an end of a flow */
+	enum rp_rivalry rivalry;
+	bool concerns_roce; /* it, or its asker, is an end of a flow */
 	struct rp_questions unanswered;
 };
 

@@ -139,13 +139,14 @@ struct rp_stall {
 	bool unseen;		 /* the NAK is for an earlier PSN, which no pass brings here */
 };
 
-/* A READ, and the request that came next. */
+/* A READ, and a new request after it. */
 struct rp_read_spacing {
 	uint64_t read_frame, frame;
 	uint32_t read_bytes;
 	uint32_t psns; /* that the requester left for the READ */
-	uint32_t psn;  /* of the next request */
+	uint32_t psn;  /* of that request */
 	uint8_t opcode;
+	bool is_next; /* no other request lies between the two */
 };
 
 struct rp_requests {
@@ -368,7 +369,7 @@ bool rp_flow_is_stuck(const struct rp_flow *flow);
 /* The PSNs that a READ of that size uses; the least possible if the path MTU is not known. */
 uint32_t rp_flow_psns_of_read(const struct rp_flow *flow, uint32_t read_bytes);
 
-/* A new request has taken a PSN of the READ before it. requests.tightest_read has the two. */
+/* A new request has taken a PSN of an earlier READ. requests.tightest_read has the two. */
 bool rp_flow_reuses_psn(const struct rp_flow *flow);
 
 /* How often something was lost that the flow then recovered from. */

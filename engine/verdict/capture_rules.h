@@ -54,7 +54,8 @@ void rp_judge_capture(const struct rp_evidence *evidence, struct rp_report *repo
 
 void rp_add_capture_notes(const struct rp_capture_summary *summary, struct rp_report *report);
 void rp_add_icrc_note(const struct rp_capture_summary *summary, struct rp_report *report);
-void rp_add_address_notes(const struct rp_capture_summary *summary, struct rp_report *report);
+void rp_add_duplicate_note(const struct rp_capture_summary *summary, struct rp_report *report);
+void rp_add_odd_mac_note(const struct rp_capture_summary *summary, struct rp_report *report);
 void rp_add_no_neighbour_note(const struct rp_capture_summary *summary, struct rp_report *report);
 
 /* Gives the verdict where there is no finding. */

@@ -272,7 +272,8 @@ void rp_add_capture_notes(const struct rp_capture_summary *summary, struct rp_re
 	note_missing_frames(summary, report);
 	note_odd_frames(summary, report);
 	rp_add_icrc_note(summary, report);
-	rp_add_address_notes(summary, report);
+	rp_add_duplicate_note(summary, report);
+	rp_add_odd_mac_note(summary, report);
 	rp_add_no_neighbour_note(summary, report);
 	note_recoveries(&totals, report);
 	note_signals(summary, &totals, report);

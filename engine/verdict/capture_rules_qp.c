@@ -24,7 +24,7 @@ static uint32_t find_excusing_pmtu(const struct rp_flow *flow)
 {
 	const struct rp_read_spacing *spacing = &flow->requests.tightest_read;
 
-	if (flow->pmtu || flow->cm_pmtu)
+	if (flow->pmtu || flow->cm_pmtu || !spacing->is_next)
 		return 0;
 	for (uint32_t pmtu = RP_PMTU_MIN; pmtu <= RP_PMTU_MAX; pmtu *= 2)
 		if (rp_packets_for(spacing->read_bytes, pmtu) == spacing->psns)
@@ -47,8 +47,9 @@ static void cite_read_spacing(struct rp_finding *finding, const struct rp_flow *
 			"next request needs PSN %u.",
 			RP_FRAME(spacing->read_frame), spacing->read_bytes, read_psn, pmtu.s,
 			rp_phrase_count(psns, "PSN").s, rp_psn_add(read_psn, psns));
-	rp_finding_cite(finding, "Frame %" PRIu64 " is the next request (%s), and has PSN %u.",
-			RP_FRAME(spacing->frame), rp_opcodes[spacing->opcode].name, spacing->psn);
+	rp_finding_cite(finding, "Frame %" PRIu64 " is %s request (%s), and has PSN %u.",
+			RP_FRAME(spacing->frame), spacing->is_next ? "the next" : "a later",
+			rp_opcodes[spacing->opcode].name, spacing->psn);
 }
 
 RP_CAPTURE_RULE(rp_capture_rule_psn_reused)
@@ -63,7 +64,7 @@ RP_CAPTURE_RULE(rp_capture_rule_psn_reused)
 	excusing_pmtu = find_excusing_pmtu(blame.flow);
 	finding = rp_blame_add_finding(
 		report, blame, RP_CAUSE_PSN_MISMATCH, rp_capture_confidence(!excusing_pmtu),
-		"A new request takes PSN %u, which the READ before it has used. So the peer takes "
+		"A new request takes PSN %u, which a READ before it has used. So the peer takes "
 		"it for a duplicate.",
 		blame.flow->requests.tightest_read.psn);
 	cite_read_spacing(finding, blame.flow);
@@ -73,10 +74,11 @@ RP_CAPTURE_RULE(rp_capture_rule_psn_reused)
 			"A requester with path MTU %u would count like this too. Check that "
 			"both QPs have the same path MTU.",
 			excusing_pmtu);
-	rp_finding_advise(finding,
-			  "Correct the RoCE stack on %s. After a READ, its PSN must advance by the "
-			  "length divided by the path MTU, rounded up.",
-			  rp_gid_text(&blame.flow->hosts->src).s);
+	rp_finding_advise(
+		finding,
+		"Correct the RoCE stack on %s. After a READ, its PSN must advance by the "
+		"length divided by the path MTU, rounded up, and never go back for a new request.",
+		rp_gid_text(&blame.flow->hosts->src).s);
 }
 
 static uint64_t weigh_psn(const struct rp_flow *flow)

@@ -278,6 +278,48 @@ def test_other_signs_of_two_owners(claims):
     assert_only(merged(claims, dead(C)), "wire/duplicate-address")
 
 
+def check(by, address):
+    """It asks whether the address is free."""
+    if ":" not in address:
+        return arp(1, "0.0.0.0", by, address, ZERO, BROADCAST)
+    body = struct.pack("!BBHI", 135, 0, 0, 0) + packed(address)
+    packet = p.ip_packet("::", "ff02::1:ff00:2", 58, body, ttl=255)
+    return addressed(p.ethernet(packet), by, "33:33:ff:00:00:02")
+
+
+@FAMILIES
+def test_a_host_that_takes_an_address_in_spite_of_its_owner(ips):
+    objection = answer(B, ("0.0.0.0", PEER), C) if ips == V4 else announcement(B, ips[1])
+    refused = p.spaced([check(C, ips[1]), objection])
+    taken = resolved(C, ips=ips, start=2 * SECOND)
+    assert_only(refused + taken + dead(C, ips), "wire/duplicate-address", macs=[B, C])
+    assert assert_found(refused + taken + roce(C, ips), "ok").topics == ["duplicate-address"]
+
+    gives_up = refused + resolved(B, ips=ips, start=2 * SECOND) + dead(B, ips)
+    asks_again = refused + [(SECOND, check(C, ips[1]))] + taken + dead(C, ips)
+    for records in gives_up, asks_again:
+        run = analyze(records)
+        assert verdict_of(run) == "undetermined" and "duplicate-address" not in run.topics
+
+
+@FAMILIES
+@pytest.mark.parametrize("tag_arp, tag_roce", [(0, 7), (7, 0)])
+def test_a_nic_that_hides_the_tags_of_only_some_frames(ips, tag_arp, tag_roce):
+    def capture(claims, frames):
+        return (tagged(claims, tag_arp) if tag_arp else claims) + (
+            tagged(frames, tag_roce) if tag_roce else frames)
+
+    assert_only(capture(resolved(C, B, ips=ips), dead(C, ips)), "wire/duplicate-address")
+    assert_only(capture(resolved(B, ips=ips), dead(C, ips)), "wire/wrong-mac", f"the MAC {B}")
+
+
+def test_arp_from_another_vlan_blames_no_mac():
+    for records in (tagged(resolved(B), 8) + tagged(dead(C), 7),
+                    resolved(B) + tagged(resolved(C, start=MS) + dead(C), 7),
+                    tagged(resolved(B), 7) + tagged(resolved(ROUTER, start=MS), 8) + dead(C)):
+        assert_undetermined(analyze(records))
+
+
 def test_a_mac_of_zero_is_blamed_only_if_nothing_comes_back():
     way = Way()
     back = way.back()

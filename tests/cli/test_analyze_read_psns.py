@@ -81,3 +81,42 @@ def test_a_read_that_is_the_first_request():
 @pytest.mark.parametrize("step, length", [(0, 64), (2, 552)])
 def test_a_read_of_other_memory_is_no_resend(step, length):
     assert_found(after_a_read(step, p.READ, length=length, addr=0x9000), "qp/psn-mismatch")
+
+
+def after_reads(reads, requests, pause=MS):
+    """Each READ takes three PSNs, from 500 on. `requests` has the opcode, PSN and fields of more."""
+    way = Way()
+    back = way.back()
+    frames = [way.frame(p.READ, 500 + 3 * n, length=2600, addr=ADDR + 4096 * n)
+              for n in range(reads)]
+    frames += [frame for n in range(reads) for frame in responses(back, 500 + 3 * n)]
+    later = [way.frame(opcode, psn, **fields) for opcode, psn, fields in requests]
+    return p.spaced(frames) + p.spaced(later, 10 * MS, 10 * MS + pause)
+
+
+@pytest.mark.parametrize("reads, opcode, psn, fields", [
+    (2, p.SEND, 502, {"size": 8}), (16, p.WRITE, 503, {"size": 8}),
+    (200, p.READ, 504, {"length": 2600, "addr": 0x9000})])
+def test_a_psn_of_an_earlier_read(reads, opcode, psn, fields):
+    records = after_reads(reads, [(opcode, psn, fields)] * 3)
+    run = assert_found(records, "qp/psn-mismatch", confidence="proven")
+    assert run.causes == ["qp/psn-mismatch"]
+    assert run.json["verdict"]["frames"][:2] == [(psn - 500) // 3 + 1, 4 * reads + 1]
+    shown = objects(decode(records, "--json --errors"))
+    assert [frame["marks"] for frame in shown] == [["reused"], ["resend"], ["resend"]]
+
+
+def test_a_psn_of_a_read_before_other_requests():
+    sends = [(p.SEND, psn, {"size": 8}) for psn in (503, 504, 501)]
+    assert "takes PSN 501," in assert_found(after_reads(1, sends), "qp/psn-mismatch").out
+
+
+def test_going_back_over_earlier_reads_reuses_nothing():
+    resends = [(p.READ, 502, {"length": 552, "addr": ADDR + 2048}),
+               (p.READ, 503, {"length": 2600, "addr": ADDR + 4096}), (p.SEND, 506, {"size": 8})]
+    assert "qp/psn-mismatch" not in analyze(after_reads(2, resends * 2)).causes
+
+
+def test_a_new_connection_may_use_the_psns_of_old_reads():
+    sends = [(p.SEND, psn, {"size": 8}) for psn in range(500, 506)]
+    assert "qp/psn-mismatch" not in analyze(after_reads(2, sends, 2 * p.SECOND)).causes
