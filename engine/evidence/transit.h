@@ -55,7 +55,8 @@ struct rp_suspects {
 	/* Those that are larger than any frame of the flow that both points have. */
 	uint64_t oversize;
 	uint32_t smallest_oversize_bytes;
-	uint64_t controls; /* the frames that both points have, since the first of those */
+	uint32_t
+		controls; /* the frames that both points have since the first of those; saturates */
 };
 
 /* The frames of a flow that only one point has, while both were capturing. */

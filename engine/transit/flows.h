@@ -3,7 +3,9 @@
 
 #include "evidence/transit.h"
 
+#ifndef RP_FLOW_BUCKETS /* the fuzzer has few, so that flows collide */
 #define RP_FLOW_BUCKETS (1 << 16)
+#endif
 
 /* For TCP and ping, which help to align the captures and are not reported. */
 #define RP_NO_QPN (UINT32_C(1) << 24)

@@ -1,4 +1,4 @@
-core_sources += files(
+transit_sources = files(
   'alignment.c',
   'conclusion.c',
   'flows.c',
@@ -9,3 +9,4 @@ core_sources += files(
   'tally.c',
   'window.c',
 )
+core_sources += transit_sources

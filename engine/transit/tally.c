@@ -78,7 +78,8 @@ static void end_losses(const struct rp_held_frame *frame, enum rp_point point)
 		route->gap[point][sign].frames = 0;
 		if (frame->bytes >= suspects->smallest_oversize_bytes)
 			suspects->oversize = 0;
-		suspects->controls++;
+		if (suspects->controls < UINT32_MAX)
+			suspects->controls++;
 	}
 }
 

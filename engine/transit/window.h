@@ -4,7 +4,9 @@
 #include "capture/frame.h"
 #include "transit/flows.h"
 
+#ifndef RP_WINDOW_FRAMES /* the fuzzer has one that its inputs can fill */
 #define RP_WINDOW_FRAMES (1 << 18)
+#endif
 
 /* For captures of different snap lengths: digests of the first 16, 32 and 64 bytes. */
 #define RP_HEAD_DIGESTS	     3

@@ -298,6 +298,10 @@ static uint64_t weigh_access(const struct rp_flow *flow)
 
 static uint64_t weigh_invalid(const struct rp_flow *flow)
 {
+	/* The peer took the start of a message for a duplicate, so the rest is out of place. */
+	if (rp_flow_has(flow, RP_CAUSE_PSN_MISMATCH) && rp_flow_reuses_psn(flow) &&
+	    flow->requests.tightest_read.frame < rp_flow_answers(flow)->fatal_frame)
+		return 0;
 	return weigh_nak(flow, RP_CAUSE_INVALID_REQUEST);
 }
 

@@ -63,7 +63,7 @@ static void add_suspects(struct rp_suspects *sum, const struct rp_suspects *more
 	sum->runs += more->runs;
 	sum->large += more->large;
 	sum->dscps |= more->dscps;
-	sum->controls += more->controls;
+	sum->controls = (uint32_t)rp_min((uint64_t)sum->controls + more->controls, UINT32_MAX);
 }
 
 struct rp_route_losses rp_sum_losses(const struct rp_transit *transit,

@@ -84,7 +84,7 @@ def test_a_read_of_other_memory_is_no_resend(step, length):
 
 
 def after_reads(reads, requests, pause=MS):
-    """Each READ takes three PSNs, from 500 on. `requests` has the opcode, PSN and fields of more."""
+    """Each READ takes three PSNs, from 500 on. Each of `requests` is (opcode, PSN, fields)."""
     way = Way()
     back = way.back()
     frames = [way.frame(p.READ, 500 + 3 * n, length=2600, addr=ADDR + 4096 * n)
@@ -120,3 +120,10 @@ def test_going_back_over_earlier_reads_reuses_nothing():
 def test_a_new_connection_may_use_the_psns_of_old_reads():
     sends = [(p.SEND, psn, {"size": 8}) for psn in range(500, 506)]
     assert "qp/psn-mismatch" not in analyze(after_reads(2, sends, 2 * p.SECOND)).causes
+
+
+def test_the_nak_for_the_rest_of_such_a_message_is_only_a_symptom():
+    rest = [(p.WRITE_FIRST, 502, {"size": 1024, "length": 2048}),
+            (p.WRITE_LAST, 503, {"size": 1024})]
+    nak = [(p.SECOND // 10, Way().back().frame(p.ACK, 503, syndrome=p.INVALID))]
+    assert analyze(after_reads(1, rest) + nak).causes == ["qp/psn-mismatch"]

@@ -8,6 +8,7 @@ foreach name, more : {
   'exchange': files('../../engine/peer/perftest.c', '../../engine/peer/perftest_key.c',
     '../../engine/serve/clients.c', '../../engine/serve/perftest_server.c'),
   'flow': [],
+  'matcher': transit_sources,
   'path_probe': files('../../engine/serve/path_answers.c'),
   'snapshot': [],
   'tracker': [],
@@ -15,6 +16,7 @@ foreach name, more : {
   fuzzers += build_target('fuzz_' + name, name + '.c', get_option('fuzz') ? more : [],
     target_type: get_option('fuzz') ? 'executable' : 'static_library',
     build_by_default: false,
+    c_args: name == 'matcher' ? ['-DRP_WINDOW_FRAMES=16', '-DRP_FLOW_BUCKETS=4'] : [],
     link_args: '-fsanitize=fuzzer',
     include_directories: '../../apps',
     dependencies: [core, dpdk.partial_dependency(compile_args: true, includes: true)])

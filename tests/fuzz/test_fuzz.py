@@ -39,9 +39,12 @@ SEEDS = {
                 bytes([0, p.READ, 8, 5, 0, 0x12, 1, p.RESPONSE_LAST, 9, 1, 0, 0] * 5),
                 bytes([0, p.WRITE, 7, 0, 0, 0x42, 1, p.ACK, 8, 0, 0, 0,
                        0, ECHO, 1, 0, 0, 0, 0, ECHO, 1, 1, 0, 0] * 3)],
+    "matcher": [b"".join(bytes([0, p.WRITE, 8 + n // 3, 4, 0, 0x12, fate * (n % 3 < 2),
+                                1, p.ACK, 7 + n // 3, 0, 0, 0, 0]) for n in range(12))
+                for fate in (2, 12)],
 }
 RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600, "cm": 10000,
-        "exchange": 3000, "path_probe": 3000, "snapshot": 1200}
+        "exchange": 3000, "path_probe": 3000, "snapshot": 1200, "matcher": 40}
 
 
 @pytest.mark.parametrize("long", [False, pytest.param(True, marks=pytest.mark.soak)])

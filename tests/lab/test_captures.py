@@ -55,6 +55,7 @@ class Case:
     ipv6: bool = False
     soak: bool = False
     needs_haste: bool = False  # the responder's view tells only if the guest resends within 4 ms
+    stall_seconds: int = 3  # after which a client that is expected to stall is ended
 
 
 CASES = [
@@ -88,7 +89,7 @@ def record(lab, tester, case, directory):
     timeout = "-u 14" if case.rule else "-u 20"
     with (lab.guest.server(case.op, f"{case.flags} {timeout}", ends[0]) as server,
           lab.switch.rules(case.rule), recording(lab.switch, directory)):
-        limit = 3 if {MTU, OPEN} & set(case.verdicts) else 60
+        limit = case.stall_seconds if {MTU, OPEN} & set(case.verdicts) else 60
         print(tester.attempt(
             f"timeout {limit} ib_{case.op}_bw -F -d rxe0 -x "
             f"{tester.gid_index(ends[1])} {case.flags} {timeout} {case.client} -p {server.port} "

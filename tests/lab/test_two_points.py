@@ -1,9 +1,11 @@
 """analyze on the captures of both taps, with unmodified perftest and a fault between them."""
 import pytest
 
+import guest
 from support import process
+from support.netns import wait_for
 from support.program import assert_verdict, rdmapkt
-from test_captures import DAMAGE, FROM, LOSE, MTU, TO, Case, record
+from test_captures import DAMAGE, FROM, LOSE, MTU, TO, Case, record, recording
 
 EIGHT_QPS = "-s 4400 -n 20 -q 8"
 TWO_OF_EIGHT = f"{TO} @th,120,8 & 3 == 1"
@@ -15,7 +17,8 @@ OUTAGE = f"{TO} numgen inc mod 99999 40-44 drop"
 
 def row(name, op, flags, rule, verdict, soak=True, ipv6=False, **keys):
     stalls = verdict in (MTU, "wire/roce-filtered", "wire/bad-path")
-    case = Case(name, op, flags, rule, (MTU if stalls else verdict,), ipv6=ipv6)
+    case = Case(name, op, flags, rule, (MTU if stalls else verdict,), ipv6=ipv6,
+                stall_seconds=15 if flags == EIGHT_QPS else 3)
     return pytest.param(case, verdict, keys, id=name, marks=[pytest.mark.soak] * soak)
 
 
@@ -57,6 +60,35 @@ def test_row(lab, tester, case, verdict, keys, tmp_path):
         assert_verdict(run, verdict, **keys)
         assert len(run.causes) <= 1
         assert [each["missed"] for each in run.json["captures"]] == [0, 0]
+
+
+def on_vlan(host, vlan, address):
+    return host.changed(f"ip link add eth0.{vlan} link eth0 up type vlan id {vlan}; "
+                        f"ip address add {address}/24 dev eth0.{vlan}",
+                        f"ip link delete eth0.{vlan}")
+
+
+@pytest.mark.soak
+def test_a_rewritten_vlan(lab, tester, tmp_path):
+    near, far = "198.18.0.3", "198.18.0.2"
+    flags = "-s 3000 -n 20 -u 20"
+    # 0x600a is priority 3 and VLAN 10.
+    rules = ["oifname tap0 vlan id 9 @ll,112,16 set 0x600a",
+             "iifname tap0 vlan id 10 vlan id set 9"]
+    with on_vlan(tester, 9, near), on_vlan(lab.guest, 10, far), lab.switch.rules(*rules):
+        wait_for(lambda: tester.gid_index(near) and lab.guest.gid_index(far), "the VLANs' GIDs")
+        with lab.guest.server("write", flags, far) as server, recording(lab.switch, tmp_path):
+            tester.run(f"timeout 60 ib_write_bw -F -d rxe0 -x {tester.gid_index(near)} {flags} "
+                       f"-p {server.port} {guest.IPV4}")
+    for files in ("requester", "responder"), ("responder", "requester"):
+        run = rdmapkt("analyze --json", *(tmp_path / name for name in files))
+        assert_verdict(run, "ok")
+        assert {"vlan", "priority"} <= set(run.topics)
+        changes = {(flow["source"]["gid"], field, change["sent"], change["arrived"],
+                    change["frames"] == flow["sent"])
+                   for flow in run.json["flows"] for field, change in flow["changes"].items()}
+        assert changes == {(near, "vlan", 9, 10, True), (near, "pcp", 0, 3, True),
+                           (far, "vlan", 10, 9, True)}
 
 
 @pytest.mark.soak
