@@ -1,11 +1,10 @@
 /* The settings that doctor gives for copying. */
 #include <stdlib.h>
 
+#include "base/shell.h"
 #include "render/doctor.h"
 #include "render/table.h"
 #include "render/text.h"
-
-#define SHELL_CHARACTERS " !\"#$&'()*;<>?[\\]^`{|}~"
 
 enum side {
 	HERE,
@@ -19,21 +18,9 @@ static const struct rp_end *end_of(const struct rp_rail *rail, enum side side)
 	return &rail->there;
 }
 
-/* A name may come from a snapshot, and these lines are pasted into a shell. */
-static struct rp_phrase shell_word(const char *name)
-{
-	struct rp_phrase word = { "'" };
-
-	if (!strpbrk(name, SHELL_CHARACTERS))
-		return rp_phrase("%s", name);
-	for (const char *at = name; *at; at++)
-		word = rp_phrase("%s%c%s", word.s, *at, *at == '\'' ? "\\''" : "");
-	return rp_phrase("%s'", word.s);
-}
-
 static struct rp_phrase perftest_flags(const struct rp_end *end)
 {
-	return rp_phrase("-d %s -i %u -x %u", shell_word(end->port->device).s, end->port->number,
+	return rp_phrase("-d %s -i %u -x %u", rp_shell_word(end->port->device).s, end->port->number,
 			 end->gid->index);
 }
 
@@ -64,7 +51,8 @@ static void print_nccl(FILE *out, const struct rp_rails *usable, enum side side)
 
 		if (rp_gid_rank(rail->here.gid) != rp_gid_rank(best->here.gid))
 			continue;
-		fprintf(out, "%s%s:%u", before, shell_word(end->port->device).s, end->port->number);
+		fprintf(out, "%s%s:%u", before, rp_shell_word(end->port->device).s,
+			end->port->number);
 		before = ",";
 		if (end->gid->index != index)
 			index_suits_all = false;

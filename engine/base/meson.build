@@ -6,6 +6,7 @@ core_sources += files(
   'number.c',
   'phrase.c',
   'sequence.c',
+  'shell.c',
   'spelling.c',
   'statistics.c',
   'stop.c',

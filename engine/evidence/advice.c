@@ -1,5 +1,7 @@
 #include "evidence/advice.h"
 
+#include "base/shell.h"
+
 struct rp_phrase rp_binding_advice(const struct rp_nic *nic)
 {
 	struct rp_phrase devices = rp_phrase("%s", nic->netdev);
@@ -17,10 +19,10 @@ struct rp_phrase rp_binding_advice(const struct rp_nic *nic)
 
 struct rp_phrase rp_roce_switch_commands(const char *pci, const char *auxiliary, bool on)
 {
-	struct rp_phrase handle = rp_phrase("pci/%s", pci);
+	struct rp_phrase handle = rp_phrase("pci/%s", rp_shell_word(pci).s);
 
 	if (auxiliary[0])
-		handle = rp_phrase("auxiliary/%s", auxiliary);
+		handle = rp_phrase("auxiliary/%s", rp_shell_word(auxiliary).s);
 	return rp_phrase("devlink dev param set %s name enable_roce value %s cmode driverinit; "
 			 "devlink dev reload %s",
 			 handle.s, on ? "true" : "false", handle.s);

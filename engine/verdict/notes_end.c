@@ -1,4 +1,5 @@
 /* What is worth knowing of a host that was looked at. */
+#include "base/shell.h"
 #include "verdict/host_rules.h"
 
 /* Most tools take the first device unless told otherwise. */
@@ -60,7 +61,7 @@ static bool note_binding(const struct rp_end *end, struct rp_report *report)
 	vrf = rp_host_vrf(end->host, end->own_route->netdev);
 	if (vrf)
 		reason = rp_phrase("%s is in the VRF %s, so run perftest with 'ip vrf exec %s'.",
-				   end->own_route->netdev, vrf->name, vrf->name);
+				   end->own_route->netdev, vrf->name, rp_shell_word(vrf->name).s);
 	else if (end->route)
 		reason = rp_phrase("The kernel prefers %s for %s.", end->route->netdev,
 				   rp_gid_text(&end->question.peer).s);

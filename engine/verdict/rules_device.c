@@ -1,4 +1,5 @@
 /* Whether one end's RDMA device can do RoCE at all. */
+#include "base/shell.h"
 #include "evidence/advice.h"
 #include "verdict/host_rules.h"
 
@@ -53,7 +54,7 @@ static void advise_no_device(const struct rp_end *end, const struct rp_host_netd
 				  "In a container, pass in the host's RDMA device and its "
 				  "interface. Without an RDMA NIC, start Soft-RoCE with 'rdma link "
 				  "add rxe0 type rxe netdev %s'.",
-				  name);
+				  rp_shell_word(name).s);
 }
 
 RP_END_RULE(rp_rule_no_device)
@@ -157,12 +158,12 @@ static void explain_representor(const struct rp_end *end, struct rp_report *repo
 		rp_finding_advise(finding,
 				  "Use the device of the %s %s instead, with '-d %s -x %u'.",
 				  other->sf_number.set ? "subfunction" : "interface", other->netdev,
-				  other->device, entry->index);
+				  rp_shell_word(other->device).s, entry->index);
 	else
 		rp_finding_advise(finding,
 				  "Create a subfunction ('devlink port add pci/%s flavour pcisf') "
 				  "or a VF. Give it the address, and use its RDMA device.",
-				  port->pci);
+				  rp_shell_word(port->pci).s);
 }
 
 RP_END_RULE(rp_rule_no_gid_table)
@@ -205,7 +206,7 @@ RP_END_RULE(rp_rule_port_down)
 	if (!netdev->up) {
 		rp_finding_cite(finding, "Its interface %s is switched off.", netdev->name);
 		rp_finding_advise(finding, "Bring the interface up with 'ip link set %s up'.",
-				  netdev->name);
+				  rp_shell_word(netdev->name).s);
 		return true;
 	}
 	if (netdev->carrier)
@@ -217,6 +218,6 @@ RP_END_RULE(rp_rule_port_down)
 	rp_finding_advise(
 		finding,
 		"Check the cable, the optic and the switch port. 'ethtool %s' may name the reason.",
-		netdev->name);
+		rp_shell_word(netdev->name).s);
 	return true;
 }

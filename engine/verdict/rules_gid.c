@@ -1,4 +1,5 @@
 /* Whether one end has a GID, and whether that is the right one. */
+#include "base/shell.h"
 #include "evidence/routing.h"
 #include "verdict/host_rules.h"
 
@@ -27,7 +28,7 @@ RP_END_RULE(rp_rule_standby)
 	rp_finding_cite(finding, "The kernel gives a bond's GIDs only to its active member, and "
 				 "moves them when the bond fails over.");
 	rp_finding_advise(finding, "Use %s, with '-d %s -i %u -x %u'.", active->device,
-			  active->device, active->number, entry->index);
+			  rp_shell_word(active->device).s, active->number, entry->index);
 	return true;
 }
 
@@ -55,7 +56,7 @@ RP_END_RULE(rp_rule_no_address)
 	rp_finding_cite(finding, "A QP on this port cannot reach a peer's configured address. This "
 				 "is harmless if no job uses the port.");
 	rp_finding_advise(finding, ADDRESS_REMEDY " Or leave the port out of the job's devices.",
-			  netdev);
+			  rp_shell_word(netdev).s);
 	return true;
 }
 
@@ -107,7 +108,7 @@ RP_END_RULE(rp_rule_no_gid)
 	if (end->question.gid_index.set && rp_end_default_gid(end))
 		advise_index(end, rp_end_default_gid(end), finding);
 	else
-		rp_finding_advise(finding, ADDRESS_REMEDY, netdev);
+		rp_finding_advise(finding, ADDRESS_REMEDY, rp_shell_word(netdev).s);
 	return true;
 }
 

@@ -1,4 +1,5 @@
 /* Whether two ends that could each do RoCE agree with one another. */
+#include "base/shell.h"
 #include "verdict/host_rules.h"
 
 /* The GID that an end has chosen; or else the one that an application there would end up with. */
@@ -75,7 +76,7 @@ static void explain_scopes(const struct pair *pair, struct rp_report *report)
 			  "keep '-d %s -x %u'.",
 			  to_change->host, rp_gid_scope_name(&to_keep->entry->gid),
 			  to_change->port->device, to_change->entry->netdev, to_keep->host,
-			  to_keep->port->device, to_keep->entry->index);
+			  rp_shell_word(to_keep->port->device).s, to_keep->entry->index);
 }
 
 static void explain_versions(const struct pair *pair, struct rp_report *report)

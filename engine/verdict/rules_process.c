@@ -1,4 +1,5 @@
 /* Whether a process can use an RDMA device from where it runs, which is often a container. */
+#include "base/shell.h"
 #include "verdict/host_rules.h"
 
 #define MEMLOCK_TINY  (UINT64_C(1) << 20) /* below this, not even perftest starts */
@@ -52,7 +53,7 @@ void rp_explain_access(enum rp_access access, const char *device, const char *fi
 	} else if (access == RP_ACCESS_NO_FILE) {
 		rp_finding_cite(finding, "sysfs shows the device, but %s is missing.", file);
 		rp_finding_advise(finding, "In a container, pass the file in with '--device %s'.",
-				  file);
+				  rp_shell_word(file).s);
 	} else {
 		rp_finding_cite(finding, "The process has no permission to read and write %s.",
 				file);

@@ -1,4 +1,5 @@
 /* Whether one end's routes lead to the peer through an RDMA device. */
+#include "base/shell.h"
 #include "evidence/routing.h"
 #include "verdict/host_rules.h"
 
@@ -105,9 +106,10 @@ static struct rp_phrase source_text(const struct rp_end *end, const struct alter
 static struct rp_phrase route_command(const struct rp_end *end, const struct rp_host_route *route)
 {
 	if (rp_gid_is_zero(&route->gateway))
-		return rp_phrase("ip route add %s dev %s", peer_text(end).s, route->netdev);
+		return rp_phrase("ip route add %s dev %s", peer_text(end).s,
+				 rp_shell_word(route->netdev).s);
 	return rp_phrase("ip route add %s via %s dev %s", peer_text(end).s,
-			 rp_gid_text(&route->gateway).s, route->netdev);
+			 rp_gid_text(&route->gateway).s, rp_shell_word(route->netdev).s);
 }
 
 static void advise_rule(const struct rp_end *end, const struct alternative *way,
@@ -125,7 +127,8 @@ static void advise_rule(const struct rp_end *end, const struct alternative *way,
 		rp_finding_advise(finding,
 				  "Run '%s rule' and '%s route get %s from %s oif %s' to see which "
 				  "one does, and correct that.",
-				  ip, ip, peer_text(end).s, source.s, route->netdev);
+				  ip, ip, peer_text(end).s, source.s,
+				  rp_shell_word(route->netdev).s);
 		return;
 	}
 	rp_finding_cite(finding,
@@ -149,7 +152,8 @@ static void advise_vrf(const struct rp_end *end, const struct alternative *way,
 			  "Make the application bind to %s (rping -I), and check again with '-d "
 			  "%s'. Start a program that also opens sockets to the peer, as perftest "
 			  "does, with 'ip vrf exec %s'.",
-			  source_text(end, way).s, way->port->device, vrf->name);
+			  source_text(end, way).s, rp_shell_word(way->port->device).s,
+			  rp_shell_word(vrf->name).s);
 }
 
 static void advise_new_route(const struct rp_end *end, struct rp_finding *finding)
@@ -167,7 +171,8 @@ static void advise_new_route(const struct rp_end *end, struct rp_finding *findin
 			"%s is in the VRF %s, which has no route to the peer. Add one with "
 			"'ip route add %s via GATEWAY vrf %s', and make the application "
 			"bind to the address of %s.",
-			port->netdev, vrf->name, peer_text(end).s, vrf->name, port->netdev);
+			port->netdev, vrf->name, peer_text(end).s, rp_shell_word(vrf->name).s,
+			port->netdev);
 	else
 		rp_finding_advise(
 			finding,
@@ -227,7 +232,7 @@ static void advise_alternative(const struct rp_end *end, struct alternative othe
 		finding,
 		"Add a route through that interface with '%s'. Or make the "
 		"application bind to the address of %s (rping -I), and check again with '-d %s'.",
-		route_command(end, other.route).s, netdev, other.port->device);
+		route_command(end, other.route).s, netdev, rp_shell_word(other.port->device).s);
 }
 
 #define NEEDS_ROUTE "RoCE needs a route to find the next hop's MAC."

@@ -1,5 +1,6 @@
 /* Whether the peer's ARP requests and packets are taken on the interface that they are meant for.
  */
+#include "base/shell.h"
 #include "evidence/routing.h"
 #include "verdict/host_rules.h"
 
@@ -165,7 +166,7 @@ static void explain_filter(const struct rp_end *end, const struct rp_gid *sender
 		"Give the address a routing table of its own ('ip rule add from %s lookup "
 		"TABLE'), with the routes of %s. Or switch the filter off with 'sysctl "
 		"net/ipv4/conf/all/rp_filter=0 net/ipv4/conf/%s/rp_filter=0'.",
-		rp_gid_text(&end->gid->gid).s, ours->name, ours->name);
+		rp_gid_text(&end->gid->gid).s, ours->name, rp_shell_word(ours->name).s);
 }
 
 RP_END_RULE(rp_rule_reverse_filter)
