@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/shell.h"
+#include "evidence/job.h"
 #include "render/doctor.h"
 #include "render/table.h"
 #include "render/text.h"
@@ -24,13 +25,36 @@ static struct rp_phrase perftest_flags(const struct rp_end *end)
 			 end->gid->index);
 }
 
+static bool nccl_selects(const struct rp_end *end)
+{
+	struct rp_device_list list;
+
+	if (!end->host)
+		return true;
+	list = rp_job_devices(end->host, RP_NCCL);
+	return rp_device_list_selects(&list, end->port);
+}
+
+/* A rail may be judged only because UCX selects it. */
+static bool is_for_nccl(const struct rp_rail *rail)
+{
+	return nccl_selects(&rail->here) && nccl_selects(&rail->there);
+}
+
+static bool is_better(const struct rp_rail *rail, const struct rp_rail *best)
+{
+	if (is_for_nccl(rail) != is_for_nccl(best))
+		return is_for_nccl(rail);
+	return rp_gid_rank(rail->here.gid) > rp_gid_rank(best->here.gid);
+}
+
 /* perftest takes one port, so it gets the first of those with the best GID. */
 static const struct rp_rail *best_rail(const struct rp_rails *usable)
 {
 	const struct rp_rail *best = usable->list.at;
 
 	RP_EACH(rail, usable->list)
-		if (rp_gid_rank(rail->here.gid) > rp_gid_rank(best->here.gid))
+		if (is_better(rail, best))
 			best = rail;
 	return best;
 }
@@ -49,7 +73,7 @@ static void print_nccl(FILE *out, const struct rp_rails *usable, enum side side)
 	RP_EACH(rail, usable->list) {
 		const struct rp_end *end = end_of(rail, side);
 
-		if (rp_gid_rank(rail->here.gid) != rp_gid_rank(best->here.gid))
+		if (is_better(best, rail))
 			continue;
 		fprintf(out, "%s%s:%u", before, rp_shell_word(end->port->device).s,
 			end->port->number);
@@ -96,7 +120,10 @@ static json_t *use_json(const struct rp_rails *usable, enum side side)
 	if (!best)
 		return json_null();
 	use = end_json(end_of(best, side));
-	json_object_set_new(use, "nccl", nccl_json(usable, side));
+	if (rp_job_avoids_roce(end_of(best, side)->host))
+		json_object_set_new(use, "nccl", json_null());
+	else
+		json_object_set_new(use, "nccl", nccl_json(usable, side));
 	return use;
 }
 
@@ -124,6 +151,9 @@ static void print_side(const struct rp_rails *usable, enum side side)
 	if (!best)
 		return;
 	text_line(stdout, "perftest", "%s", perftest_flags(end_of(best, side)).s);
+	/* The line would move the job off its own fabric. */
+	if (rp_job_avoids_roce(end_of(best, side)->host))
+		return;
 	text_label(stdout, "NCCL");
 	print_nccl(stdout, usable, side);
 	putchar('\n');

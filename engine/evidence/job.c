@@ -111,6 +111,32 @@ bool rp_job_selects(const struct rp_host *host, const struct rp_host_port *port)
 	return false;
 }
 
+struct rp_device_list rp_job_main_devices(const struct rp_host *host)
+{
+	struct rp_device_list nccl = rp_job_devices(host, RP_NCCL);
+
+	if (nccl.is_in_use)
+		return nccl;
+	return rp_job_devices(host, RP_UCX);
+}
+
+bool rp_job_avoids_roce(const struct rp_host *host)
+{
+	struct rp_device_list list = rp_job_main_devices(host);
+	bool selects_some = false;
+
+	if (!list.is_in_use)
+		return false;
+	RP_EACH(port, host->ports) {
+		if (!rp_host_port_active(port) || !rp_device_list_selects(&list, port))
+			continue;
+		if (port->fabric == RP_ROCE)
+			return false;
+		selects_some = true;
+	}
+	return selects_some;
+}
+
 struct rp_maybe rp_nccl_number(const char *text)
 {
 	char *end;

@@ -41,5 +41,11 @@ bool rp_device_list_names(const struct rp_device_list *list, const struct rp_hos
 /* True if a library that the job has settings for would take @port. */
 bool rp_job_selects(const struct rp_host *host, const struct rp_host_port *port);
 
+/* NCCL's list if the job has any of NCCL's variables, and else UCX's. */
+struct rp_device_list rp_job_main_devices(const struct rp_host *host);
+
+/* True if that list selects active ports, and none of them does RoCE. */
+bool rp_job_avoids_roce(const struct rp_host *host);
+
 /* The value of NCCL_IB_GID_INDEX or NCCL_IB_TC. Not set where NCCL uses its default. */
 struct rp_maybe rp_nccl_number(const char *text);

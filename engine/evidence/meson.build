@@ -7,6 +7,7 @@ core_sources += files(
   'finding.c',
   'host.c',
   'job.c',
+  'likeness.c',
   'loss_runs.c',
   'pairing.c',
   'rails.c',

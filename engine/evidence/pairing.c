@@ -1,11 +1,13 @@
 #include "evidence/pairing.h"
 
+#include "evidence/likeness.h"
 #include "evidence/routing.h"
 
 struct side {
 	const struct rp_host *host;
 	const struct rp_host_port *port;
 	size_t place, count; /* among the ports of its set */
+	bool stands_apart;
 };
 
 static bool is_in_subnet(const struct side *side, const struct rp_gid *ip)
@@ -110,6 +112,12 @@ static bool have_addresses(const struct side *a, const struct side *b)
 	return rp_port_has_address(a->port) && rp_port_has_address(b->port);
 }
 
+/* Two front-end NICs have the same names on every host, and need not reach each other. */
+static bool should_reach(const struct side *a, const struct side *b)
+{
+	return !have_addresses(a, b) || !a->stands_apart || !b->stands_apart;
+}
+
 /* From the best evidence to the weakest. A pass pairs the free ports that meet both its tests. */
 static const struct pass {
 	bool (*look_alike)(const struct side *a, const struct side *b);
@@ -123,7 +131,10 @@ static const struct pass {
 	{ always, have_own_routes },
 	{ have_same_netdev, have_routes },
 	{ have_same_device, have_routes },
-	{ have_same_names, always },
+};
+
+static const struct pass by_name[] = {
+	{ have_same_names, should_reach },
 	{ have_same_netdev, one_lacks_address },
 };
 
@@ -136,7 +147,7 @@ static const struct pass by_place[] = {
 static struct side side_of(const struct rp_port_set *set, const struct rp_port_choice *choice)
 {
 	return (struct side){ set->host, choice->port, (size_t)(choice - set->list.at),
-			      set->list.count };
+			      set->list.count, choice->stands_apart };
 }
 
 static void run_pass(const struct pass *pass, struct rp_port_set *ours, struct rp_port_set *theirs)
@@ -178,6 +189,10 @@ void rp_pair_ports(struct rp_port_set *ours, struct rp_port_set *theirs)
 	const struct pass *pass;
 
 	RP_FOR_EACH(pass, passes)
+		run_pass(pass, ours, theirs);
+	rp_mark_ports_apart(ours);
+	rp_mark_ports_apart(theirs);
+	RP_FOR_EACH(pass, by_name)
 		run_pass(pass, ours, theirs);
 	/* Where the rails have equal interface names, two different names are two different uses.
 	 */

@@ -6,6 +6,7 @@
 struct rp_port_choice {
 	const struct rp_host_port *port;
 	const struct rp_host_port *partner; /* NULL if it has none */
+	bool stands_apart; /* it is unlike the rails, and has a purpose of its own */
 };
 
 struct rp_port_set {

@@ -52,6 +52,23 @@ bool rp_rails_have(const struct rp_rails *rails, const struct rp_host_port *port
 	return false;
 }
 
+const struct rp_end *rp_rail_end(const struct rp_rail *rail, const struct rp_host *host)
+{
+	if (rail->here.host == host)
+		return &rail->here;
+	return &rail->there;
+}
+
+const struct rp_host_port *rp_host_named_port(const struct rp_host *host)
+{
+	struct rp_end end = { .host = host, .question = host->question };
+	struct rp_error unused;
+
+	if (!host->question.device[0] || rp_end_choose(&end, &unused))
+		return NULL;
+	return end.port;
+}
+
 static int refuse_for_memory(struct rp_error *err)
 {
 	return rp_fail(err, ENOMEM, "There is no memory for the rails. Free some and try again.");
@@ -77,7 +94,7 @@ static int add_rail(struct rp_rails *rails, const struct rp_rail *asked, struct 
 	return rp_rail_choose(rail, err);
 }
 
-static bool is_working(const struct rp_host_port *port)
+bool rp_port_is_working(const struct rp_host_port *port)
 {
 	return rp_host_port_active(port) && rp_port_has_address(port);
 }
@@ -85,16 +102,20 @@ static bool is_working(const struct rp_host_port *port)
 static bool any_is_working(const struct rp_port_set *ports)
 {
 	RP_EACH(one, ports->list)
-		if (is_working(one->port))
+		if (rp_port_is_working(one->port))
 			return true;
 	return false;
 }
 
 bool rp_job_has_chosen(const struct rp_host *host)
 {
+	struct rp_device_list nccl = rp_job_devices(host, RP_NCCL);
+
+	if (!nccl.is_in_use)
+		return false;
 	RP_EACH(port, host->ports)
-		if (rp_port_could_be_rail(host, port) && is_working(port) &&
-		    rp_job_selects(host, port))
+		if (rp_port_could_be_rail(host, port) && rp_port_is_working(port) &&
+		    rp_device_list_selects(&nccl, port))
 			return true;
 	return false;
 }
@@ -120,15 +141,14 @@ static bool collect_ports(const struct rp_host *host, struct rp_port_set *ports)
 }
 
 /* Where no port has a configured address, the link-local ones are all that there is. */
-static bool counts_alone(const struct rp_port_set *ports, const struct rp_host_port *port,
-			 const struct rp_question *question)
+static bool counts_alone(const struct rp_port_set *ports, const struct rp_host_port *port)
 {
 	const struct rp_host_gid *best = rp_host_best_gid(ports->host, NULL, NULL);
 	const struct rp_host_gid *own = rp_host_best_gid(ports->host, port, NULL);
 
 	if (!rp_host_port_active(port) || !best)
 		return false;
-	if (question->gid_index.set || rp_port_has_address(port))
+	if (rp_port_has_address(port))
 		return true;
 	return own && rp_gid_rank(own) == rp_gid_rank(best);
 }
@@ -139,13 +159,21 @@ static int add_own_rails(struct rp_rails *rails, const struct rp_rail *asked,
 	RP_EACH(one, ports->list) {
 		struct rp_rail rail = { .here = rp_end_on(ports->host, one->port) };
 
-		if (!counts_alone(ports, one->port, &asked->here.question))
+		if (!counts_alone(ports, one->port))
 			continue;
 		rail.here.question.gid_index = asked->here.question.gid_index;
 		if (add_rail(rails, &rail, err))
 			return -ENOMEM;
 	}
 	return 0;
+}
+
+/* An index that was saved with -d is for that port alone. */
+static struct rp_maybe index_asked_of(const struct rp_end *asked, const struct rp_host_port *port)
+{
+	if (asked->question.device[0] && port != rp_host_named_port(asked->host))
+		return (struct rp_maybe){ 0 };
+	return asked->question.gid_index;
 }
 
 static int add_paired_rails(struct rp_rails *rails, const struct rp_rail *asked,
@@ -160,12 +188,13 @@ static int add_paired_rails(struct rp_rails *rails, const struct rp_rail *asked,
 	RP_EACH(one, ours->list) {
 		struct rp_rail rail;
 
-		if (!one->partner || (!is_working(one->port) && !is_working(one->partner)))
+		if (!one->partner ||
+		    (!rp_port_is_working(one->port) && !rp_port_is_working(one->partner)))
 			continue;
 		rail.here = rp_end_on(ours->host, one->port);
 		rail.there = rp_end_on(theirs->host, one->partner);
 		rail.here.question.gid_index = asked->here.question.gid_index;
-		rail.there.question.gid_index = asked->there.question.gid_index;
+		rail.there.question.gid_index = index_asked_of(&asked->there, one->partner);
 		if (add_rail(rails, &rail, err))
 			return -ENOMEM;
 	}
@@ -193,12 +222,13 @@ static int survey(struct rp_rails *rails, const struct rp_rail *asked, struct rp
 
 int rp_rails_choose(struct rp_rails *rails, const struct rp_rail *asked, struct rp_error *err)
 {
-	rails->is_survey = !asked->here.question.device[0] && !rp_end_has_peer(&asked->here) &&
-			   !asked->there.question.device[0];
+	rails->is_survey = !asked->here.question.device[0] && !rp_end_has_peer(&asked->here);
 	if (rails->is_survey && survey(rails, asked, err))
 		return -ENOMEM;
 	if (rails->list.count)
 		return 0;
+	if (asked->there.question.device[0])
+		rails->is_survey = false;
 	/* Without a rail, the rules explain what the most promising port lacks. */
 	return add_rail(rails, asked, err);
 }

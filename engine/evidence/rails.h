@@ -33,7 +33,16 @@ void rp_end_take_jobs_index(struct rp_end *end);
 /* A RoCE port in this network namespace that could have an address, whether or not it has. */
 bool rp_port_could_be_rail(const struct rp_host *host, const struct rp_host_port *port);
 
-/* True if the variables of the job on @host select a port that is active and has an address. */
+/* True if it is active and has a configured address. */
+bool rp_port_is_working(const struct rp_host_port *port);
+
+/* The end of @rail that is on @host. */
+const struct rp_end *rp_rail_end(const struct rp_rail *rail, const struct rp_host *host);
+
+/* The port that the snapshot's own question names with -d, or NULL. */
+const struct rp_host_port *rp_host_named_port(const struct rp_host *host);
+
+/* True if NCCL's variables on @host select a working port. UCX's alone leave every rail in. */
 bool rp_job_has_chosen(const struct rp_host *host);
 
 static inline void rp_rails_free(struct rp_rails *rails)

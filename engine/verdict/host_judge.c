@@ -177,6 +177,28 @@ static void judge_our_index_there(const struct rp_rails *rails, struct rp_report
 	}
 }
 
+/* The other end's -d does not narrow the rails, but its port counts even if it is none of them. */
+static void judge_port_named_there(const struct rp_rails *rails, struct rp_report *report)
+{
+	const struct rp_host *here = rails->list.at->here.host, *there = rails->list.at->there.host;
+	struct rp_report part = { 0 };
+	struct rp_rail rail = { 0 };
+	struct rp_error unused;
+
+	if (!rails->is_survey || !there || !there->question.device[0])
+		return;
+	if (rp_rails_have(rails, rp_host_named_port(there)))
+		return;
+	rail.here = (struct rp_end){ .host = here, .question = here->question };
+	rail.there = (struct rp_end){ .host = there, .question = there->question };
+	if (rp_rail_choose(&rail, &unused) == 0)
+		rp_judge_rail(&rail, false, &part);
+	RP_EACH(finding, part.findings)
+		rp_finding_cite(finding, "The other end's snapshot was saved with -d, for %s.",
+				there->question.device);
+	rp_merge_report(report, &part);
+}
+
 static void judge_rails(const struct rp_rails *rails, struct rp_report *report)
 {
 	const struct rp_rail *first = rails->list.at;
@@ -187,11 +209,13 @@ static void judge_rails(const struct rp_rails *rails, struct rp_report *report)
 		rp_merge_report(report, &part);
 	}
 	judge_our_index_there(rails, report);
+	judge_port_named_there(rails, report);
 	rp_judge_job(rails, first->here.host, report);
 	if (first->there.host) {
 		rp_judge_job(rails, first->there.host, &part);
 		merge_other_end(first, report, &part);
 	}
+	rp_judge_job_pair(rails, report);
 	rp_add_end_notes(rails, report);
 	rp_add_rail_notes(rails, report);
 	rp_add_job_notes(rails, report);

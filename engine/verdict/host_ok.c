@@ -35,6 +35,25 @@ static void cite_rails(const struct rp_rails *rails, struct rp_finding *ok)
 				rails->list.count);
 }
 
+/* The question may come from a snapshot, so that the user has not seen it. */
+static void cite_rails_left_out(const struct rp_rails *rails, struct rp_finding *ok)
+{
+	const struct rp_host *host = rails->list.at->here.host;
+	struct rp_phrase ports = { "" };
+
+	if (rails->is_survey)
+		return;
+	RP_EACH(port, host->ports)
+		if (rp_port_could_be_rail(host, port) && rp_port_is_working(port) &&
+		    !rp_rails_have(rails, port))
+			rp_phrase_add(&ports, "%s", rp_host_port_text(port).s);
+	if (ports.s[0])
+		rp_finding_cite(ok,
+				"-d or PEER chose that port, now or when a snapshot was saved. "
+				"These were not judged: %s.",
+				ports.s);
+}
+
 void rp_declare_rails_ok(const struct rp_rails *rails, struct rp_report *report)
 {
 	const struct rp_rail *first = rails->list.at;
@@ -50,6 +69,7 @@ void rp_declare_rails_ok(const struct rp_rails *rails, struct rp_report *report)
 				   "Nothing on %s blocks RoCE%s through %s.", hosts, to_peer.s,
 				   ports.s);
 	cite_rails(rails, ok);
+	cite_rails_left_out(rails, ok);
 	if (first->there.host) {
 		rp_finding_cite(ok, "No frame was sent, so the path is untested.");
 		rp_finding_advise(ok, "Test the path with 'rdmapkt diag'.");

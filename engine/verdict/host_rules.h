@@ -37,6 +37,9 @@ void rp_judge_rail(const struct rp_rail *rail, bool checks_index, struct rp_repo
 void rp_judge_job(const struct rp_rails *rails, const struct rp_host *host,
 		  struct rp_report *report);
 
+/* Whether the ports that each host's job names have counterparts on the other host. */
+void rp_judge_job_pair(const struct rp_rails *rails, struct rp_report *report);
+
 /* Copies the findings that @into does not have yet and the notes on new topics, and empties @from.
  */
 void rp_merge_report(struct rp_report *into, struct rp_report *from);
@@ -47,6 +50,9 @@ RP_RULE(rp_judge_hosts);
 void rp_add_end_notes(const struct rp_rails *rails, struct rp_report *report);
 void rp_add_rail_notes(const struct rp_rails *rails, struct rp_report *report);
 void rp_add_job_notes(const struct rp_rails *rails, struct rp_report *report);
+
+/* The active ports that the job selects and that do not do RoCE, each with its fabric. */
+struct rp_phrase rp_job_ports_without_roce(const struct rp_host *host);
 
 /* True if every end of every rail has its GID. */
 bool rp_rails_have_gids(const struct rp_rails *rails);

@@ -27,6 +27,7 @@ core_sources += files(
   'rules_gid.c',
   'rules_host.c',
   'rules_job.c',
+  'rules_job_pair.c',
   'rules_marks.c',
   'rules_mtu.c',
   'rules_neighbour.c',

@@ -64,20 +64,37 @@ static void note_prefixes(const struct rp_host *host, struct rp_report *report)
 			       others.s);
 }
 
-static void note_other_fabrics(const struct rp_host *host, struct rp_report *report)
+static void note_other_fabrics(const struct rp_rails *rails, const struct rp_host *host,
+			       struct rp_report *report)
 {
-	struct rp_phrase others = { "" };
+	struct rp_phrase selected = rp_job_ports_without_roce(host);
 
-	RP_EACH(port, host->ports)
-		if (port->fabric != RP_ROCE && rp_host_port_active(port) &&
-		    rp_job_selects(host, port))
-			rp_phrase_add(&others, "%s (%s)", port->device,
-				      rp_fabric_names[port->fabric]);
-	if (others.s[0])
+	/* A finding has said it. */
+	if (rails->is_survey && rp_job_avoids_roce(host))
+		return;
+	if (selected.s[0])
 		rp_report_note(
 			report, TOPIC,
 			"The job's settings select %s. Such a port cannot talk to a RoCE port.",
-			others.s);
+			selected.s);
+}
+
+static void note_infiniband(const struct rp_rails *rails, const struct rp_host *host,
+			    struct rp_report *report)
+{
+	struct rp_phrase ports = { "" };
+
+	if (!rails->is_survey || !rp_rails_have_gids(rails) || rp_job_main_devices(host).is_in_use)
+		return;
+	RP_EACH(port, host->ports)
+		if (port->fabric == RP_INFINIBAND && rp_host_port_active(port))
+			rp_phrase_add(&ports, "%s", rp_host_port_text(port).s);
+	if (ports.s[0])
+		rp_report_note(
+			report, "other-ports",
+			"InfiniBand is active on %s, and was not judged. The settings to copy are "
+			"for RoCE, so do not give them to a job that runs on InfiniBand.",
+			ports.s);
 }
 
 /* A DSCP that the table lacks gets the priority of its top three bits. */
@@ -114,13 +131,15 @@ static struct rp_phrase class_remedy(const struct rp_host_netdev *nic)
 }
 
 /* Rails that treat @dscp alike get the same text, and so one note. */
-static struct rp_phrase nics_like(const struct rp_rails *rails, const struct rp_host_netdev *nic,
+static struct rp_phrase nics_like(const struct rp_rails *rails, const struct rp_end *end,
 				  uint32_t dscp)
 {
+	const struct rp_host_netdev *nic = rp_host_nic(end->host, end->port);
 	struct rp_phrase names = { "" };
 
 	RP_EACH(rail, rails->list) {
-		const struct rp_host_netdev *other = rp_host_nic(rail->here.host, rail->here.port);
+		const struct rp_host_netdev *other =
+			rp_host_nic(end->host, rp_rail_end(rail, end->host)->port);
 
 		if (other->pfc.value == nic->pfc.value && other->trust == nic->trust &&
 		    priority_of(other, dscp) == priority_of(nic, dscp))
@@ -145,14 +164,14 @@ static void note_class(const struct rp_rails *rails, const struct rp_end *end,
 		rp_report_note(
 			report, "pfc",
 			"%s sends DSCP %u. On %s, that maps to priority %u, which has no PFC. %s",
-			subject.s, dscp, nics_like(rails, nic, dscp).s, priority_of(nic, dscp),
+			subject.s, dscp, nics_like(rails, end, dscp).s, priority_of(nic, dscp),
 			class_remedy(nic).s);
 	if (nic->trust == RP_TRUST_PCP && class.value)
 		rp_report_note(
 			report, "pfc",
 			"%s sends DSCP %u. But on %s, the NIC trusts the PCP, so that class does "
 			"not select a priority with PFC.",
-			subject.s, dscp, nics_like(rails, nic, dscp).s);
+			subject.s, dscp, nics_like(rails, end, dscp).s);
 }
 
 static void note_port(const struct rp_rails *rails, const struct rp_end *end,
@@ -170,10 +189,9 @@ static void note_port(const struct rp_rails *rails, const struct rp_end *end,
 			       nccl.value, rp_host_port_text(end->port).s);
 }
 
-void rp_add_job_notes(const struct rp_rails *rails, struct rp_report *report)
+static void note_job(const struct rp_rails *rails, const struct rp_host *host,
+		     struct rp_report *report)
 {
-	const struct rp_host *host = rails->list.at->here.host;
-
 	if (host->process.settings.unreadable)
 		rp_report_note(
 			report, TOPIC,
@@ -182,7 +200,27 @@ void rp_add_job_notes(const struct rp_rails *rails, struct rp_report *report)
 	note_entries(host, RP_NCCL, report);
 	note_entries(host, RP_UCX, report);
 	note_prefixes(host, report);
-	note_other_fabrics(host, report);
+	note_other_fabrics(rails, host, report);
+	note_infiniband(rails, host, report);
 	RP_EACH(rail, rails->list)
-		note_port(rails, &rail->here, report);
+		note_port(rails, rp_rail_end(rail, host), report);
+}
+
+void rp_add_job_notes(const struct rp_rails *rails, struct rp_report *report)
+{
+	const struct rp_host *there = rails->list.at->there.host;
+	struct rp_report theirs = { 0 };
+
+	note_job(rails, rails->list.at->here.host, report);
+	if (!there)
+		return;
+	/* Some notes would only repeat a finding. */
+	RP_EACH(finding, report->findings)
+		rp_report_copy_finding(&theirs, finding);
+	note_job(rails, there, &theirs);
+	RP_EACH(note, theirs.notes)
+		rp_report_note(report, note->topic, "At the other end (%s): %s", there->name,
+			       note->summary);
+	report->is_incomplete |= theirs.is_incomplete;
+	rp_report_free(&theirs);
 }

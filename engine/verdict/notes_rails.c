@@ -141,6 +141,26 @@ static void note_other_ports(const struct rp_rails *rails, const struct rp_host 
 			       where, all.s);
 }
 
+/* It may be a spare that is cabled, or a rail that has lost its address. */
+static void note_index_on_spares(const struct rp_rails *rails, struct rp_report *report)
+{
+	const struct rp_host *host = rails->list.at->here.host;
+	struct rp_phrase ports = { "" };
+
+	if (!host->question.gid_index.set || !rp_host_has_address(host))
+		return;
+	RP_EACH(port, host->ports)
+		if (rp_port_could_be_rail(host, port) && rp_host_port_active(port) &&
+		    !rp_port_has_address(port) && !rp_rails_have(rails, port))
+			rp_phrase_add(&ports, "%s", rp_host_port_text(port).s);
+	if (ports.s[0])
+		rp_report_note(
+			report, "gid-index",
+			"Index %" PRIu64 " was not judged on %s, for lack of an address. NCCL "
+			"takes every active port, so leave such a port out with NCCL_IB_HCA.",
+			host->question.gid_index.value, ports.s);
+}
+
 void rp_add_rail_notes(const struct rp_rails *rails, struct rp_report *report)
 {
 	const struct rp_rail *first = rails->list.at;
@@ -154,6 +174,7 @@ void rp_add_rail_notes(const struct rp_rails *rails, struct rp_report *report)
 	RP_FOR_EACH(setting, settings)
 		note_difference(rails, setting, report);
 	note_other_ports(rails, first->here.host, "of this host", report);
+	note_index_on_spares(rails, report);
 	if (!first->there.port)
 		return;
 	note_other_ports(rails, first->there.host, "at the other end", report);

@@ -96,6 +96,40 @@ static void judge_port(const struct rp_host *host, const struct rp_host_port *po
 	rp_merge_report(report, &part);
 }
 
+struct rp_phrase rp_job_ports_without_roce(const struct rp_host *host)
+{
+	struct rp_phrase ports = { "" };
+
+	RP_EACH(port, host->ports) {
+		if (port->fabric == RP_ROCE || !rp_host_port_active(port))
+			continue;
+		if (rp_job_selects(host, port))
+			rp_phrase_add(&ports, "%s (%s)", port->device,
+				      rp_fabric_names[port->fabric]);
+	}
+	return ports;
+}
+
+/* An ok for the host's RoCE ports would say nothing of such a job. */
+static void judge_fabric(const struct rp_host *host, struct rp_report *report)
+{
+	struct rp_device_list list = rp_job_main_devices(host);
+	struct rp_finding *finding;
+
+	if (!rp_job_avoids_roce(host) || !rp_host_best_gid(host, NULL, NULL))
+		return;
+	finding = rp_report_add_finding(report, RP_CAUSE_NOT_ROCE, RP_PROVEN,
+					"The job does not use RoCE. It selects only %s.",
+					rp_job_ports_without_roce(host).s);
+	rp_finding_cite(finding, "The job has %s=%.200s.", list.variable, list.value);
+	rp_finding_cite(finding,
+			"That is no fault if the job is meant for that fabric, but rdmapkt "
+			"cannot judge it.");
+	rp_finding_advise(finding,
+			  "Check those ports with that fabric's tools (for InfiniBand, ibstat and "
+			  "ibdiagnet). To judge a RoCE port of this host, name it with -d.");
+}
+
 static bool user_named_a_port(const struct rp_rails *rails, const struct rp_host *host)
 {
 	return !rails->is_survey && host->question.device[0];
@@ -104,6 +138,8 @@ static bool user_named_a_port(const struct rp_rails *rails, const struct rp_host
 void rp_judge_job(const struct rp_rails *rails, const struct rp_host *host,
 		  struct rp_report *report)
 {
+	if (rails->is_survey)
+		judge_fabric(host, report);
 	for (int library = 0; library < RP_LIBRARY_COUNT; library++) {
 		struct rp_device_list list = rp_job_devices(host, library);
 

@@ -27,7 +27,7 @@ def mixed_host():
     ({"NCCL_IB_HCA": "mlx5_0", "NCCL_IB_GID_INDEX": 0}, "host/gid-mismatch", "GID_INDEX=0"),
     ({"NCCL_IB_HCA": "mlx5_0", "NCCL_IB_GID_INDEX": 2}, "host/gid-mismatch", "RoCEv1"),
     ({"NCCL_IB_HCA": "mlx5_0", "NCCL_IB_GID_INDEX": 7}, "host/no-gid", "index 3"),
-    ({"UCX_NET_DEVICES": "mlx5_1:1"}, "ok", "through mlx5_1."),
+    ({"UCX_NET_DEVICES": "mlx5_1:1"}, "ok", "mlx5_0, mlx5_1"),
     ({"UCX_NET_DEVICES": "all"}, "ok", "mlx5_0, mlx5_1"),
     ({"UCX_NET_DEVICES": "mlx5_0:1,mlx5_3:1"}, "host/link-down", "UCX_NET_DEVICES="),
     ({"UCX_NET_DEVICES": "mlx5_9:1"}, "host/not-roce", "not available")])
@@ -119,3 +119,51 @@ def test_the_settings_of_another_users_job_are_said_to_be_unread(host, ordinary)
     run = rdmapkt("doctor --json --pid", host.pid, program=ordinary["program"],
                   **host.under(preload=False, first=ordinary["prefix"]))
     assert "could not be read" in note(run, "job-settings")
+
+
+def test_ucx_does_not_choose_the_rails_for_nccl(tmp_path):
+    far = Snapshot(2, 2).add("198.18.2.2/24", mtu=1500)
+    run = judged(tmp_path, Snapshot(1, 3), against=far, UCX_NET_DEVICES="mlx5_0:1")
+    assert_verdict(run, "mtu/pmtu-mismatch")
+    assert nccl(run) == "NCCL_IB_HCA==mlx5_0:1,mlx5_1:1 NCCL_IB_GID_INDEX=3"
+    run = judged(tmp_path, Snapshot(1, 3), UCX_NET_DEVICES="mlx5_0:1", NCCL_IB_HCA="mlx5_2")
+    assert nccl(run) == "NCCL_IB_HCA==mlx5_2:1 NCCL_IB_GID_INDEX=3"
+
+
+THREE = "mlx5_0:1,mlx5_1:1,mlx5_2:1"
+
+
+@pytest.mark.parametrize("variable, ours, theirs, far_rails, verdict", [
+    ("NCCL_IB_HCA", THREE, THREE, 2, "host/not-roce"),
+    ("UCX_NET_DEVICES", THREE, THREE, 2, "host/not-roce"),
+    ("NCCL_IB_HCA", THREE, "", 2, "host/route-not-rdma"),
+    ("NCCL_IB_HCA", "mlx5_2", "", 2, "host/route-not-rdma"),
+    ("NCCL_IB_HCA", THREE, "^mlx5_2", 3, "host/route-not-rdma"),
+    ("UCX_NET_DEVICES", THREE, "mlx5_0:1,mlx5_1:1", 3, "host/route-not-rdma"),
+    ("NCCL_IB_HCA", THREE + ",mlx5_9", THREE + ",mlx5_9", 3, "ok"),
+    ("UCX_NET_DEVICES", "mlx5_2:1", "", 2, "ok")])
+def test_a_named_rail_needs_its_other_end(tmp_path, variable, ours, theirs, far_rails, verdict):
+    near = Snapshot(1, 3).with_job(**{variable: ours})
+    far = Snapshot(2, far_rails).with_job(**{variable: theirs})
+    for here, there in (near, far), (far, near):
+        run = judged(tmp_path, here, against=there)
+        assert_verdict(run, verdict)
+        assert verdict == "ok" or "mlx5_2" in run.json["verdict"]["summary"]
+
+
+def test_the_other_ends_class_is_judged(tmp_path):
+    near, far = (Snapshot(number).add(f"10.0.0.{number}/24", pfc=8, trust="dscp")
+                 .with_job(NCCL_IB_TC=tc) for number, tc in ((1, 106), (2, 160)))
+    assert note(judged(tmp_path, near, against=far), "pfc").startswith(
+        "At the other end (node2): With NCCL_IB_TC=160")
+
+
+@pytest.mark.parametrize("variable", ["NCCL_IB_HCA", "UCX_NET_DEVICES"])
+def test_a_job_on_infiniband_is_not_sent_to_the_roce_port(tmp_path, variable):
+    host = Snapshot(1).add("10.9.0.1/24", netdev="front").add(fabric="InfiniBand")
+    run = judged(tmp_path, host, **{variable: "mlx5_1:1"})
+    assert_verdict(run, "host/not-roce")
+    assert nccl(run) is None and "ibstat" in run.json["verdict"]["next_step"]
+    run = judged(tmp_path, host, "-d mlx5_0", **{variable: "mlx5_1:1"})
+    assert (run.status, nccl(run)) == (0, None)
+    assert "runs on InfiniBand" in note(judged(tmp_path, host), "other-ports")

@@ -9,7 +9,7 @@ from support.program import rdmapkt
 from support.snapshots import SNAPSHOTS, Snapshot
 
 ODD = "$(x);'\"*`"
-KEYS = "name", "device", "netdev", "master", "parent", "oif", "iif", "device_file", "pci"
+KEYS = "name", "device", "netdev", "master", "parent", "oif", "iif", "device_file"
 
 
 def with_odd_names(item):
@@ -26,8 +26,8 @@ def saved(name):
 
 
 def one_port(*addresses, up=True, **keys):
-    data = Snapshot(1).add(*addresses, pci="03:00.0", **keys).data
-    data["netdevs"][0].update(up=up, pci="03:00.0")
+    data = Snapshot(1).add(*addresses, **keys).data
+    data["netdevs"][0]["up"] = up
     return data
 
 
@@ -41,7 +41,7 @@ def words_in_a_shell(text):
     (one_port(state="DOWN"), "", "'ethtool ", "rail0"),
     (one_port(state="DOWN", up=False), "", "'ip link set ", "rail0"),
     (one_port(gids=[]), "", "PREFIX dev ", "rail0"),
-    (one_port(gids=[], gid_slots=0), "", "dev reload pci/", "03:00.0"),
+    (one_port(gids=[], gid_slots=0, pci="3" + ODD), "", "dev reload ", "pci/3"),
     (one_port(access="no-file"), "", "'--device ", "/dev/infiniband/uverbs0"),
     (saved("bond-backup"), "", "'-d ", "rxe0"),
     (saved("vrf"), "", "'ip vrf exec ", "red"),

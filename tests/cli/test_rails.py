@@ -223,3 +223,52 @@ def test_a_name_in_the_settings_stays_one_word_of_a_shell(tmp_path):
     use = judged(tmp_path, host).json["use"]
     assert shlex.split(use["perftest"])[:2] == ["-d", name]
     assert shlex.split(use["nccl"])[0] == f"NCCL_IB_HCA=={name}:1"
+
+
+def test_the_other_ends_device_does_not_narrow_the_rails(tmp_path):
+    far = Snapshot(2, 3).add("198.18.3.2/24", mtu=1500).asked(device="rail0")
+    assert_verdict(judged(tmp_path, Snapshot(1, 4), against=far), "mtu/pmtu-mismatch")
+    far = Snapshot(2, 1).add("fd00::2/64", "198.18.1.2/24").asked(device="mlx5_1", gid_index=5)
+    run = judged(tmp_path, Snapshot(1, 2), against=far)
+    assert [rail["other_end"]["gid_index"] for rail in run.json["rails"]] == [3, 5]
+    assert run.status == 0
+
+
+def test_the_other_ends_device_counts_even_if_it_is_no_rail(tmp_path):
+    far = Snapshot(2, 2).add(state="DOWN").asked(device="mlx5_2")
+    run = judged(tmp_path, Snapshot(1, 2), against=far)
+    assert run.causes[0] == "host/link-down" and "saved with -d" in said(run)
+    assert nccl(run) == f"{BOTH} NCCL_IB_GID_INDEX=3"
+
+
+def test_an_ok_names_the_rails_that_a_saved_question_left_out(tmp_path):
+    run = judged(tmp_path, Snapshot(1, 3).asked(device="mlx5_1"))
+    assert run.status == 0 and "not judged: mlx5_0, mlx5_2." in said(run)
+
+
+def test_an_index_is_not_judged_on_a_spare_with_a_cable(tmp_path):
+    run = judged(tmp_path, Snapshot(1, 2).add(), "-x 3")
+    assert (run.status, nccl(run)) == (0, f"{BOTH} NCCL_IB_GID_INDEX=3")
+    assert "Index 3 was not judged on mlx5_2" in note(run, "gid-index")
+
+
+@pytest.mark.parametrize("rails, netdevs, mtu, variables, causes", [
+    (4, ["front"], 9000, {}, set()),
+    (4, ["rail4", "rail5"], 1500, {}, set()),
+    (1, ["front"], 1500, {}, set()),
+    (4, ["rail4"], 9000, {}, {"host/route-not-rdma"}),
+    (0, ["front"], 9000, {}, {"host/route-not-rdma"}),
+    (1, ["gpu0", "gpu1", "gpu2"], 9000, {}, {"host/route-not-rdma"}),
+    (1, ["front"], 9000, {"NCCL_IB_HCA": "mlx5_0,mlx5_1"}, {"host/route-not-rdma"})])
+def test_ports_of_one_name_without_a_route(tmp_path, rails, netdevs, mtu, variables, causes):
+    near, far = Snapshot(1, rails), Snapshot(2, rails)
+    for i, netdev in enumerate(netdevs):
+        near.add(f"10.1.{i}.1/24", netdev=netdev, mtu=mtu)
+        far.add(f"10.2.{i}.2/24", netdev=netdev, mtu=mtu)
+    assert set(judged(tmp_path, near, against=far, **variables).causes) == causes
+
+
+def test_the_only_lossless_port_is_a_rail_whatever_its_name(tmp_path):
+    near = Snapshot(1, 1).add("10.1.0.1/24", netdev="gpu", pfc=8)
+    far = Snapshot(2, 1).add("10.2.0.2/24", netdev="gpu", pfc=8)
+    assert set(judged(tmp_path, near, against=far).causes) == {"host/route-not-rdma"}

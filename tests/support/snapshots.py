@@ -46,6 +46,23 @@ class Snapshot:
             "to": {"ip": str(to.network_address), "prefix": to.prefixlen}, "gateway": gateway,
             "source": str(source), "netdev": netdev, "table": table, "metric": 0})
 
+    def with_job(self, **variables):
+        """Makes it version 2, which has a job's variables. Add the ports first."""
+        self.data.update(version=2, rules=[], lookups=[], rdma_cm="ok")
+        self.data["process"]["settings"] = {
+            "unreadable": False, **{name: str(variables.get(name, "")) for name in VARIABLES}}
+        for port in self.data["ports"]:
+            port["node_guid"] = "0200:00ff:fe00:0001"
+        for netdev in self.data["netdevs"]:
+            netdev.update(dscp_map=[], rp_filter=0, vrf_table=None)
+        for route in self.data["routes"]:
+            route.update(type="unicast", multipath=False)
+        return self
+
+    def asked(self, **question):
+        self.data["question"].update(question)
+        return self
+
     def save(self, directory):
         path = directory / f"node{self.number}.json"
         path.write_text(json.dumps(self.data))
