@@ -11,7 +11,7 @@ subdir('host')
 subdir('capture')
 subdir('transit')
 subdir('flow')
-core_needs = [bsd, isal, jansson, libm, mnl, pcap, verbs, yaml, zlib]
+core_needs = [bsd, isal, jansson, libm, mnl, pcap, verbs, yaml, zlib, threads]
 core = declare_dependency(
   link_with: static_library('core', core_sources, dependencies: core_needs),
   include_directories: engine_include,

@@ -8,6 +8,7 @@ const char *const rp_trust_names[] = { "unknown", "pcp", "dscp", NULL };
 const char *const rp_route_type_names[] = { "unicast", "throw", "reject", NULL };
 const char *const rp_rule_action_names[] = { "lookup",	"lookup-vrf", "goto",
 					     "nothing", "reject",     NULL };
+const char *const rp_job_view_names[] = { "shared", "seen", "hidden", NULL };
 
 void rp_host_forget_network(struct rp_host *host)
 {

@@ -50,6 +50,13 @@ enum rp_rule_action {
 	RP_ACTION_REJECT,
 };
 
+/* Whether a job has a network, or files, apart from those of the process that looks at it. */
+enum rp_job_view {
+	RP_VIEW_SHARED,
+	RP_VIEW_SEEN,	/* it has, and the snapshot shows the job's */
+	RP_VIEW_HIDDEN, /* it has, and the snapshot shows the others */
+};
+
 /* The values of the sysctl rp_filter. */
 enum rp_reverse_filter {
 	RP_FILTER_OFF,
@@ -60,6 +67,7 @@ enum rp_reverse_filter {
 /* Each ends with NULL. These words are part of the file format. */
 extern const char *const rp_fabric_names[], *const rp_access_names[], *const rp_trust_names[];
 extern const char *const rp_route_type_names[], *const rp_rule_action_names[];
+extern const char *const rp_job_view_names[];
 
 struct rp_host_gid {
 	uint32_t index;
@@ -169,7 +177,9 @@ struct rp_host_process {
 	struct rp_maybe pid; /* of that job */
 	char name[16];
 	bool net_raw, ipc_lock;
-	bool other_network;	       /* its network namespace is not the snapshot's */
+	bool other_network;   /* its network namespace is not the snapshot's */
+	bool network_entered; /* the snapshot was taken in that namespace, from another */
+	enum rp_job_view files;
 	struct rp_maybe memlock_bytes; /* not set: no limit */
 	uint64_t pinned_bytes;
 	bool qps_listed;

@@ -7,6 +7,7 @@ core_sources += files(
   'ethtool.c',
   'function.c',
   'host_list.c',
+  'job_namespaces.c',
   'job_settings.c',
   'netdev.c',
   'netlink.c',

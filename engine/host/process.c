@@ -51,17 +51,6 @@ enum rp_access rp_process_access(const char *file)
 	return errno == ENOENT ? RP_ACCESS_NO_FILE : RP_ACCESS_DENIED;
 }
 
-static bool in_other_network_namespace(const char *process)
-{
-	char theirs[64], ours[64];
-
-	if (!rp_sysfs_link_name(theirs, sizeof(theirs), "%s/ns/net", process))
-		return false;
-	if (!rp_sysfs_link_name(ours, sizeof(ours), "/proc/self/ns/net"))
-		return false;
-	return strcmp(theirs, ours) != 0;
-}
-
 bool rp_process_describe(struct rp_host_process *process)
 {
 	struct rp_phrase at = rp_phrase("/proc/self");
@@ -81,7 +70,6 @@ bool rp_process_describe(struct rp_host_process *process)
 	rp_sysfs_field(text, sizeof(text), "Max locked memory", "%s/limits", at.s);
 	if (isdigit((unsigned char)text[0]))
 		process->memlock_bytes = rp_some(strtoull(text, NULL, 10));
-	process->other_network = in_other_network_namespace(at.s);
 	return true;
 }
 

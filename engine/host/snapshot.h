@@ -16,3 +16,7 @@ int rp_snapshot_routes(struct rp_host *host);
 int rp_snapshot_rules(struct rp_host *host);
 int rp_snapshot_ports(struct rp_host *host);
 int rp_snapshot_lookups(struct rp_host *host); /* after the ports */
+
+/* Adds what only libibverbs knows of the ports. It loads our providers, so call it from our files.
+ */
+void rp_snapshot_verbs(struct rp_host *host);

@@ -57,11 +57,22 @@ static json_t *write_value(const struct rp_key *key, const void *member, unsigne
 	}
 }
 
+static bool is_left_out(const struct rp_key *key, const void *from)
+{
+	const void *member = (const char *)from + key->offset;
+
+	if (!key->is_optional)
+		return false;
+	if (key->type == RP_KEY_BOOL)
+		return !*(const bool *)member;
+	return !*(const unsigned int *)member;
+}
+
 json_t *rp_keys_write(const struct rp_key *keys, const void *from, unsigned int version,
 		      json_t *object)
 {
 	for (const struct rp_key *key = keys; key->name; key++)
-		if (key->since <= version)
+		if (key->since <= version && !is_left_out(key, from))
 			json_object_set_new(
 				object, key->name,
 				write_value(key, (const char *)from + key->offset, version));
@@ -282,7 +293,7 @@ int rp_keys_read(struct rp_document *document, unsigned int version, const struc
 	for (const struct rp_key *key = keys; key->name; key++) {
 		const yaml_node_t *node = rp_keys_find(document, object, key->name);
 
-		if (key->since > version)
+		if (key->since > version || (!node && key->is_optional))
 			continue;
 		if (!node)
 			return rp_document_fail(document, object->start_mark,

@@ -32,7 +32,7 @@ static void derive_mtu(const struct rp_host *host, struct rp_host_port *port)
 }
 
 /* Returns NULL if the device cannot be opened, and port->access then says why. */
-static struct ibv_context *open_device(struct rp_host_port *port)
+static struct ibv_context *open_device(const struct rp_host *host, struct rp_host_port *port)
 {
 	struct ibv_context *context;
 
@@ -41,6 +41,9 @@ static struct ibv_context *open_device(struct rp_host_port *port)
 	context = rp_verbs_open(port->device);
 	if (context)
 		return context;
+	/* What we lack says nothing of a job with other files, or with devices of its own. */
+	if (host->process.files == RP_VIEW_SEEN || host->process.network_entered)
+		return NULL;
 	if (errno == EPERM || errno == EACCES)
 		port->access = RP_ACCESS_DENIED;
 	else
@@ -51,7 +54,7 @@ static struct ibv_context *open_device(struct rp_host_port *port)
 /* The active MTU is not in sysfs. */
 static void ask_verbs(const struct rp_host *host, struct rp_host_port *port)
 {
-	struct ibv_context *context = open_device(port);
+	struct ibv_context *context = open_device(host, port);
 	struct ibv_port_attr attributes = { 0 };
 
 	if (context && !ibv_query_port(context, (uint8_t)port->number, &attributes))
@@ -167,7 +170,12 @@ int rp_snapshot_ports(struct rp_host *host)
 		if (read_gids(&rdma, port))
 			return -ENOMEM;
 		forget_other_namespaces(host, &rdma, port);
-		ask_verbs(host, port);
 	}
 	return 0;
+}
+
+void rp_snapshot_verbs(struct rp_host *host)
+{
+	RP_EACH(port, host->ports)
+		ask_verbs(host, port);
 }

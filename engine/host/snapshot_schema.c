@@ -1,6 +1,6 @@
 /*
  * Users keep these files, so change no key. The reader wants every one of them: a key that is
- * added takes a new version, and stays zero for the files of the older ones.
+ * added is optional or takes a new version, and stays zero for the files that lack it.
  */
 #include "host/snapshot_schema.h"
 
@@ -162,6 +162,8 @@ static const struct rp_key process[] = {
 	PLAIN("cap_net_raw", net_raw, BOOL),
 	PLAIN("cap_ipc_lock", ipc_lock, BOOL),
 	PLAIN("other_network", other_network, BOOL),
+	PLAIN("network_entered", network_entered, BOOL, .since = 2, .is_optional = true),
+	WORD("files", files, rp_job_view_names, .since = 2, .is_optional = true),
 	PLAIN("memlock_bytes", memlock_bytes, MAYBE),
 	PLAIN("pinned_bytes", pinned_bytes, U64),
 	PLAIN("qps_listed", qps_listed, BOOL),

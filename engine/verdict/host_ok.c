@@ -54,6 +54,16 @@ static void cite_rails_left_out(const struct rp_rails *rails, struct rp_finding 
 				ports.s);
 }
 
+static void cite_unseen(const struct rp_host *host, struct rp_finding *ok)
+{
+	if (host->process.other_network)
+		rp_finding_cite(ok, "On %s, the job's own routes and GIDs were not judged.",
+				host->name);
+	if (host->process.files == RP_VIEW_HIDDEN)
+		rp_finding_cite(ok, "On %s, the job's own device files were not judged.",
+				host->name);
+}
+
 void rp_declare_rails_ok(const struct rp_rails *rails, struct rp_report *report)
 {
 	const struct rp_rail *first = rails->list.at;
@@ -70,7 +80,9 @@ void rp_declare_rails_ok(const struct rp_rails *rails, struct rp_report *report)
 				   ports.s);
 	cite_rails(rails, ok);
 	cite_rails_left_out(rails, ok);
+	cite_unseen(first->here.host, ok);
 	if (first->there.host) {
+		cite_unseen(first->there.host, ok);
 		rp_finding_cite(ok, "No frame was sent, so the path is untested.");
 		rp_finding_advise(ok, "Test the path with 'rdmapkt diag'.");
 	} else {

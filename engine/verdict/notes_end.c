@@ -140,12 +140,34 @@ static void note_process(const struct rp_end *end, struct rp_report *report)
 			       "Without CAP_NET_RAW, raw_ethernet_lat says 'Unable to create QP', "
 			       "and rdmapkt cannot open a port. Use sudo for those. Other QPs do "
 			       "not need this capability.");
-	if (host->process.other_network)
+}
+
+static void note_namespaces(const struct rp_host_process *process, struct rp_report *report)
+{
+	if (process->other_network)
+		rp_report_note(
+			report, "namespace",
+			"The job has a network namespace of its own, which doctor may not "
+			"enter. So the routes and GIDs here are not the job's. Run doctor with "
+			"sudo, or inside the job's container.");
+	if (process->network_entered)
 		rp_report_note(report, "namespace",
-			       "The job runs in another network namespace, which has its own "
-			       "routes and GIDs. Run 'nsenter -n -t %" PRIu64
-			       " rdmapkt doctor' to check those.",
-			       host->process.pid.value);
+			       "The job has a network namespace of its own. The interfaces, routes "
+			       "and GIDs here are the job's, so run any command for them after "
+			       "'nsenter -n -t %" PRIu64 "'.",
+			       process->pid.value);
+	if (process->files == RP_VIEW_HIDDEN)
+		rp_report_note(
+			report, "namespace",
+			"The job has mounts of its own, which doctor may not look at. So the "
+			"job's device files and its libibverbs were not judged. Run doctor "
+			"with sudo, or inside the job's container.");
+	if (process->files == RP_VIEW_SEEN && !process->qps.count)
+		rp_report_note(
+			report, "namespace",
+			"The job has mounts of its own. Its device files were judged, but not "
+			"its libibverbs, nor a cgroup's limits on devices. To judge those, run "
+			"doctor inside the job's container.");
 }
 
 void rp_add_end_notes(const struct rp_rails *rails, struct rp_report *report)
@@ -166,4 +188,5 @@ void rp_add_end_notes(const struct rp_rails *rails, struct rp_report *report)
 	note_soft_roce_in_vrf(first->host, report);
 	note_zero_guids(rails, report);
 	note_process(first, report);
+	note_namespaces(&first->host->process, report);
 }

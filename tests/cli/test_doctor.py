@@ -1,10 +1,8 @@
 """doctor on hosts whose sysfs is laid out as the kernel does."""
 import shutil
-import subprocess
 
 import pytest
 
-from support import process
 from support.program import assert_refused, assert_verdict, rdmapkt
 from support.sysfs import BROADCOM
 
@@ -204,10 +202,7 @@ def test_locked_memory(host):
     host.add_connectx("192.0.2.1/24")
     assert_verdict(doctor(host, first=limited(65536)), "host/memlock")
     assert doctor(host, first=limited(2 << 20)).topics == ["memlock"]
-    with process.start(limited(2 << 20), "cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                       bufsize=0) as job:
-        job.stdin.write(b"\n")
-        job.stdout.readline()
+    with host.job(limited(2 << 20)) as job:
         run = doctor(host, "--pid", job.pid)
     assert_verdict(run, "host/memlock")
     assert said(run, "summary") == f"cat (PID {job.pid}) may register only 2 MiB."

@@ -1,10 +1,8 @@
 """doctor judges what NCCL's and UCX's variables select."""
 import json
-import subprocess
 
 import pytest
 
-from support import process
 from support.program import assert_verdict, rdmapkt
 from support.snapshots import SNAPSHOTS, Snapshot, judged, nccl, note, with_variables
 
@@ -99,10 +97,7 @@ def test_only_four_variables_of_a_job_are_kept(host, tmp_path):
     host.add_connectx("192.0.2.1/24")
     theirs = with_variables(NCCL_IB_GID_INDEX=0, NCCL_IB_HCA_X="hush", TOKEN="hush", NCCL_IB_TC=9)
     ours = host.under(first=with_variables(NCCL_IB_HCA="none", TOKEN="hush"))
-    with process.start(theirs, "cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                       bufsize=0) as job:
-        job.stdin.write(b"\n")
-        job.stdout.readline()
+    with host.job(theirs) as job:
         run = rdmapkt("doctor --json --pid", job.pid, "--save", tmp_path / "s", **ours)
     assert_verdict(run, "host/gid-mismatch")
     assert run.json["host"]["process"]["settings"] == {

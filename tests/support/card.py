@@ -5,6 +5,7 @@
 The card is a bridge. DPDK and the sniffer listen on `wire`. What they or the RDMA engine take, an
 nftables rule keeps from the kernel.
 """
+import contextlib
 import subprocess
 
 from . import process
@@ -70,6 +71,15 @@ class Host(Namespace):
         card = ["env", f"LD_PRELOAD={BUILD}/tests/libcard.so", "CARD_WIRE=wire",
                 f"CARD_LOG={self.log}", f"CARD_QUIRKS={quirks}", f"CARD_RISING={rising}"]
         return {"inside": self, "prefix": [*self.sysfs.prefix, *first, *(card if preload else [])]}
+
+    @contextlib.contextmanager
+    def job(self, *first):
+        """A process with this host's network and files."""
+        with process.start(self.enter, self.sysfs.prefix, *first, "cat", bufsize=0,
+                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+            job.stdin.write(b"\n")
+            assert job.stdout.readline()
+            yield job
 
     def be_careless(self, mistake, device):
         """Runs tests/card/careless.c, and returns the violations of that run."""
