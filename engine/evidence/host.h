@@ -120,11 +120,13 @@ struct rp_host_netdev {
 	RP_LIST(struct rp_host_dscp) dscp_map;
 	uint32_t rp_filter;	   /* as it takes effect: the larger of its own and that of "all" */
 	struct rp_maybe vrf_table; /* if it is a VRF */
+	uint32_t group;
 	RP_LIST(struct rp_host_address) addresses;
 };
 
 struct rp_host_route {
 	struct rp_host_address to;
+	struct rp_host_address from; /* the only sources that may use it; with prefix 0: any */
 	struct rp_gid gateway, source;
 	char netdev[RP_NETDEV_NAME_BYTES];
 	uint32_t table; /* 0: the kernel's own answer for that one address, rules and all */
@@ -143,7 +145,7 @@ struct rp_host_rule {
 	bool inverted;
 	enum rp_rule_action action;
 	uint32_t target; /* the table, or the priority to go to */
-	struct rp_maybe suppress_prefix;
+	struct rp_maybe suppress_prefix, suppress_group;
 };
 
 /* What a route is looked up by. */

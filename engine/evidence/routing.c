@@ -28,6 +28,8 @@ static bool is_better(const struct rp_host_route *route, const struct rp_host_ro
 		return true;
 	if (route->to.prefix != best->to.prefix)
 		return route->to.prefix > best->to.prefix;
+	if (route->from.prefix != best->from.prefix)
+		return route->from.prefix > best->from.prefix;
 	return route->metric < best->metric;
 }
 
@@ -41,12 +43,32 @@ static bool wins_tie(const struct search *search, const struct rp_host_route *ro
 	       !takes(best, search->preferred);
 }
 
+static bool selects(const struct rp_host_address *subnet, const struct rp_gid *ip)
+{
+	return !subnet->prefix || rp_subnet_holds(subnet, ip);
+}
+
+/* Once IPv6 has a route for some sources only, the plain routes to that prefix serve nobody. */
+static bool serves_source(const struct search *search, const struct rp_host_route *route)
+{
+	if (route->from.prefix || rp_gid_is_ipv4(&route->to.ip) || !route->to.prefix)
+		return selects(&route->from, &search->key.from);
+	RP_EACH(other, search->host->routes)
+		if (other->from.prefix && other->table == route->table &&
+		    other->to.prefix == route->to.prefix &&
+		    rp_gid_equal(&other->to.ip, &route->to.ip))
+			return false;
+	return true;
+}
+
 static const struct rp_host_route *search_table(const struct search *search, uint64_t table)
 {
 	const struct rp_host_route *best = NULL;
 
 	RP_EACH(route, search->host->routes) {
 		if (route->table != table || !rp_subnet_holds(&route->to, &search->key.to))
+			continue;
+		if (!serves_source(search, route))
 			continue;
 		if (search->required && route->type == RP_ROUTE_UNICAST &&
 		    !takes(route, search->required))
@@ -55,11 +77,6 @@ static const struct rp_host_route *search_table(const struct search *search, uin
 			best = route;
 	}
 	return best;
-}
-
-static bool selects(const struct rp_host_address *subnet, const struct rp_gid *ip)
-{
-	return !subnet->prefix || rp_subnet_holds(subnet, ip);
 }
 
 static bool selects_netdev(const struct search *search, const struct rp_host_rule *rule)
@@ -82,6 +99,16 @@ static bool rule_matches(const struct search *search, const struct rp_host_rule 
 	return matches != rule->inverted;
 }
 
+static bool is_suppressed(const struct search *search, const struct rp_host_rule *rule,
+			  const struct rp_host_route *route)
+{
+	uint32_t group = rp_host_netdev(search->host, route->netdev)->group;
+
+	if (rule->suppress_prefix.set && route->to.prefix <= rule->suppress_prefix.value)
+		return true;
+	return rule->suppress_group.set && rule->suppress_group.value == group;
+}
+
 /* NULL if the lookup goes on with the next rule. */
 static const struct rp_host_route *apply_rule(const struct search *search,
 					      const struct rp_host_rule *rule)
@@ -94,8 +121,7 @@ static const struct rp_host_route *apply_rule(const struct search *search,
 		route = search_table(search, search->vrf->vrf_table.value);
 	if (!route || route->type == RP_ROUTE_THROW)
 		return NULL;
-	if (route->type == RP_ROUTE_UNICAST && rule->suppress_prefix.set &&
-	    route->to.prefix <= rule->suppress_prefix.value)
+	if (route->type == RP_ROUTE_UNICAST && is_suppressed(search, rule, route))
 		return NULL;
 	return route;
 }

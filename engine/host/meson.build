@@ -11,6 +11,7 @@ core_sources += files(
   'job_settings.c',
   'netdev.c',
   'netlink.c',
+  'next_hop_object.c',
   'process.c',
   'rdma.c',
   'rdma_netlink.c',

@@ -63,9 +63,19 @@ static bool is_left_out(const struct rp_key *key, const void *from)
 
 	if (!key->is_optional)
 		return false;
-	if (key->type == RP_KEY_BOOL)
+	switch (key->type) {
+	case RP_KEY_BOOL:
 		return !*(const bool *)member;
-	return !*(const unsigned int *)member;
+	case RP_KEY_U32:
+	case RP_KEY_WORD:
+		return !*(const unsigned int *)member;
+	case RP_KEY_MAYBE:
+		return !((const struct rp_maybe *)member)->set;
+	case RP_KEY_GID:
+		return rp_gid_is_zero(member);
+	default:
+		return false;
+	}
 }
 
 json_t *rp_keys_write(const struct rp_key *keys, const void *from, unsigned int version,

@@ -47,12 +47,14 @@ static void describe(const struct rp_netdev *link, struct rp_host_netdev *netdev
 static int read_link(const struct nlmsghdr *message, void *context)
 {
 	struct rp_host_netdev *netdev = rp_list_add(&((struct rp_host *)context)->netdevs);
+	struct rp_netlink_attrs attrs = rp_netlink_attrs(message, sizeof(struct ifinfomsg));
 	struct rp_netdev link;
 
 	if (!netdev)
 		return MNL_CB_ERROR;
 	rp_netdev_read(message, &link);
 	describe(&link, netdev);
+	netdev->group = (uint32_t)rp_netlink_number(attrs.of[IFLA_GROUP]).value;
 	return MNL_CB_OK;
 }
 

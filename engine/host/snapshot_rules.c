@@ -85,6 +85,7 @@ static int read_rule(const struct nlmsghdr *message, void *context)
 	};
 	rp_netlink_text(attrs.of[FRA_IIFNAME], rule->in_netdev, sizeof(rule->in_netdev));
 	rp_netlink_text(attrs.of[FRA_OIFNAME], rule->out_netdev, sizeof(rule->out_netdev));
+	rule->suppress_group = rp_netlink_number(attrs.of[FRA_SUPPRESS_IFGROUP]);
 	read_action(header, &attrs, rule);
 	return MNL_CB_OK;
 }

@@ -84,6 +84,7 @@ static const struct rp_key netdev[] = {
 	LIST("dscp_map", dscp_map, dscp, .since = 2),
 	PLAIN("rp_filter", rp_filter, U32, .since = 2),
 	PLAIN("vrf_table", vrf_table, MAYBE, .since = 2),
+	PLAIN("group", group, U32, .since = 2, .is_optional = true),
 	LIST("addresses", addresses, address),
 	{ 0 },
 };
@@ -92,6 +93,8 @@ static const struct rp_key netdev[] = {
 #define IN rp_host_route
 static const struct rp_key route[] = {
 	OBJECT("to", to, address),
+	PLAIN("from", from.ip, GID, .since = 2, .is_optional = true),
+	PLAIN("from_prefix", from.prefix, U32, .since = 2, .is_optional = true),
 	PLAIN("gateway", gateway, GID),
 	PLAIN("source", source, GID),
 	TEXT("netdev", netdev),
@@ -116,6 +119,7 @@ static const struct rp_key rule[] = {
 	WORD("action", action, rp_rule_action_names),
 	PLAIN("target", target, U32),
 	PLAIN("suppress_prefix", suppress_prefix, MAYBE),
+	PLAIN("suppress_group", suppress_group, MAYBE, .is_optional = true),
 	{ 0 },
 };
 #undef IN

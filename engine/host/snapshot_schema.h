@@ -23,7 +23,7 @@ struct rp_key {
 	const char *const *words;
 	const struct rp_key *keys;
 	unsigned int since; /* the first version that has it; 0 for every version */
-	bool is_optional;   /* a bool or a word, which is left out while it is zero */
+	bool is_optional;   /* it is left out while it is zero; not for a text, object or list */
 };
 
 /* Of struct rp_host. */

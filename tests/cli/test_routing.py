@@ -156,3 +156,21 @@ def test_random_rules_give_the_kernels_answer(routed, doctor, seed):
                                 "goto 32766"]))
     for args in "", "-d mlx5_0":
         assert doctor(peer, args).status in (0, 1)
+
+
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("peer, changes, verdict", [
+    (FAR, [f"ip route add {FAR} tos 0x10 via 192.0.2.254"], "host/route-not-rdma"),
+    (FAR, ["ip rule add ipproto udp lookup 100"], "host/route-not-rdma"),
+    (FAR, ["ip link set eth0 group 5", "ip rule add lookup 100 suppress_ifgroup 5"],
+     "host/route-not-rdma"),
+    (FAR, ["ip route add default via 192.0.2.254 metric 9", "ip link set xmgmt down",
+           "sysctl -qw net.ipv4.conf.all.ignore_routes_with_linkdown=1"], "ok"),
+    (FAR, ["sysctl -qw net.ipv4.nexthop_compat_mode=0",
+           "ip nexthop add id 1 via 192.0.2.254 dev eth0", "ip nexthop add id 2 group 1",
+           f"ip route add {FAR} nhid 2"], "ok"),
+    (FAR6, [f"ip route add {FAR6} from 2001:db8:7::/64 via 2001:db8::fe"], "host/route-not-rdma")])
+def test_kinds_of_route(routed, doctor, peer, changes, verdict):
+    for change in changes:
+        routed.run(change)
+    assert_verdict(doctor(peer), verdict)
