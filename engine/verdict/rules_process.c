@@ -41,12 +41,8 @@ RP_END_RULE(rp_rule_other_namespace)
 	return true;
 }
 
-void rp_explain_access(enum rp_access access, const char *device, const char *file,
-		       struct rp_report *report)
+static void explain_file(enum rp_access access, const char *file, struct rp_finding *finding)
 {
-	struct rp_finding *finding = rp_report_add_finding(
-		report, RP_CAUSE_NO_CAPABILITY, RP_PROVEN, "This process cannot open %s.", device);
-
 	if (access == RP_ACCESS_NO_MODULE) {
 		rp_finding_cite(finding, "The kernel has no verbs device for it.");
 		rp_finding_advise(finding, "Load the module with 'modprobe ib_uverbs'.");
@@ -61,6 +57,19 @@ void rp_explain_access(enum rp_access access, const char *device, const char *fi
 			finding, "Use sudo, or give this user access to that file. In a container, "
 				 "pass the file in with --device instead of mounting it.");
 	}
+}
+
+static struct rp_finding *add_no_access(const char *who, const char *device,
+					struct rp_report *report)
+{
+	return rp_report_add_finding(report, RP_CAUSE_NO_CAPABILITY, RP_PROVEN,
+				     "%s cannot open %s.", who, device);
+}
+
+void rp_explain_access(enum rp_access access, const char *device, const char *file,
+		       struct rp_report *report)
+{
+	explain_file(access, file, add_no_access("This process", device, report));
 }
 
 /* Rails with the same fault get the same summary, and so one finding. */
@@ -81,10 +90,14 @@ static struct rp_phrase devices_like(const struct rp_end *end)
 RP_END_RULE(rp_rule_no_access)
 {
 	const struct rp_host_port *port = end->port;
+	const char *who = "This process";
 
 	if (!port || port->access == RP_ACCESS_OK || port->access == RP_ACCESS_NO_PROVIDER)
 		return false;
-	rp_explain_access(port->access, devices_like(end).s, port->device_file, report);
+	if (end->host->process.files == RP_VIEW_SEEN)
+		who = "The job";
+	explain_file(port->access, port->device_file,
+		     add_no_access(who, devices_like(end).s, report));
 	return true;
 }
 

@@ -37,6 +37,7 @@ def test_the_jobs_routes_and_files(host, pod, tmp_path):
         (pod.sysfs.dev / "infiniband/rdma_cm").unlink()
         run = doctor(host, job)
     assert_verdict(run, "host/no-capability")
+    assert run.json["verdict"]["summary"] == "The job cannot open mlx5_1."
     assert "rdma-cm" in run.topics
 
 

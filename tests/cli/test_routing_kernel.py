@@ -48,7 +48,8 @@ def random_commands(draw, family):
         action = draw.choice(["lookup 100", "lookup 100", "lookup 1000", "lookup 1000", "nop",
                               "lookup 1000 suppress_prefixlength 0", "goto 32766", "goto 4",
                               "lookup 100 suppress_ifgroup 5", "prohibit"])
-        yield f"{ip} rule add pref {priority} {draw.choice(['', '', '', 'not'])} {selector} {action}"
+        negation = draw.choice(["", "", "", "not"])
+        yield f"{ip} rule add pref {priority} {negation} {selector} {action}"
     yield f"sysctl -qw net.ipv{ip[-1]}.conf.all.ignore_routes_with_linkdown={draw.choice([0, 1])}"
     yield f"sysctl -qw net.ipv4.conf.all.rp_filter={draw.choice([0, 1, 2])}"
     yield f"sysctl -qw net.ipv4.nexthop_compat_mode={draw.choice([0, 1])}"

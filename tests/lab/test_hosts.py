@@ -167,3 +167,19 @@ def test_ping_to_a_second_port_of_this_host(tester, driver):
         run = tester.rdmapkt("ping --json -c 1 -d rxe0 --driver", driver, "192.0.2.33")
     assert "192.0.2.33 is this host's own address, on eth1" in run.out
     assert not any(cause.startswith("wire/") for cause in run.causes)
+
+
+@pytest.mark.soak
+def test_a_job_in_a_pod_is_judged_from_outside(tester):
+    pid = tester.run("chroot /host /usr/bin/unshare --net --mount /bin/sleep 600 >/dev/null 2>&1 & "
+                     "echo $!").strip()
+    try:
+        wait_for(lambda: tester.run(f"grep sleep /proc/{pid}/comm || true"), "the job")
+        root = tester.rdmapkt("doctor --json --pid", pid)
+        nobody = tester.rdmapkt("doctor --json --pid", pid, prefix=inside.NOBODY)
+    finally:
+        tester.attempt(f"kill -9 {pid}")
+    assert_verdict(root, "host/no-gid")
+    assert "another network namespace" in root.json["verdict"]["summary"]
+    assert_verdict(nobody, "ok")
+    assert "routes and GIDs were not judged" in str(nobody.json["verdict"]["evidence"])
