@@ -41,6 +41,7 @@ def test_the_jobs_routes_and_files(host, pod, tmp_path):
     assert "rdma-cm" in run.topics
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("groups, causes", [("--clear-groups", ["host/no-capability"]),
                                             ("--groups=5,77", [])])
 def test_the_jobs_user_must_have_the_right(host, pod, groups, causes):
@@ -64,6 +65,7 @@ def test_an_ordinary_user_is_told_what_was_not_judged(host, pod, ordinary):
     assert "device files and its libibverbs were not judged" in note(run, "namespace")
 
 
+@pytest.mark.soak
 def test_a_job_in_our_own_namespaces(host, pod):
     run = rdmapkt("doctor --json --pid", **host.under(first=["sh", "-c", 'exec "$@" $$', "sh"]))
     assert (run.status, run.topics) == (0, [])

@@ -128,6 +128,7 @@ def test_ucx_does_not_choose_the_rails_for_nccl(tmp_path):
 THREE = "mlx5_0:1,mlx5_1:1,mlx5_2:1"
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("variable, ours, theirs, far_rails, verdict", [
     ("NCCL_IB_HCA", THREE, THREE, 2, "host/not-roce"),
     ("UCX_NET_DEVICES", THREE, THREE, 2, "host/not-roce"),
@@ -153,6 +154,7 @@ def test_the_other_ends_class_is_judged(tmp_path):
         "At the other end (node2): With NCCL_IB_TC=160")
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("variable", ["NCCL_IB_HCA", "UCX_NET_DEVICES"])
 def test_a_job_on_infiniband_is_not_sent_to_the_roce_port(tmp_path, variable):
     host = Snapshot(1).add("10.9.0.1/24", netdev="front").add(fabric="InfiniBand")

@@ -37,6 +37,7 @@ def words_in_a_shell(text):
     return out.stdout.splitlines()
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("data, args, before, word", [
     (one_port(state="DOWN"), "", "'ethtool ", "rail0"),
     (one_port(state="DOWN", up=False), "", "'ip link set ", "rail0"),

@@ -252,6 +252,7 @@ def test_an_index_is_not_judged_on_a_spare_with_a_cable(tmp_path):
     assert "Index 3 was not judged on mlx5_2" in note(run, "gid-index")
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("rails, netdevs, mtu, variables, causes", [
     (4, ["front"], 9000, {}, set()),
     (4, ["rail4", "rail5"], 1500, {}, set()),
