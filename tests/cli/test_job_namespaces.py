@@ -41,7 +41,7 @@ def test_the_jobs_routes_and_files(host, pod, tmp_path):
     assert "rdma-cm" in run.topics
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.soak
 @pytest.mark.parametrize("groups, causes", [("--clear-groups", ["host/no-capability"]),
                                             ("--groups=5,77", [])])
 def test_the_jobs_user_must_have_the_right(host, pod, groups, causes):

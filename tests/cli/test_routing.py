@@ -158,7 +158,7 @@ def test_random_rules_give_the_kernels_answer(routed, doctor, seed):
         assert doctor(peer, args).status in (0, 1)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("peer, changes, verdict", [
     (FAR, [f"ip route add {FAR} tos 0x10 via 192.0.2.254"], "host/route-not-rdma"),
     (FAR, ["ip rule add ipproto udp lookup 100"], "host/route-not-rdma"),
