@@ -1,11 +1,11 @@
 /* The settings that doctor gives for copying. */
 #include <stdlib.h>
 
+#include "base/shell.h"
+#include "evidence/job.h"
 #include "render/doctor.h"
 #include "render/table.h"
 #include "render/text.h"
-
-#define SHELL_CHARACTERS " !\"#$&'()*;<>?[\\]^`{|}~"
 
 enum side {
 	HERE,
@@ -19,22 +19,33 @@ static const struct rp_end *end_of(const struct rp_rail *rail, enum side side)
 	return &rail->there;
 }
 
-/* A name may come from a snapshot, and these lines are pasted into a shell. */
-static struct rp_phrase shell_word(const char *name)
-{
-	struct rp_phrase word = { "'" };
-
-	if (!strpbrk(name, SHELL_CHARACTERS))
-		return rp_phrase("%s", name);
-	for (const char *at = name; *at; at++)
-		word = rp_phrase("%s%c%s", word.s, *at, *at == '\'' ? "\\''" : "");
-	return rp_phrase("%s'", word.s);
-}
-
 static struct rp_phrase perftest_flags(const struct rp_end *end)
 {
-	return rp_phrase("-d %s -i %u -x %u", shell_word(end->port->device).s, end->port->number,
+	return rp_phrase("-d %s -i %u -x %u", rp_shell_word(end->port->device).s, end->port->number,
 			 end->gid->index);
+}
+
+static bool nccl_selects(const struct rp_end *end)
+{
+	struct rp_device_list list;
+
+	if (!end->host)
+		return true;
+	list = rp_job_devices(end->host, RP_NCCL);
+	return rp_device_list_selects(&list, end->port);
+}
+
+/* A rail may be judged only because UCX selects it. */
+static bool is_for_nccl(const struct rp_rail *rail)
+{
+	return nccl_selects(&rail->here) && nccl_selects(&rail->there);
+}
+
+static bool is_better(const struct rp_rail *rail, const struct rp_rail *best)
+{
+	if (is_for_nccl(rail) != is_for_nccl(best))
+		return is_for_nccl(rail);
+	return rp_gid_rank(rail->here.gid) > rp_gid_rank(best->here.gid);
 }
 
 /* perftest takes one port, so it gets the first of those with the best GID. */
@@ -43,7 +54,7 @@ static const struct rp_rail *best_rail(const struct rp_rails *usable)
 	const struct rp_rail *best = usable->list.at;
 
 	RP_EACH(rail, usable->list)
-		if (rp_gid_rank(rail->here.gid) > rp_gid_rank(best->here.gid))
+		if (is_better(rail, best))
 			best = rail;
 	return best;
 }
@@ -62,9 +73,10 @@ static void print_nccl(FILE *out, const struct rp_rails *usable, enum side side)
 	RP_EACH(rail, usable->list) {
 		const struct rp_end *end = end_of(rail, side);
 
-		if (rp_gid_rank(rail->here.gid) != rp_gid_rank(best->here.gid))
+		if (is_better(best, rail))
 			continue;
-		fprintf(out, "%s%s:%u", before, shell_word(end->port->device).s, end->port->number);
+		fprintf(out, "%s%s:%u", before, rp_shell_word(end->port->device).s,
+			end->port->number);
 		before = ",";
 		if (end->gid->index != index)
 			index_suits_all = false;
@@ -108,7 +120,10 @@ static json_t *use_json(const struct rp_rails *usable, enum side side)
 	if (!best)
 		return json_null();
 	use = end_json(end_of(best, side));
-	json_object_set_new(use, "nccl", nccl_json(usable, side));
+	if (rp_job_avoids_roce(end_of(best, side)->host))
+		json_object_set_new(use, "nccl", json_null());
+	else
+		json_object_set_new(use, "nccl", nccl_json(usable, side));
 	return use;
 }
 
@@ -136,6 +151,9 @@ static void print_side(const struct rp_rails *usable, enum side side)
 	if (!best)
 		return;
 	text_line(stdout, "perftest", "%s", perftest_flags(end_of(best, side)).s);
+	/* The line would move the job off its own fabric. */
+	if (rp_job_avoids_roce(end_of(best, side)->host))
+		return;
 	text_label(stdout, "NCCL");
 	print_nccl(stdout, usable, side);
 	putchar('\n');

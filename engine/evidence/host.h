@@ -50,6 +50,13 @@ enum rp_rule_action {
 	RP_ACTION_REJECT,
 };
 
+/* Whether a job has a network, or files, apart from those of the process that looks at it. */
+enum rp_job_view {
+	RP_VIEW_SHARED,
+	RP_VIEW_SEEN,	/* it has, and the snapshot shows the job's */
+	RP_VIEW_HIDDEN, /* it has, and the snapshot shows the others */
+};
+
 /* The values of the sysctl rp_filter. */
 enum rp_reverse_filter {
 	RP_FILTER_OFF,
@@ -60,6 +67,7 @@ enum rp_reverse_filter {
 /* Each ends with NULL. These words are part of the file format. */
 extern const char *const rp_fabric_names[], *const rp_access_names[], *const rp_trust_names[];
 extern const char *const rp_route_type_names[], *const rp_rule_action_names[];
+extern const char *const rp_job_view_names[];
 
 struct rp_host_gid {
 	uint32_t index;
@@ -112,11 +120,13 @@ struct rp_host_netdev {
 	RP_LIST(struct rp_host_dscp) dscp_map;
 	uint32_t rp_filter;	   /* as it takes effect: the larger of its own and that of "all" */
 	struct rp_maybe vrf_table; /* if it is a VRF */
+	uint32_t group;
 	RP_LIST(struct rp_host_address) addresses;
 };
 
 struct rp_host_route {
 	struct rp_host_address to;
+	struct rp_host_address from; /* the only sources that may use it; with prefix 0: any */
 	struct rp_gid gateway, source;
 	char netdev[RP_NETDEV_NAME_BYTES];
 	uint32_t table; /* 0: the kernel's own answer for that one address, rules and all */
@@ -135,7 +145,7 @@ struct rp_host_rule {
 	bool inverted;
 	enum rp_rule_action action;
 	uint32_t target; /* the table, or the priority to go to */
-	struct rp_maybe suppress_prefix;
+	struct rp_maybe suppress_prefix, suppress_group;
 };
 
 /* What a route is looked up by. */
@@ -169,7 +179,9 @@ struct rp_host_process {
 	struct rp_maybe pid; /* of that job */
 	char name[16];
 	bool net_raw, ipc_lock;
-	bool other_network;	       /* its network namespace is not the snapshot's */
+	bool other_network;   /* its network namespace is not the snapshot's */
+	bool network_entered; /* the snapshot was taken in that namespace, from another */
+	enum rp_job_view files;
 	struct rp_maybe memlock_bytes; /* not set: no limit */
 	uint64_t pinned_bytes;
 	bool qps_listed;

@@ -1,6 +1,6 @@
 /*
  * Users keep these files, so change no key. The reader wants every one of them: a key that is
- * added takes a new version, and stays zero for the files of the older ones.
+ * added is optional or takes a new version, and stays zero for the files that lack it.
  */
 #include "host/snapshot_schema.h"
 
@@ -84,6 +84,7 @@ static const struct rp_key netdev[] = {
 	LIST("dscp_map", dscp_map, dscp, .since = 2),
 	PLAIN("rp_filter", rp_filter, U32, .since = 2),
 	PLAIN("vrf_table", vrf_table, MAYBE, .since = 2),
+	PLAIN("group", group, U32, .since = 2, .is_optional = true),
 	LIST("addresses", addresses, address),
 	{ 0 },
 };
@@ -92,6 +93,8 @@ static const struct rp_key netdev[] = {
 #define IN rp_host_route
 static const struct rp_key route[] = {
 	OBJECT("to", to, address),
+	PLAIN("from", from.ip, GID, .since = 2, .is_optional = true),
+	PLAIN("from_prefix", from.prefix, U32, .since = 2, .is_optional = true),
 	PLAIN("gateway", gateway, GID),
 	PLAIN("source", source, GID),
 	TEXT("netdev", netdev),
@@ -116,6 +119,7 @@ static const struct rp_key rule[] = {
 	WORD("action", action, rp_rule_action_names),
 	PLAIN("target", target, U32),
 	PLAIN("suppress_prefix", suppress_prefix, MAYBE),
+	PLAIN("suppress_group", suppress_group, MAYBE, .is_optional = true),
 	{ 0 },
 };
 #undef IN
@@ -162,6 +166,8 @@ static const struct rp_key process[] = {
 	PLAIN("cap_net_raw", net_raw, BOOL),
 	PLAIN("cap_ipc_lock", ipc_lock, BOOL),
 	PLAIN("other_network", other_network, BOOL),
+	PLAIN("network_entered", network_entered, BOOL, .since = 2, .is_optional = true),
+	WORD("files", files, rp_job_view_names, .since = 2, .is_optional = true),
 	PLAIN("memlock_bytes", memlock_bytes, MAYBE),
 	PLAIN("pinned_bytes", pinned_bytes, U64),
 	PLAIN("qps_listed", qps_listed, BOOL),
