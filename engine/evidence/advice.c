@@ -14,7 +14,8 @@ struct rp_phrase rp_binding_advice(const struct rp_nic *nic)
 	return rp_phrase("Run 'modprobe vfio-pci; dpdk-devbind.py --force -b vfio-pci %s', and "
 			 "then use '-d %s --sgid FREE_ADDRESS'. That takes %s from the kernel, and "
 			 "ends every connection on %s. To undo it, run 'dpdk-devbind.py -b %s %s'.",
-			 nic->pci, nic->pci, devices.s, pronoun, nic->driver, nic->pci);
+			 nic->pci, nic->pci, devices.s, pronoun, rp_shell_word(nic->driver).s,
+			 nic->pci);
 }
 
 struct rp_phrase rp_roce_switch_commands(const char *pci, const char *auxiliary, bool on)

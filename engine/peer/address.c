@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <unistd.h>
 
+#include "base/shell.h"
 #include "host/socket.h"
 #include "wire/neighbour.h"
 
@@ -39,7 +40,8 @@ static int take_gid_index(struct rp_iface *iface, unsigned int index, struct rp_
 	    !iface->path.tagged)
 		return rp_fail(err, EINVAL,
 			       "-x %u names a GID that is on %s. Use '-d %s --sgid %s' instead.",
-			       index, entry.netdev, entry.netdev, rp_gid_text(&entry.gid).s);
+			       index, entry.netdev, rp_shell_word(entry.netdev).s,
+			       rp_gid_text(&entry.gid).s);
 	if (!rp_gid_is_zero(&iface->path.sgid) && !rp_gid_equal(&iface->path.sgid, &entry.gid))
 		return rp_fail(err, EINVAL,
 			       "-x %u names the GID %s, but --sgid names another. Give only one of "
@@ -133,7 +135,7 @@ static int claim_address(struct rp_iface *iface, bool given, struct rp_error *er
 		return rp_fail(
 			err, EADDRINUSE,
 			"The address %s is on %s. Use '-d %s', or give --sgid a free address.",
-			rp_gid_text(sgid).s, owner.name, owner.name);
+			rp_gid_text(sgid).s, owner.name, rp_shell_word(owner.name).s);
 
 	if (owner_index)
 		iface->address_mac = iface->port->mac;

@@ -4,6 +4,7 @@
 
 #include <rte_pci.h>
 
+#include "base/shell.h"
 #include "evidence/advice.h"
 #include "port/compat.h"
 
@@ -80,7 +81,7 @@ static int use_connectx(const struct rp_lookup *lookup, struct rp_device *device
 		return rp_fail(
 			err, EINVAL,
 			"%s already has a VLAN tag. To set another with --vlan, use -d %s instead.",
-			device->netdev.name, device->link.name);
+			device->netdev.name, rp_shell_word(device->link.name).s);
 	device->tag = device->netdev.vlan;
 	device->has_sniffer = true;
 	if (wants_mlx5(lookup, device))

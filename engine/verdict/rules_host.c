@@ -1,4 +1,5 @@
 /* Faults of this host and its port. They are never blamed on the wire. */
+#include "base/shell.h"
 #include "verdict/rules.h"
 
 static void explain_net_raw(const struct rp_port_evidence *port, struct rp_report *report)
@@ -52,9 +53,9 @@ static struct rp_phrase link_up_commands(const struct rp_port_evidence *port)
 	bool is_vlan = strcmp(port->nic.netdev, port->name) != 0;
 
 	if (is_vlan)
-		return rp_phrase("ip link set %s up; ip link set %s up", port->nic.netdev,
-				 port->name);
-	return rp_phrase("ip link set %s up", port->name);
+		return rp_phrase("ip link set %s up; ip link set %s up",
+				 rp_shell_word(port->nic.netdev).s, rp_shell_word(port->name).s);
+	return rp_phrase("ip link set %s up", rp_shell_word(port->name).s);
 }
 
 RP_RULE(rp_rule_link_down)

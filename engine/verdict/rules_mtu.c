@@ -1,4 +1,5 @@
 /* Frames that are too large for our port, for the path, or for the peer's QP. */
+#include "base/shell.h"
 #include "verdict/patterns.h"
 
 #define CLEAN_STREAM_REQUESTS 20
@@ -20,7 +21,7 @@ RP_RULE(rp_rule_local_mtu)
 		rp_finding_advise(
 			finding,
 			"Leave -m out, or raise the port's MTU with 'ip link set %s mtu %u'.",
-			ev->port.name, needed);
+			rp_shell_word(ev->port.name).s, needed);
 	else
 		rp_finding_advise(finding,
 				  "Leave -m out. The port's driver cannot carry larger frames.");

@@ -1,4 +1,5 @@
 /* Whether our port could have received an answer. If not, silence says nothing about the peer. */
+#include "base/shell.h"
 #include "evidence/advice.h"
 #include "verdict/rules.h"
 
@@ -78,7 +79,7 @@ RP_RULE(rp_rule_vlan_filter)
 	rp_finding_cite(finding, SILENCE_PROVES_NOTHING);
 	rp_finding_advise(finding,
 			  "Open the filter with 'ip link add vlan%u link %s up type vlan id %u'.",
-			  ev->path.vlan, netdev, ev->path.vlan);
+			  ev->path.vlan, rp_shell_word(netdev).s, ev->path.vlan);
 	return true;
 }
 
