@@ -10,7 +10,7 @@ foreach name, more : {
   'flow': [],
   'names': [],
   'matcher': transit_sources,
-  'path_probe': files('../../engine/serve/path_answers.c'),
+  'path_probe': files('../../engine/serve/hop_errors.c', '../../engine/serve/path_answers.c'),
   'snapshot': [],
   'tracker': [],
 }
