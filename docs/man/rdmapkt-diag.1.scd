@@ -23,6 +23,8 @@ If nothing runs on the peer, the command tests the wire and the MTU. To test the
 *rdmapkt serve*, a perftest server or *rping -s* on the peer. Only *rdmapkt serve* lets it test every
 path back.
 
+If a fault depends on the path, the command traces it, and names the link.
+
 # OPTIONS
 
 @OPTIONS@
@@ -37,4 +39,4 @@ path back.
 
 # SEE ALSO
 
-*rdmapkt*(1), *rdmapkt-serve*(1), *rdmapkt-ping*(1), *rdmapkt-analyze*(1), *rdmapkt-doctor*(1), and _diagnosis.md_ in the manual.
+*rdmapkt*(1), *rdmapkt-serve*(1), *rdmapkt-trace*(1), *rdmapkt-ping*(1), *rdmapkt-analyze*(1), *rdmapkt-doctor*(1), and _diagnosis.md_ in the manual.

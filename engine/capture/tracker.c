@@ -77,6 +77,16 @@ static void take_echo(struct rp_directory *directory, const struct rp_packet *pk
 		hosts->back->echoes_answered++;
 }
 
+/* The first byte of a BTH is the opcode. A short quote lacks it. */
+static bool is_about_hop_probe(const struct rp_hosts *hosts, const struct rp_icmp_error *error,
+			       const struct rp_packet *quoted)
+{
+	if (!hosts->memory.is_traced || error->reason != RP_ICMP_HOP_LIMIT)
+		return false;
+	return !quoted->payload_bytes || quoted->payload[0] == (RP_UD | RP_SEND_ONLY) ||
+	       quoted->payload[0] == (RP_UD | RP_SEND_ONLY_IMM);
+}
+
 static void take_icmp_error(struct rp_directory *directory, const struct rp_frame *frame)
 {
 	struct rp_icmp_error error;
@@ -86,7 +96,7 @@ static void take_icmp_error(struct rp_directory *directory, const struct rp_fram
 	if (!rp_frame_icmp_error(frame, &error, &quoted))
 		return;
 	hosts = rp_directory_hosts(directory, &quoted.ip.src, &quoted.ip.dst, true);
-	if (!hosts)
+	if (!hosts || is_about_hop_probe(hosts, &error, &quoted))
 		return;
 	/* The rules look only at flows, so hosts without frames of their own need one. */
 	if (!hosts->frames) {
@@ -307,12 +317,24 @@ static void take_datagram(struct rp_flow *flow, struct rp_frame *frame)
 	flow->hosts->datagram_probes++;
 }
 
+/* trace sends its first probes with the usual hop limit, and then some with a far smaller one. */
+static void notice_trace(struct rp_hosts *hosts, const struct rp_packet *pkt)
+{
+	struct rp_hosts_memory *memory = &hosts->memory;
+
+	if (!rp_packet_has(pkt, RP_DETH) || !(hosts->pings || hosts->datagram_probes))
+		return;
+	memory->is_traced |= 2 * pkt->ip.hop_limit < memory->probe_hops;
+	memory->probe_hops = (uint8_t)rp_max(memory->probe_hops, pkt->ip.hop_limit);
+}
+
 static void follow(struct rp_tracker *tracker, struct rp_flow_state *s, struct rp_frame *frame)
 {
 	const struct rp_opcode *opcode = &rp_opcodes[frame->pkt.bth.opcode];
 	enum rp_flow_kind kind = kind_of(&frame->pkt);
 
 	describe(&s->flow, frame);
+	notice_trace(s->flow.hosts, &frame->pkt);
 	if (frame->cm.kind) {
 		rp_handshakes_take(&tracker->handshakes, &tracker->directory, s, frame);
 	} else if (kind != s->flow.kind || kind == RP_FLOW_CM || kind == RP_FLOW_UNKNOWN) {

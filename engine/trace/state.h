@@ -65,6 +65,7 @@ struct rp_round {
 	unsigned int count;
 	bool is_train;	/* they leave back to back, so that no router recovers in between */
 	bool is_rested; /* every router at that hop has had time to earn an error */
+	bool is_spare;	/* nobody waits for it */
 	bool must_wait; /* an error could not be told from that of an earlier round */
 
 	/* The result. */
@@ -101,6 +102,7 @@ struct rp_tree {
 	struct rp_node nodes[RP_NODES]; /* by hop; the first is the sender */
 	uint16_t count;
 	uint16_t node_of[RP_HOPS_MAX + 1][RP_PORTS_MAX];
+	bool is_strict; /* it infers a hop only at the stated confidence */
 	bool branches[RP_HOPS_MAX + 1];
 	unsigned int shared_hop; /* from it on, addresses do not tell flows apart; or 0 */
 	unsigned int sprayed_hop, doubtful_hop, limited_hop;
@@ -140,6 +142,7 @@ struct rp_suspect {
 
 	/* For frames that vanish. */
 	uint8_t silent_rounds[RP_SUSPECT_FLOWS][RP_HOPS_MAX + 1];
+	uint64_t answered_ns;
 
 	/* For loss. */
 	struct rp_train_counts {
@@ -154,7 +157,7 @@ struct rp_tracer {
 	struct rp_side sides[RP_WAYS];
 	struct rp_suspect suspects[RP_SUSPECTS_MAX];
 	unsigned int suspect_count;
-	bool has_results; /* of the experiment */
+	bool wants_spare_flows;
 
 	uint32_t run;
 	struct rp_hop_probe probes[RP_HOP_PROBES_MAX];

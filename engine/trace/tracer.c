@@ -59,7 +59,8 @@ static bool run_if_due(struct rp_tracer *tracer, struct rp_round *round, uint64_
 		return false;
 	if (round->must_wait)
 		due_ns = rp_max(due_ns, rp_now() + RETRY_NS);
-	pass->due_ns = rp_min(pass->due_ns, due_ns);
+	if (!round->is_spare || due_ns <= rp_now() + ROUND_GAP_NS)
+		pass->due_ns = rp_min(pass->due_ns, due_ns);
 	if (rp_now() < due_ns || rp_stop_requested())
 		return false;
 	round->is_rested = !level->asked_ns || rp_now() >= level->asked_ns + RP_SECOND;
@@ -117,6 +118,8 @@ static void ask_hop(struct rp_tracer *tracer, enum rp_way way, unsigned int hop,
 	round = (struct rp_round){ .way = way, .hop = hop };
 	if (maps)
 		rp_plan_map_round(tracer, &round);
+	if (round.is_spare && pass->has_open_suspect)
+		return;
 	if (run_if_due(tracer, &round, due_ns, pass))
 		rp_learn_from_map_round(tracer, &round);
 }
@@ -232,8 +235,11 @@ static void place_suspects(struct rp_tracer *tracer)
 	for (enum rp_way way = 0; way < RP_WAYS; way++) {
 		if (!tracer->sides[way].is_traced)
 			continue;
+		tracer->sides[way].tree.is_strict = true;
 		rp_tree_build(tracer, way);
 		rp_write_map(tracer, way);
+		tracer->sides[way].tree.is_strict = false;
+		rp_tree_build(tracer, way);
 	}
 	for (unsigned int i = 0; i < tracer->suspect_count; i++) {
 		const struct rp_suspect *suspect = &tracer->suspects[i];
@@ -252,7 +258,7 @@ void rp_tracer_finish(struct rp_tracer *tracer, const struct rp_report *report, 
 	choose_working_ports(tracer);
 	if (!tracer->probe_count)
 		rp_tracer_begin(tracer);
-	tracer->has_results = true;
+	tracer->wants_spare_flows = is_the_command;
 	start_listening(tracer);
 	RP_EACH(finding, report->findings)
 		if (is_the_command || rp_finding_depends_on_path(finding))

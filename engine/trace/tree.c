@@ -6,8 +6,9 @@
 
 #include "trace/state.h"
 
-#define DEAD_FLOW_PROBES 2
-#define SPRAYED_FLOWS	 2 /* one flow that has moved may only have met a change of routes */
+#define DEAD_FLOW_PROBES  2
+#define INNER_HOP_CAUTION 16
+#define SPRAYED_FLOWS	  2 /* one flow that has moved may only have met a change of routes */
 
 /* One hop of the tree while it is made. */
 struct step {
@@ -52,7 +53,10 @@ static uint16_t find_or_add_child(const struct step *step, uint16_t parent_index
 			continue;
 		if (!is_shared(tree, step->hop) && !rp_gid_equal(&known->address, &at->address))
 			continue;
-		known->rtt_ns = rp_min(known->rtt_ns, at->rtt_ns);
+		if (!known->rtt_ns)
+			*known = *at;
+		if (at->rtt_ns)
+			known->rtt_ns = rp_min(known->rtt_ns, at->rtt_ns);
 		return i;
 	}
 	tree->nodes[tree->count] = (struct rp_node){ .at = *at,
@@ -90,17 +94,21 @@ static void sort_measured_flows(const struct step *step)
 	struct rp_tree *tree = step->tree;
 
 	for (uint32_t flow = 0; flow < step->tracer->setup.flows; flow++) {
-		const struct rp_flow_hop *at = &step->side->flows[flow].hops[step->hop];
+		struct rp_flow_hop at = step->side->flows[flow].hops[step->hop];
 		struct rp_node *parent = parent_of(step, flow);
 		uint16_t child;
 
 		if (!parent)
 			continue;
 		parent->flows++;
-		if (at->state == RP_HOP_UNKNOWN)
+		if (at.state == RP_HOP_UNKNOWN)
 			continue;
+		/* Where a hop has several addresses, one of them may have lost its way back. */
+		if (at.state == RP_HOP_SILENT && step->hop == tree->shared_hop &&
+		    may_lead_on(step, flow))
+			at.state = RP_HOP_ANSWERS;
 		parent->measured++;
-		child = find_or_add_child(step, (uint16_t)(parent - tree->nodes), at);
+		child = find_or_add_child(step, (uint16_t)(parent - tree->nodes), &at);
 		tree->node_of[step->hop][flow] = child;
 		tree->nodes[child].leads_on |= may_lead_on(step, flow);
 		tree->branches[step->hop] |= parent->children > 1;
@@ -141,6 +149,29 @@ static unsigned int count_repeats(const struct step *step)
 	return repeats;
 }
 
+/* A mistake before the last router would put flows on wrong paths, so that takes more. */
+static unsigned int repeats_needed(const struct step *step, double doubt)
+{
+	if (step->hop + 1 < step->side->receiver_hop)
+		doubt /= INNER_HOP_CAUTION;
+	return flows_needed(1, doubt) - 1;
+}
+
+/* They must be its first flows. Any that answer would leave out those of a silent router. */
+static unsigned int count_first_measured(const struct step *step, const struct rp_node *parent,
+					 unsigned int count)
+{
+	unsigned int measured = 0;
+
+	for (uint32_t flow = 0; count && flow < step->tracer->setup.flows; flow++) {
+		if (parent_of(step, flow) != parent)
+			continue;
+		measured += step->side->flows[flow].hops[step->hop].state != RP_HOP_UNKNOWN;
+		count--;
+	}
+	return measured;
+}
+
 static void ask_ancestors_for_flows(struct rp_tree *tree, const struct rp_node *node)
 {
 	for (uint16_t i = node->parent; i != RP_NO_NODE; i = tree->nodes[i].parent)
@@ -160,8 +191,9 @@ static void count_missing_flows(const struct step *step, struct rp_node *parent)
 	bool is_sprayed = step->hop == tree->sprayed_hop;
 	unsigned int seen = is_sprayed ? count_addresses(step) : parent->children;
 	unsigned int needed = flows_needed((unsigned int)rp_max(seen, 1), doubt / parents);
+	unsigned int measured = count_first_measured(step, parent, needed);
 
-	if (leads_to_receiver(tree, parent) || parent->measured >= needed)
+	if (leads_to_receiver(tree, parent) || measured == needed)
 		return;
 	if (step->hop == step->side->receiver_hop && !parent->measured) {
 		parent->missing = 1;
@@ -169,12 +201,12 @@ static void count_missing_flows(const struct step *step, struct rp_node *parent)
 	}
 	if (is_limited && !tree->branches[step->hop] && !is_sprayed) {
 		parent->missing =
-			!parent->measured || count_repeats(step) + 1 < flows_needed(1, doubt);
+			!parent->measured || count_repeats(step) < repeats_needed(step, doubt);
 		if (!tree->limited_hop && parent->measured < flows_needed(1, doubt))
 			tree->limited_hop = step->hop;
 		return;
 	}
-	parent->missing = (uint16_t)(needed - parent->measured);
+	parent->missing = (uint16_t)(needed - measured);
 	if (parent->flows < needed)
 		ask_ancestors_for_flows(tree, parent);
 }
@@ -188,14 +220,16 @@ static void infer_other_flows(const struct step *step)
 
 		if (!parent || parent->children != 1 || *child != RP_NO_NODE)
 			continue;
-		if (!step->tree->branches[step->hop] || !parent->missing)
+		if (!parent->missing ||
+		    (!step->tree->is_strict && !step->tree->branches[step->hop]))
 			*child = parent->first_child;
 	}
 }
 
 static bool repeats_an_ancestor(const struct rp_tree *tree, const struct rp_node *node)
 {
-	for (uint16_t i = node->parent; i != 0; i = tree->nodes[i].parent)
+	for (uint16_t i = node->parent; i != 0 && !rp_gid_is_zero(&node->at.address);
+	     i = tree->nodes[i].parent)
 		if (rp_gid_equal(&tree->nodes[i].at.address, &node->at.address))
 			return true;
 	return false;

@@ -1,7 +1,7 @@
 /* Places a fault that loses every frame of its kind, after the last router that answers for one. */
 #include "trace/state.h"
 
-#define SILENT_ROUNDS  3
+#define SILENT_ROUNDS  2
 #define AGREEING_FLOWS 3
 #define DEAD_LOSS      0.995
 
@@ -83,7 +83,7 @@ static unsigned int next_hop_of_loop(const struct rp_side *side, const struct rp
 
 	for (unsigned int hop = 1; hop < rp_first_repeated_hop(flow); hop++)
 		if (!flow->hops[hop].answers &&
-		    suspect->silent_rounds[index][hop] < 2 * SILENT_ROUNDS)
+		    suspect->silent_rounds[index][hop] < 3 * SILENT_ROUNDS)
 			return hop;
 	return 0;
 }
@@ -132,9 +132,12 @@ static void plan(struct rp_tracer *tracer, struct rp_suspect *suspect, struct rp
 			rp_round_add(tracer, round, suspect->flows[i]);
 }
 
+/* In a loop, a router may have spent its one error on the same frames at another hop. */
 static void learn(struct rp_suspect *suspect, const struct rp_round *round)
 {
-	if (round->answered || !round->is_rested)
+	if (round->answered)
+		suspect->answered_ns = rp_now();
+	if (!round->is_rested || rp_now() < suspect->answered_ns + RP_SECOND)
 		return;
 	for (unsigned int i = 0; i < suspect->flow_count; i++)
 		for (unsigned int j = 0; j < round->count; j++)
@@ -233,7 +236,8 @@ static bool next_router_would_answer(const struct rp_tracer *tracer, const struc
 	RP_EACH(path, opposite->paths)
 		if (path->hop_count < opposite_hop || is_silent_at(path, opposite_hop))
 			return false;
-	return opposite->is_traced && (opposite->is_complete || opposite->doubtful_hop > opposite_hop);
+	return opposite->is_traced &&
+	       (opposite->is_complete || opposite->doubtful_hop > opposite_hop);
 }
 
 /* True if the suspect's flows all have one address at @hop, although other flows have others. */

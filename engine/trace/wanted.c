@@ -31,11 +31,9 @@ static int compare_choices(const void *first, const void *second)
 }
 
 /* @place counts the flows of @parent that come before this one, and are not measured either. */
-static unsigned int rank_of_unknown(const struct rp_tracer *tracer, const struct rp_round *round,
-				    const struct rp_node *parent, unsigned int place)
+static unsigned int rank_of_unknown(const struct rp_tracer *tracer, const struct rp_node *parent,
+				    unsigned int place)
 {
-	const struct rp_side *side = &tracer->sides[round->way];
-
 	if (place < parent->missing)
 		return 1 + parent->measured + place;
 	if (parent->children < 2)
@@ -43,7 +41,7 @@ static unsigned int rank_of_unknown(const struct rp_tracer *tracer, const struct
 	if (parent->must_supply && place < SUPPLY_FLOWS)
 		return RANK_SUPPLY;
 	/* Each further flow adds its probes to the count of a path. */
-	if (tracer->has_results && !side->levels[round->hop].is_limited)
+	if (tracer->wants_spare_flows)
 		return RANK_SPARE;
 	return RANK_UNWANTED;
 }
@@ -80,8 +78,7 @@ void rp_plan_map_round(struct rp_tracer *tracer, struct rp_round *round)
 		if (at->state == RP_HOP_UNKNOWN && side->flows[flow].is_needed) {
 			rank = RANK_NEEDED;
 		} else if (at->state == RP_HOP_UNKNOWN) {
-			rank = rank_of_unknown(tracer, round, parent,
-					       places[parent - side->tree.nodes]++);
+			rank = rank_of_unknown(tracer, parent, places[parent - side->tree.nodes]++);
 		} else if (at->answers == 1 && at->silent_rounds < SILENT_ROUNDS && repeats) {
 			rank = RANK_REPEAT;
 			repeats--;
@@ -91,14 +88,15 @@ void rp_plan_map_round(struct rp_tracer *tracer, struct rp_round *round)
 	}
 	qsort(choices, count, sizeof(*choices), compare_choices);
 	round->form = rp_plain_form(tracer);
-	for (size_t i = 0; i < count; i++)
+	round->is_spare = count && choices[0].rank == RANK_SPARE;
+	for (size_t i = 0; i < count && (round->is_spare || choices[i].rank != RANK_SPARE); i++)
 		rp_round_add(tracer, round, choices[i].flow);
 }
 
 /* A router that only limits its errors answers at least one probe of a round after a rest. */
 void rp_learn_from_map_round(struct rp_tracer *tracer, const struct rp_round *round)
 {
-	if (round->answered || !round->is_rested)
+	if (round->answered || !round->is_rested || round->is_spare)
 		return;
 	for (unsigned int i = 0; i < round->count; i++) {
 		struct rp_flow_hop *at =

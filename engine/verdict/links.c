@@ -82,11 +82,14 @@ static bool passes(const struct rp_traced_path *path, const struct rp_link *link
 /* Where the far end of a link has never answered, the link is the one that is left. */
 static struct rp_phrase working_links_text(const struct rp_evidence *ev, const struct rp_link *link)
 {
+	const struct rp_path_map *map = &ev->trace->trace.maps[link->way];
 	struct rp_phrase list = { "" };
 	struct rp_gid latest = { 0 };
 	unsigned int count = 0;
 
-	RP_EACH(path, ev->trace->trace.maps[link->way].paths) {
+	if (!rp_gid_is_zero(&link->to) || (map->doubtful_hop && map->doubtful_hop <= link->to_hop))
+		return list;
+	RP_EACH(path, map->paths) {
 		const struct rp_gid *next = &path->hops[link->from_hop % RP_HOPS_MAX].address;
 
 		if (!passes(path, link) || rp_gid_is_zero(next) || rp_gid_equal(next, &latest))
@@ -95,8 +98,8 @@ static struct rp_phrase working_links_text(const struct rp_evidence *ev, const s
 		if (count++ < LISTED_LINKS_MAX)
 			rp_phrase_add(&list, "%s", rp_gid_text(next).s);
 	}
-	if (!count || !rp_gid_is_zero(&link->to))
-		return (struct rp_phrase){ "" };
+	if (!count)
+		return list;
 	if (count > LISTED_LINKS_MAX)
 		rp_phrase_add(&list, "and %u more", count - LISTED_LINKS_MAX);
 	return rp_phrase(" From that router, the links to these addresses work: %s.", list.s);

@@ -251,7 +251,8 @@ RP_RULE(rp_rule_loss)
 			stream->unanswered, stream->sent, stream->frame_bytes);
 	cite_loss_direction(ev, finding);
 	cite_factors(ev, finding);
-	if (stream->forward && ev->experiments.count && !ev->cm.reported && !ev->loopback)
+	if (stream->forward && ev->experiments.count && !ev->cm.reported && !ev->loopback &&
+	    !ev->trace)
 		rp_finding_cite(finding,
 				"A NIC silently drops a damaged request, so corruption is a "
 				"suspect too. 'rdmapkt serve' on DPDK counts damaged requests.");

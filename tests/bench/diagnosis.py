@@ -1,4 +1,4 @@
-"""How long diag takes from start to verdict, beside the time that it is allowed."""
+"""How long diag and trace take from start to verdict, beside the time that they are allowed."""
 import contextlib
 import functools
 import json
@@ -7,7 +7,7 @@ import subprocess
 import time
 
 from support import faults, process
-from support.fabric import DOWN, UP, Fabric
+from support.fabric import DOWN, UP, Fabric, ThreeTierFabric
 from support.netns import Namespace, Switch
 from support.program import PROGRAM
 
@@ -24,13 +24,13 @@ def serving(namespace, port):
     return far_end(namespace, "Serving", PROGRAM, "serve -d", port, "--cores", FAR)
 
 
-def seconds(namespace, status, flags):
+def seconds(namespace, status, flags, command=f"diag --numeric --cores {NEAR}"):
     start = time.monotonic()
-    run = subprocess.run(process.words(namespace.enter, PROGRAM, "diag --json -d v0 --cores", NEAR,
-                                       flags), capture_output=True, timeout=120)
+    run = subprocess.run(process.words(namespace.enter, PROGRAM, command, "--json -d v0", flags),
+                         capture_output=True, timeout=120)
     took = time.monotonic() - start
     if run.returncode != status:
-        raise RuntimeError(f"diag {flags} said {json.loads(run.stdout)['verdict']}")
+        raise RuntimeError(f"{command} {flags} said {json.loads(run.stdout)['verdict']}")
     return took
 
 
@@ -51,10 +51,22 @@ def on_fabric(status, spines, fault):
             return seconds(near.node, status, far.address())
 
 
+def traced(status, make_fabric, fault=lambda fabric: contextlib.nullcontext()):
+    """The routers have Linux's default limits on ICMP."""
+    with make_fabric(seed=random.getrandbits(31)) as fabric:
+        near, far = fabric.hosts
+        with serving(far.node, "v0"), fault(fabric):
+            return seconds(near.node, status, far.address(), "trace -n")
+
+
 def timed(name, allowed, measure, *args):
-    return Comparison(f"diag, {name}", "s", functools.partial(measure, *args), "allowed",
+    command = "trace" if measure is traced else "diag"
+    return Comparison(f"{command}, {name}", "s", functools.partial(measure, *args), "allowed",
                       lambda: allowed, at_most=1.0)
 
+
+SIXTEEN_SPINES = functools.partial(Fabric, 16)
+THREE_TIERS = functools.partial(ThreeTierFabric, spines=16, aggs=4)
 
 COMPARISONS = [
     timed("healthy", 5, on_bridge, 0, PEER),
@@ -69,4 +81,9 @@ COMPARISONS = [
           lambda fabric: faults.policer(fabric.links(0, 0, [UP]), 100, burst=2)),
     timed("an outage of 3 s", 30, on_fabric, 1, 4,
           lambda fabric: faults.Outage(fabric.links(0), 3, after_frames=400)),
+    timed("16 healthy paths", 30, traced, 0, SIXTEEN_SPINES),
+    timed("1 of 16 links dead", 30, traced, 1, SIXTEEN_SPINES,
+          lambda fabric: faults.dead(fabric.link("spine3", "leaf1"))),
+    timed("three tiers, a link loses 10%", 30, traced, 1, THREE_TIERS,
+          lambda fabric: faults.loss(fabric.link("agg1", "leaf0"), 10)),
 ]

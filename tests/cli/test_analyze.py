@@ -119,6 +119,14 @@ def test_icmp_errors(kind, code, verdict, keys):
     assert_found(merged(records, [error]), verdict, **keys)
 
 
+def test_the_errors_that_a_trace_has_drawn_do_not_explain_a_stuck_qp():
+    probes = [Way(ttl=ttl).cm(p.REQ, number, port=0) for number, ttl in enumerate([64, 64, 1])]
+    answers = [Way().back().cm(p.REJ, number, reason=8) for number in range(2)]
+    trace = p.spaced([*probes, *answers, p.icmp_error(probes[-1], 11, 0)])
+    stuck = Traffic(forward=nothing, start=MS).run()
+    assert_found(merged(trace, stuck), "qp/qp-silent")
+
+
 @pytest.mark.parametrize("syndrome, verdict", [
     (p.INVALID, "qp/invalid-request"), (p.ACCESS, "qp/remote-access"),
     (p.OPERATION, "qp/remote-operation")])

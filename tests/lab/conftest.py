@@ -10,6 +10,7 @@ import os
 
 import pytest
 
+import fabric_guest
 from guest import Guest, MTU
 from tester import Tester
 from support.netns import Namespace, Switch
@@ -69,3 +70,12 @@ def tester(lab):
 def may_make_namespaces():
     if os.geteuid() != 0:
         pytest.skip("network namespaces need root; ./dev test provides that")
+
+
+@pytest.fixture(scope="module")
+def linux7(may_make_namespaces):
+    image = ROOT / "build" / "lab-linux7"
+    if not (image / "initrd").exists():
+        pytest.skip("the Linux 7 guest needs its image; ./dev test provides it")
+    with Namespace() as namespace, fabric_guest.booted(image, namespace) as guest:
+        yield guest

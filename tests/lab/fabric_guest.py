@@ -79,3 +79,18 @@ class FabricGuest(Guest):
     def serving(self, host, *args):
         return self.background(host.node.command(NOBODY, "/run/rdmapkt serve", *args),
                                "grep -q Serving {log}")
+
+
+@contextlib.contextmanager
+def booted(image, namespace):
+    """On two emulated CPUs, Linux now and then crashes as it patches its own code at boot."""
+    for tries_left in 2, 1, 0:
+        with FabricGuest(image, namespace) as guest:
+            try:
+                guest.await_boot()
+            except RuntimeError as error:
+                if tries_left and "Oops: int3" in str(error):
+                    continue
+                raise
+            yield guest
+            return

@@ -4,20 +4,6 @@ import functools
 import pytest
 
 import fabric_rows as rows
-from fabric_guest import FabricGuest
-from support.netns import Namespace
-from support.program import ROOT
-
-IMAGE = ROOT / "build" / "lab-linux7"
-
-
-@pytest.fixture(scope="module")
-def linux7(may_make_namespaces):
-    if not (IMAGE / "initrd").exists():
-        pytest.skip("the Linux 7 guest needs its image; ./dev test provides it")
-    with Namespace() as namespace, FabricGuest(IMAGE, namespace) as guest:
-        guest.await_boot()
-        yield guest
 
 
 def run_trial(guest, row, seed, ipv6):

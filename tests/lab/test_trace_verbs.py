@@ -7,9 +7,6 @@ import pytest
 
 import trace_checks as checks
 import trace_rows as rows
-from fabric_guest import FabricGuest
-from support.netns import Namespace
-from test_fabric_verbs import IMAGE
 from trace_rows import Row
 
 pytestmark = pytest.mark.soak
@@ -19,15 +16,6 @@ HEALTHY = Row("healthy", icmp_limits=True)
 DEAD = Row("dead", fault=rows.DEAD, link=("spine2", "leaf1"), icmp_limits=True)
 DEAD_BACK = Row("dead on the way back", fault=rows.DEAD, link=("spine1", "leaf0"), icmp_limits=True)
 SILENT_MTU = Row("silent MTU", fault=rows.SILENT_MTU, link=("leaf0", "spine3"), icmp_limits=True)
-
-
-@pytest.fixture(scope="module")
-def linux7(may_make_namespaces):
-    if not (IMAGE / "initrd").exists():
-        pytest.skip("the Linux 7 guest needs its image; ./dev test provides it")
-    with Namespace() as namespace, FabricGuest(IMAGE, namespace) as guest:
-        guest.await_boot()
-        yield guest
 
 
 def run_trial(guest, row, **changes):
