@@ -276,7 +276,7 @@ static void take_steps_of_trace(struct rp_diag_state *state)
 	bool answers;
 
 	state->stack->reach(state, true);
-	if (evidence->heard.icmp.reason != RP_ICMP_PORT_CLOSED)
+	if (!rp_peer_has_no_roce(evidence, state->path))
 		find_serve(state);
 	answers = anything_answers(state) || answers_after_all(state);
 	if (rp_stop_requested() || (!answers && state->diag->sockets && cannot_send(evidence)))

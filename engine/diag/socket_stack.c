@@ -130,7 +130,7 @@ static bool ask_on_other_paths(struct socket_stack *stack)
 
 static bool port_is_closed(const struct socket_stack *stack)
 {
-	return stack->state.evidence->heard.icmp.reason == RP_ICMP_PORT_CLOSED;
+	return rp_peer_has_no_roce(stack->state.evidence, &stack->path);
 }
 
 /* Over IPv6, a host without RoCE says so only for UDP that has a checksum. */

@@ -97,6 +97,15 @@ static inline bool rp_found_no_loss(const struct rp_evidence *evidence)
 	       evidence->stream.unanswered < RP_LOSS_THRESHOLD;
 }
 
+/* A router's firewall may send the same error, for one path alone. */
+static inline bool rp_peer_has_no_roce(const struct rp_evidence *evidence,
+				       const struct rp_path *path)
+{
+	const struct rp_icmp_error *icmp = &evidence->heard.icmp;
+
+	return icmp->reason == RP_ICMP_PORT_CLOSED && rp_gid_equal(&icmp->from, &path->dgid);
+}
+
 /* How long to wait for an answer that usually takes @rtt_ns. A long one is mostly distance. */
 static inline uint64_t rp_patience_for(uint64_t rtt_ns)
 {

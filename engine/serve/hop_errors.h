@@ -20,6 +20,9 @@ struct rp_hop_errors {
 		struct rp_roce_error error;
 	} kept[RP_HOP_ERRORS];
 	uint16_t count; /* it wraps */
+
+	uint32_t latest_run;
+	uint64_t latest_ns, overlap_ns; /* the second: when two runs last took turns */
 };
 
 /* An answer of @run is about to leave on @back. */
@@ -32,4 +35,4 @@ void rp_hop_errors_take(struct rp_hop_errors *errors, const struct rp_roce_error
 
 /* Turns a question of @client about errors into its answer. */
 void rp_hop_errors_answer(const struct rp_hop_errors *errors, const struct rp_gid *client,
-			  struct rp_path_probe *probe);
+			  struct rp_path_probe *probe, uint64_t now_ns);

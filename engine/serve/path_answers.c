@@ -81,7 +81,7 @@ bool rp_path_answer(struct rp_path_answers *answers, const struct rp_path_questi
 	if (probe.kind == RP_PATH_QUESTION)
 		answer_question(answers, question, &probe);
 	else
-		rp_hop_errors_answer(&answers->errors, &back.dgid, &probe);
+		rp_hop_errors_answer(&answers->errors, &back.dgid, &probe, question->now_ns);
 	probe.qpn = question->our_qpn;
 	probe.traffic_class = question->traffic_class;
 	rp_path_probe_packet(&back, client_qpn, &probe, payload, question->payload_bytes, answer);

@@ -35,6 +35,11 @@ static const struct rp_side *side_of(const struct rp_tracer *tracer,
 	return &tracer->sides[suspect->blank.link.way];
 }
 
+static unsigned int length_of(const struct rp_tracer *tracer, const struct rp_suspect *suspect)
+{
+	return rp_length_of(side_of(tracer, suspect), suspect->flows[0]);
+}
+
 static double log_odds_of_loss(const struct rp_suspect *suspect, struct rp_tries probes)
 {
 	return rp_log_likelihood_ratio(rp_tries_lost(probes), probes.answered,
@@ -64,7 +69,7 @@ static struct sharing flows_through(const struct rp_tracer *tracer,
 	struct sharing sharing = { 0 };
 
 	for (uint32_t flow = 0; flow < tracer->setup.flows; flow++) {
-		if (!rp_tree_node(&side->tree, flow, side->receiver_hop - 1))
+		if (!rp_tree_node(&side->tree, flow, rp_length_of(side, flow) - 1))
 			continue;
 		if (has_same_address(&side->tree, suspect->flows[0], flow, first_hop) &&
 		    has_same_address(&side->tree, suspect->flows[0], flow, second_hop)) {
@@ -102,7 +107,7 @@ static void weigh_sharing(const struct rp_tracer *tracer, const struct rp_suspec
 {
 	const struct rp_side *side = side_of(tracer, suspect);
 	const struct rp_flow *flow = &side->flows[suspect->flows[0]];
-	unsigned int last = side->receiver_hop;
+	unsigned int last = rp_length_of(side, suspect->flows[0]);
 	double of_all = log_odds_of_loss(suspect, flows_through(tracer, suspect, 0, 0).probes);
 	double best = of_all;
 
@@ -130,8 +135,7 @@ static bool can_check_trains(const struct rp_tracer *tracer, const struct rp_sus
 
 static bool check_is_open(const struct rp_tracer *tracer, const struct rp_suspect *suspect)
 {
-	const struct rp_train_counts *check =
-		&suspect->trains[side_of(tracer, suspect)->receiver_hop];
+	const struct rp_train_counts *check = &suspect->trains[length_of(tracer, suspect)];
 
 	if (!can_check_trains(tracer, suspect) || check->sent >= CHECK_PROBES_MAX)
 		return false;
@@ -141,15 +145,14 @@ static bool check_is_open(const struct rp_tracer *tracer, const struct rp_suspec
 
 static bool trains_show_loss(const struct rp_tracer *tracer, const struct rp_suspect *suspect)
 {
-	const struct rp_train_counts *check =
-		&suspect->trains[side_of(tracer, suspect)->receiver_hop];
+	const struct rp_train_counts *check = &suspect->trains[length_of(tracer, suspect)];
 
 	return !can_check_trains(tracer, suspect) || log_odds_of_loss(suspect, check->probes) > 0;
 }
 
 static struct chances weigh_links(const struct rp_tracer *tracer, const struct rp_suspect *suspect)
 {
-	unsigned int last = side_of(tracer, suspect)->receiver_hop;
+	unsigned int last = length_of(tracer, suspect);
 	double best = -INFINITY, sum = 0;
 	struct chances chances = { 0 };
 
@@ -184,7 +187,8 @@ static bool is_open(const struct rp_tracer *tracer, const struct rp_suspect *sus
 	return fmin(before, 1 - before) > SETTLED_DOUBT;
 }
 
-/* An error without a PSN is told from the next only by its port, so each probe needs its own. */
+/* An error without a PSN is told from the next only by its port, so each probe needs its own. A
+ * flow that has lost nothing may take another member of a bond. */
 static void add_train(const struct rp_tracer *tracer, const struct rp_suspect *suspect,
 		      struct rp_round *round)
 {
@@ -193,13 +197,14 @@ static void add_train(const struct rp_tracer *tracer, const struct rp_suspect *s
 	uint64_t length =
 		rp_min(TRAIN_MIN + 2 * suspect->trains[round->hop].latest_answers, TRAIN_MAX);
 
-	if (!tracer->has_short_quotes || round->hop == side->receiver_hop) {
+	if (!tracer->has_short_quotes || round->hop == rp_length_of(side, suspect->flows[0])) {
 		for (uint64_t i = 0; i < length; i++)
 			rp_round_add(tracer, round, suspect->flows[0]);
 		return;
 	}
 	for (uint16_t flow = 0; node && flow < tracer->setup.flows && round->count < length; flow++)
-		if (rp_tree_node(&side->tree, flow, round->hop) == node)
+		if (rp_tree_node(&side->tree, flow, round->hop) == node &&
+		    rp_tries_lost(tracer->setup.results->of[round->way][flow].probes))
 			rp_round_add(tracer, round, flow);
 }
 
@@ -207,15 +212,17 @@ static bool can_be_placed(const struct rp_tracer *tracer, const struct rp_suspec
 {
 	const struct rp_side *side = side_of(tracer, suspect);
 
-	return side->receiver_hop && !side->tree.sprayed_hop &&
-	       rp_tree_node(&side->tree, suspect->flows[0], side->receiver_hop - 1);
+	return rp_length_of(side, suspect->flows[0]) && !side->tree.sprayed_hop &&
+	       rp_tree_node(&side->tree, suspect->flows[0],
+			    rp_length_of(side, suspect->flows[0]) - 1);
 }
 
 /* Heavy loss can make a router look silent to the map, so a train asks it once more. */
 static bool needs_first_train(const struct rp_side *side, const struct rp_suspect *suspect,
 			      unsigned int hop)
 {
-	return hop < side->receiver_hop && !side->flows[suspect->flows[0]].hops[hop].answers &&
+	return hop < rp_length_of(side, suspect->flows[0]) &&
+	       !side->flows[suspect->flows[0]].hops[hop].answers &&
 	       suspect->trains[hop].sent < 4 * TRAIN_MIN;
 }
 
@@ -226,9 +233,9 @@ static bool wants_train(const struct rp_tracer *tracer, const struct rp_suspect 
 
 	if (needs_first_train(side, suspect, hop))
 		return true;
-	if (hop > side->receiver_hop || !can_be_placed(tracer, suspect))
+	if (hop > rp_length_of(side, suspect->flows[0]) || !can_be_placed(tracer, suspect))
 		return false;
-	if (hop == side->receiver_hop)
+	if (hop == rp_length_of(side, suspect->flows[0]))
 		return check_is_open(tracer, suspect);
 	if (!check_is_open(tracer, suspect) && !trains_show_loss(tracer, suspect))
 		return false;
@@ -259,14 +266,15 @@ static void learn(struct rp_suspect *suspect, const struct rp_round *round)
 static bool is_proven(const struct rp_tracer *tracer, const struct rp_suspect *suspect,
 		      const struct rp_link *link)
 {
-	unsigned int last = side_of(tracer, suspect)->receiver_hop;
+	unsigned int last = length_of(tracer, suspect);
 	double log_odds = log_odds_of_loss(suspect, suspect->trains[link->from_hop].probes);
 	struct chances by_sharing = { 0 };
 
 	if (link->to_hop != link->from_hop + 1 ||
 	    log_odds > log(SETTLED_DOUBT) + SHARING_LOG_ODDS_MAX / 2)
 		return false;
-	if (!can_check_trains(tracer, suspect) || !trains_show_loss(tracer, suspect))
+	if (!can_check_trains(tracer, suspect) || !trains_show_loss(tracer, suspect) ||
+	    rp_has_longer_paths(tracer, link->way))
 		return false;
 	weigh_sharing(tracer, suspect, &by_sharing);
 	return link->to_hop == last ||
@@ -275,7 +283,7 @@ static bool is_proven(const struct rp_tracer *tracer, const struct rp_suspect *s
 
 static void place_by_chances(struct rp_tracer *tracer, const struct rp_suspect *suspect)
 {
-	unsigned int last = side_of(tracer, suspect)->receiver_hop;
+	unsigned int last = length_of(tracer, suspect);
 	struct chances chances = weigh_links(tracer, suspect);
 	unsigned int first_link = 0, last_link = 0;
 	struct rp_placement placement;

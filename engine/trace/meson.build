@@ -1,4 +1,5 @@
 live_sources += files(
+  'flows.c',
   'loss.c',
   'map.c',
   'rewrite.c',

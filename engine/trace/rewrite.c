@@ -30,8 +30,8 @@ static void place(struct rp_tracer *tracer, const struct rp_suspect *suspect)
 			intact_hop = hop;
 	}
 	if (!changed_hop && suspect->has_direction)
-		changed_hop = side->receiver_hop;
-	if (!changed_hop) {
+		changed_hop = rp_length_of(side, suspect->flows[0]);
+	if (changed_hop <= intact_hop) {
 		rp_record_no_placement(tracer, suspect, RP_ALL_ROUTERS_ARE_PASSED);
 		return;
 	}

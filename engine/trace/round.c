@@ -5,12 +5,13 @@
 #include "trace/state.h"
 #include "wire/path_probe.h"
 
-#define GAP_NS		 (250 * RP_US)
-#define PATIENCE_MIN_NS	 (30 * RP_MS)
-#define PATIENCE_MAX_NS	 (400 * RP_MS)
-#define SERVER_POLL_NS	 (3 * RP_MS)
-#define SERVER_GREETINGS 20
-#define GREETING_NS	 (50 * RP_MS)
+#define GAP_NS		    (250 * RP_US)
+#define PATIENCE_MIN_NS	    (30 * RP_MS)
+#define PATIENCE_MAX_NS	    (400 * RP_MS)
+#define SERVER_POLL_NS	    (3 * RP_MS)
+#define SERVER_IDLE_POLL_NS (50 * RP_MS) /* for errors that come after their round */
+#define SERVER_GREETINGS    20
+#define GREETING_NS	    (50 * RP_MS)
 
 /* An error without a PSN fits any probe of its flow that has waited less than this. */
 #define AMBIGUOUS_NS (500 * RP_MS)
@@ -71,7 +72,7 @@ static int send_there(const struct rp_tracer *tracer, uint32_t id)
 				       (uint64_t)tracer->run << 32 | id);
 }
 
-static void send_back(const struct rp_tracer *tracer, uint32_t id)
+static int send_back(const struct rp_tracer *tracer, uint32_t id)
 {
 	const struct rp_hop_probe *probe = &tracer->probes[id];
 	struct rp_path in_its_class = path_to_peer(tracer, 0, probe->form.is_marked);
@@ -81,7 +82,7 @@ static void send_back(const struct rp_tracer *tracer, uint32_t id)
 	question.return_port = rp_flow_port(tracer, RP_BACK, probe->flow);
 	question.traffic_class = rp_path_traffic_class(&in_its_class);
 	question.hop_limit = probe->hop;
-	send_question(tracer, &path, &question, probe->form.is_large);
+	return send_question(tracer, &path, &question, probe->form.is_large);
 }
 
 static void ask_server_for_error(struct rp_tracer *tracer)
@@ -196,8 +197,7 @@ static void take_error_of(struct rp_tracer *tracer, enum rp_way way,
 
 	if (!probe)
 		return;
-	if (rp_gid_equal(&error->icmp.from, receiver) ||
-	    error->icmp.reason == RP_ICMP_PORT_CLOSED) {
+	if (rp_gid_equal(&error->icmp.from, receiver)) {
 		take_arrival(tracer, (uint32_t)(probe - tracer->probes));
 		return;
 	}
@@ -223,6 +223,8 @@ static void take_server_error(struct rp_tracer *tracer, const struct rp_path_pro
 {
 	bool is_new = (int16_t)(answer->window_first - tracer->next_server_error) > 0;
 
+	tracer->server_answered_ns = rp_now();
+	tracer->server_is_shared |= answer->has_other_tracer;
 	if (tracer->server_has_answered && !is_new)
 		return;
 	tracer->server_has_answered = true;
@@ -272,10 +274,18 @@ void rp_round_listen(struct rp_tracer *tracer, bool is_on)
 	rp_channel_add_user(channel, &tracer->user);
 }
 
-static void poll_until(const struct rp_tracer *tracer, uint64_t deadline_ns)
+void rp_round_poll(struct rp_tracer *tracer)
+{
+	if (tracer->sides[RP_BACK].is_traced &&
+	    rp_now() >= tracer->server_asked_ns + SERVER_IDLE_POLL_NS + tracer->setup.rtt_ns)
+		ask_server_for_error(tracer);
+	tracer->setup.channel->ops->poll(tracer->setup.channel);
+}
+
+static void poll_until(struct rp_tracer *tracer, uint64_t deadline_ns)
 {
 	do
-		tracer->setup.channel->ops->poll(tracer->setup.channel);
+		rp_round_poll(tracer);
 	while (rp_now() < deadline_ns && !rp_stop_requested());
 }
 
@@ -321,18 +331,20 @@ void rp_round_add(const struct rp_tracer *tracer, struct rp_round *round, uint16
 	round->flows[round->count++] = flow;
 }
 
-static void send_probe(struct rp_tracer *tracer, const struct rp_round *round, uint16_t flow)
+static void send_probe(struct rp_tracer *tracer, struct rp_round *round, uint16_t flow)
 {
 	uint32_t id = tracer->probe_count++;
+	int failure;
 
 	tracer->probes[id] = (struct rp_hop_probe){ .way = round->way,
 						    .flow = flow,
 						    .hop = (uint8_t)round->hop,
 						    .form = round->form,
 						    .sent_ns = rp_now() };
-	if (round->way == RP_BACK)
-		send_back(tracer, id);
-	else if (send_there(tracer, id) == -EADDRINUSE)
+	failure = round->way == RP_THERE ? send_there(tracer, id) : send_back(tracer, id);
+	if (failure)
+		round->is_rested = false;
+	if (failure == -EADDRINUSE && round->way == RP_THERE)
 		tracer->sides[RP_THERE].flows[flow].is_unusable = true;
 }
 
@@ -391,7 +403,7 @@ static void credit_counted_arrivals(struct rp_tracer *tracer, const struct rp_ro
 
 void rp_round_run(struct rp_tracer *tracer, struct rp_round *round)
 {
-	uint64_t arrivals = count_arrivals(tracer);
+	uint64_t arrivals = count_arrivals(tracer), sent_ns;
 
 	round->probes = &tracer->probes[tracer->probe_count];
 	round->count = (unsigned int)rp_min(round->count, RP_HOP_PROBES_MAX - tracer->probe_count);
@@ -400,7 +412,11 @@ void rp_round_run(struct rp_tracer *tracer, struct rp_round *round)
 		if (!round->is_train)
 			poll_until(tracer, rp_now() + GAP_NS);
 	}
+	sent_ns = rp_now();
 	await_answers(tracer, round, arrivals);
+	/* Silence counts only if the server has run since the last probe, and so has sent them. */
+	if (round->way == RP_BACK && tracer->server_answered_ns < sent_ns + PATIENCE_MIN_NS / 2)
+		round->is_rested = false;
 	credit_counted_arrivals(tracer, round, count_arrivals(tracer) - arrivals);
 	for (unsigned int i = 0; i < round->count; i++) {
 		if (rp_hop_probe_is_answered(&round->probes[i]))

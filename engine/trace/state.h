@@ -90,6 +90,7 @@ struct rp_node {
 	uint8_t hop;
 	bool is_last;
 	enum rp_path_end end; /* if it is the last */
+	bool has_arrivals;    /* a flow of it has lost no probe from end to end */
 	bool leads_on;	      /* a flow of it gets further, or nothing says otherwise */
 
 	/* About the next hop. */
@@ -167,8 +168,9 @@ struct rp_tracer {
 
 	/* The server's record of errors. */
 	uint16_t next_server_error;
-	uint64_t server_asked_ns, server_error_ns;
+	uint64_t server_asked_ns, server_answered_ns, server_error_ns;
 	bool server_has_answered;
+	bool server_is_shared; /* so another trace uses up errors on the way back */
 };
 
 static inline struct rp_form rp_plain_form(const struct rp_tracer *tracer)
@@ -191,9 +193,28 @@ static inline uint16_t rp_flow_port(const struct rp_tracer *tracer, enum rp_way 
 	return rp_scope_port(tracer->setup.scope, way, flow);
 }
 
+/* flows.c: the hop at which @flow has arrived, or else the one at which any has; or 0. */
+unsigned int rp_length_of(const struct rp_side *side, uint32_t flow);
+
+/* True if a flow arrives later than another. */
+bool rp_has_longer_paths(const struct rp_tracer *tracer, enum rp_way way);
+
+/* The first hop of @flow before @end that has @address; or 0. */
+unsigned int rp_find_hop(const struct rp_flow *flow, const struct rp_gid *address,
+			 unsigned int end);
+
+/* The first hop whose address an earlier one has too; or 0. */
+unsigned int rp_first_repeated_hop(const struct rp_flow *flow);
+
+/* True if an address that repeats at @hop shows a loop. */
+bool rp_may_be_in_loop(const struct rp_side *side, unsigned int hop);
+bool rp_flow_always_arrives(const struct rp_tracer *tracer, enum rp_way way, uint32_t flow);
+bool rp_flow_loops(const struct rp_tracer *tracer, enum rp_way way, uint32_t flow);
+
 /* round.c */
 void rp_round_listen(struct rp_tracer *tracer, bool is_on);
 bool rp_round_server_can_trace(struct rp_tracer *tracer);
+void rp_round_poll(struct rp_tracer *tracer);
 void rp_round_add(const struct rp_tracer *tracer, struct rp_round *round, uint16_t flow);
 void rp_round_run(struct rp_tracer *tracer, struct rp_round *round);
 
@@ -222,8 +243,6 @@ void rp_record_placement(struct rp_tracer *tracer, const struct rp_placement *pl
 void rp_record_no_placement(struct rp_tracer *tracer, const struct rp_suspect *suspect,
 			    enum rp_grounds grounds);
 
-/* vanishing.c: the first hop whose address an earlier one has too; or 0. */
-unsigned int rp_first_repeated_hop(const struct rp_flow *flow);
-
-/* If a router has refused the frames of @flow, places the fault there and returns true. */
+/* vanishing.c: if a router has refused the frames of @flow, places the fault there and returns
+ * true. */
 bool rp_place_refusal(struct rp_tracer *tracer, const struct rp_suspect *suspect, uint16_t flow);

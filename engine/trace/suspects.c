@@ -114,16 +114,17 @@ static bool find_rewrite(const struct rp_tracer *tracer, const struct rp_flow *f
 	return false;
 }
 
-static bool shows(const struct rp_tracer *tracer, const struct rp_flow *flow,
-		  struct rp_finding *finding)
+static bool shows(const struct rp_tracer *tracer, uint32_t index, struct rp_finding *finding)
 {
+	const struct rp_flow *flow = &tracer->sides[RP_THERE].flows[index];
+
 	if (finding->cause == RP_CAUSE_REMARKED)
 		return find_rewrite(tracer, flow, &finding->rewrite);
 	if (finding->cause == RP_CAUSE_PATH_MTU)
 		return flow->refusal.reason == RP_ICMP_TOO_BIG;
-	if (flow->refusal.reason == RP_ICMP_NO_ROUTE || flow->refusal.reason == RP_ICMP_PROHIBITED)
+	if (flow->refusal.reason != RP_ICMP_NONE && flow->refusal.reason != RP_ICMP_TOO_BIG)
 		return true;
-	return rp_first_repeated_hop(flow);
+	return rp_flow_loops(tracer, RP_THERE, index);
 }
 
 static bool is_suspected(const struct rp_tracer *tracer, enum rp_cause cause)
@@ -150,7 +151,7 @@ void rp_suspect_router_errors(struct rp_tracer *tracer)
 		struct rp_finding finding = { .cause = *cause, .direction = RP_FORWARD };
 
 		for (uint32_t flow = 0; flow < flows; flow++)
-			if (shows(tracer, &tracer->sides[RP_THERE].flows[flow], &finding))
+			if (shows(tracer, flow, &finding))
 				rp_port_list_add(&finding.ports,
 						 rp_flow_port(tracer, RP_THERE, flow));
 		if (finding.ports.count && !is_suspected(tracer, *cause))
@@ -167,7 +168,9 @@ static struct rp_gid address_at(const struct rp_tracer *tracer, enum rp_way way,
 
 	if (hop == 0)
 		return ends[way];
-	if (hop == side->receiver_hop && at->state != RP_HOP_ANSWERS)
+	if (at->state == RP_HOP_RECEIVER)
+		return ends[!way];
+	if (hop == side->receiver_hop && !at->answers && !rp_has_longer_paths(tracer, way))
 		return ends[!way];
 	return at->address;
 }
@@ -202,5 +205,7 @@ void rp_record_no_placement(struct rp_tracer *tracer, const struct rp_suspect *s
 	struct rp_placement placement = suspect->blank;
 
 	placement.grounds = grounds;
+	rp_port_list_add(&placement.ports,
+			 rp_flow_port(tracer, placement.link.way, suspect->flows[0]));
 	rp_record_placement(tracer, &placement);
 }

@@ -7,10 +7,11 @@
 #include "trace/state.h"
 
 #define REST_NS	      (1050 * RP_MS) /* Linux earns one IPv4 error a second */
-#define ROUND_GAP_NS  (60 * RP_MS)   /* switches pass about 600 such frames a second to their CPU */
+#define ROUND_GAP_NS  (100 * RP_MS)  /* switches pass about 600 such frames a second to their CPU */
 #define RETRY_NS      (50 * RP_MS)
 #define IDLE_US	      1000
 #define BEGINNING_NS  (2 * RP_SECOND)
+#define SIZE_TEST_NS  (3 * RP_SECOND)
 #define DIAG_GRACE_NS (1500 * RP_MS) /* for the map, once the faults are placed */
 
 /* What one pass over all hops has found. */
@@ -141,10 +142,10 @@ static struct pass make_pass(struct rp_tracer *tracer, uint64_t end_ns)
 	return pass;
 }
 
-static void wait_until(const struct rp_tracer *tracer, uint64_t deadline_ns)
+static void wait_until(struct rp_tracer *tracer, uint64_t deadline_ns)
 {
 	while (rp_now() < deadline_ns && !rp_stop_requested()) {
-		tracer->setup.channel->ops->poll(tracer->setup.channel);
+		rp_round_poll(tracer);
 		usleep(IDLE_US);
 	}
 }
@@ -212,22 +213,20 @@ static void choose_working_ports(struct rp_tracer *tracer)
 static void send_large_frames(struct rp_tracer *tracer)
 {
 	const struct rp_side *side = &tracer->sides[RP_THERE];
-	struct rp_round round = { .way = RP_THERE,
-				  .hop = (unsigned int)rp_excess(side->receiver_hop, 1),
-				  .form = rp_plain_form(tracer) };
-	bool is_taken[RP_NODES] = { 0 };
+	struct rp_round blank = { .way = RP_THERE, .form = rp_plain_form(tracer) }, round;
+	uint32_t flows = tracer->setup.evidence->is_of_one_flow ? 1 : tracer->setup.flows;
 
-	round.form.is_large = true;
-	for (uint16_t flow = 0; round.hop && flow < tracer->setup.flows; flow++) {
-		const struct rp_node *node = rp_tree_node(&side->tree, flow, round.hop);
+	blank.hop = (unsigned int)rp_excess(side->receiver_hop, 1);
+	blank.form.is_large = true;
+	for (uint16_t flow = 0; blank.hop && flow < flows && !rp_stop_requested();) {
+		uint64_t start_ns = rp_now();
 
-		if (!node || is_taken[node - side->tree.nodes])
-			continue;
-		is_taken[node - side->tree.nodes] = true;
-		rp_round_add(tracer, &round, flow);
-	}
-	if (round.count && !rp_stop_requested())
+		round = blank;
+		while (flow < flows && round.count < RP_ROUND_PROBES)
+			rp_round_add(tracer, &round, flow++);
 		rp_round_run(tracer, &round);
+		wait_until(tracer, start_ns + ROUND_GAP_NS);
+	}
 }
 
 static void place_suspects(struct rp_tracer *tracer)
@@ -254,17 +253,19 @@ static void place_suspects(struct rp_tracer *tracer)
 void rp_tracer_finish(struct rp_tracer *tracer, const struct rp_report *report, uint64_t end_ns)
 {
 	bool is_the_command = tracer->setup.evidence->is_the_command;
+	bool tests_size = is_the_command && !tracer->setup.server_qpn;
 
 	choose_working_ports(tracer);
 	if (!tracer->probe_count)
 		rp_tracer_begin(tracer);
 	tracer->wants_spare_flows = is_the_command;
 	start_listening(tracer);
+	tracer->server_is_shared = false; /* the routers have recovered from an earlier trace */
 	RP_EACH(finding, report->findings)
 		if (is_the_command || rp_finding_depends_on_path(finding))
 			rp_suspect_finding(tracer, finding);
-	run_passes(tracer, end_ns, RP_NEVER);
-	if (is_the_command && !tracer->setup.server_qpn) {
+	run_passes(tracer, tests_size ? end_ns - SIZE_TEST_NS : end_ns, RP_NEVER);
+	if (tests_size) {
 		send_large_frames(tracer);
 		rp_suspect_router_errors(tracer);
 		run_passes(tracer, end_ns, RP_NEVER);

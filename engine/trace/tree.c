@@ -111,6 +111,8 @@ static void sort_measured_flows(const struct step *step)
 		child = find_or_add_child(step, (uint16_t)(parent - tree->nodes), &at);
 		tree->node_of[step->hop][flow] = child;
 		tree->nodes[child].leads_on |= may_lead_on(step, flow);
+		tree->nodes[child].has_arrivals |=
+			rp_flow_always_arrives(step->tracer, step->way, flow);
 		tree->branches[step->hop] |= parent->children > 1;
 	}
 }
@@ -226,8 +228,12 @@ static void infer_other_flows(const struct step *step)
 	}
 }
 
-static bool repeats_an_ancestor(const struct rp_tree *tree, const struct rp_node *node)
+static bool goes_in_a_circle(const struct step *step, const struct rp_node *node)
 {
+	const struct rp_tree *tree = step->tree;
+
+	if (!rp_may_be_in_loop(step->side, step->hop) || node->has_arrivals)
+		return false;
 	for (uint16_t i = node->parent; i != 0 && !rp_gid_is_zero(&node->at.address);
 	     i = tree->nodes[i].parent)
 		if (rp_gid_equal(&tree->nodes[i].at.address, &node->at.address))
@@ -255,7 +261,7 @@ static void find_end(const struct step *step, struct rp_node *node)
 		node->end = RP_PATH_ARRIVES;
 	else if (node->at.state == RP_HOP_SILENT && is_silent_for_good(step, node))
 		node->end = RP_PATH_STOPS;
-	else if (node->at.state == RP_HOP_ANSWERS && repeats_an_ancestor(step->tree, node))
+	else if (node->at.state == RP_HOP_ANSWERS && goes_in_a_circle(step, node))
 		node->end = RP_PATH_LOOPS;
 	else if (step->hop == RP_HOPS_MAX)
 		node->end = RP_PATH_UNFINISHED;

@@ -35,27 +35,9 @@ static struct reach reach_of(const struct rp_tracer *tracer, const struct rp_sus
 	return reach;
 }
 
-/* The first hop of @flow before @end that has @address; or 0. */
-static unsigned int find_hop(const struct rp_flow *flow, const struct rp_gid *address,
-			     unsigned int end)
-{
-	for (unsigned int hop = 1; hop < end && !rp_gid_is_zero(address); hop++)
-		if (rp_gid_equal(&flow->hops[hop].address, address))
-			return hop;
-	return 0;
-}
-
-unsigned int rp_first_repeated_hop(const struct rp_flow *flow)
-{
-	for (unsigned int hop = 2; hop <= RP_HOPS_MAX; hop++)
-		if (find_hop(flow, &flow->hops[hop].address, hop))
-			return hop;
-	return 0;
-}
-
 static unsigned int refusing_hop(const struct rp_flow *flow)
 {
-	return find_hop(flow, &flow->refusal.from, RP_HOPS_MAX + 1);
+	return rp_find_hop(flow, &flow->refusal.from, RP_HOPS_MAX + 1);
 }
 
 static bool is_refused(const struct rp_suspect *suspect, const struct rp_flow *flow)
@@ -66,11 +48,13 @@ static bool is_refused(const struct rp_suspect *suspect, const struct rp_flow *f
 }
 
 /* The index of the first of the suspect's flows that goes in a circle; or their count. */
-static unsigned int find_looping_flow(const struct rp_side *side, const struct rp_suspect *suspect)
+static unsigned int find_looping_flow(const struct rp_tracer *tracer,
+				      const struct rp_suspect *suspect)
 {
 	unsigned int i = 0;
 
-	while (i < suspect->flow_count && !rp_first_repeated_hop(&side->flows[suspect->flows[i]]))
+	while (i < suspect->flow_count &&
+	       !rp_flow_loops(tracer, suspect->blank.link.way, suspect->flows[i]))
 		i++;
 	return i;
 }
@@ -119,7 +103,7 @@ static bool is_open(const struct rp_tracer *tracer, const struct rp_suspect *sus
 static void plan(struct rp_tracer *tracer, struct rp_suspect *suspect, struct rp_round *round)
 {
 	const struct rp_side *side = side_of(tracer, suspect);
-	unsigned int looping = find_looping_flow(side, suspect);
+	unsigned int looping = find_looping_flow(tracer, suspect);
 
 	round->form = suspect->form;
 	if (looping < suspect->flow_count) {
@@ -163,8 +147,10 @@ bool rp_place_refusal(struct rp_tracer *tracer, const struct rp_suspect *suspect
 
 	if (!is_refused(suspect, flow))
 		return false;
+	/* Linux looks for a route before it looks at the hop limit. */
 	if (!hop)
-		hop = reach_of(tracer, suspect, index).hop;
+		hop = reach_of(tracer, suspect, index).hop +
+		      (flow->refusal.reason == RP_ICMP_NO_ROUTE);
 	placement = rp_placement_between(tracer, suspect, index, hop, hop + 1);
 	placement.grounds = RP_ROUTER_REFUSES;
 	placement.icmp = flow->refusal;
@@ -195,7 +181,7 @@ static void place_loop(struct rp_tracer *tracer, const struct rp_suspect *suspec
 		&tracer->setup.evidence->trace.maps[suspect->blank.link.way];
 	const struct rp_flow *flow = &side_of(tracer, suspect)->flows[index];
 	unsigned int end = rp_first_repeated_hop(flow);
-	unsigned int hop = find_hop(flow, &flow->hops[end].address, end);
+	unsigned int hop = rp_find_hop(flow, &flow->hops[end].address, end);
 	struct rp_placement placement;
 	bool is_short = end == hop + 2;
 
@@ -274,6 +260,13 @@ static bool is_lost_in_last_router(const struct rp_tracer *tracer, const struct 
 	return flows_agree_at(tracer, suspect, hop) || flows_agree_at(tracer, suspect, hop - 1);
 }
 
+static bool silence_may_mislead(const struct rp_tracer *tracer, enum rp_way way)
+{
+	if (way == RP_BACK && tracer->server_is_shared)
+		return true;
+	return tracer->sides[way].tree.sprayed_hop || rp_has_longer_paths(tracer, way);
+}
+
 static struct rp_placement placement_after(const struct rp_tracer *tracer,
 					   const struct rp_suspect *suspect, uint16_t flow,
 					   unsigned int hop)
@@ -292,7 +285,7 @@ static struct rp_placement placement_after(const struct rp_tracer *tracer,
 		fill_in_next_hop(tracer, flow, link);
 	link->is_proven = !rp_gid_is_zero(&link->to) ||
 			  (!plain_frames_pass && next_router_would_answer(tracer, link));
-	if (suspect->loss < DEAD_LOSS || side_of(tracer, suspect)->tree.sprayed_hop)
+	if (suspect->loss < DEAD_LOSS || silence_may_mislead(tracer, link->way))
 		link->is_proven = false;
 	return placement;
 }
@@ -360,9 +353,8 @@ static void keep_largest_group(struct groups *groups)
 
 static void place(struct rp_tracer *tracer, const struct rp_suspect *suspect)
 {
-	const struct rp_side *side = side_of(tracer, suspect);
 	unsigned int flows = tracer->setup.evidence->is_of_one_flow ? 1 : suspect->flow_count;
-	unsigned int looping = find_looping_flow(side, suspect);
+	unsigned int looping = find_looping_flow(tracer, suspect);
 	struct groups groups = { .count = 0 };
 
 	if (looping < suspect->flow_count) {

@@ -300,7 +300,7 @@ void rp_add_links(const struct rp_evidence *ev, struct rp_report *report)
 	for (size_t i = 0; i < count; i++)
 		add_links_of(ev, i, report);
 	RP_EACH(placement, ev->trace->placements) {
-		if (!placement->is_from_routers || !placement->link.is_known)
+		if (!placement->is_from_routers)
 			continue;
 		count = report->findings.count;
 		rp_add_router_finding(ev, placement, report);

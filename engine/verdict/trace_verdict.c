@@ -78,8 +78,7 @@ static void note_confidence(const struct rp_trace_evidence *trace, struct rp_rep
 			rp_report_note(
 				report, "paths-missing",
 				"Paths %s may be missing from hop %u on, because the time or "
-				"the source ports ran out. The loss was measured from all "
-				"source ports.",
+				"the source ports ran out.",
 				way_text(way), map->doubtful_hop);
 	}
 	if (is_complete[RP_THERE] || is_complete[RP_BACK])
@@ -240,5 +239,9 @@ void rp_declare_trace_verdict(const struct rp_evidence *ev, struct rp_report *re
 	verdict = rp_report_add_finding(report, RP_CAUSE_UNDETERMINED, RP_LIKELY, "%s",
 					doubt ? doubt : "Memory ran out.");
 	rp_finding_cite(verdict, "The steps that ran found no fault.");
-	rp_finding_advise(verdict, "Repeat the trace, with 'rdmapkt serve' on the peer.");
+	if (rp_experiment_by(&ev->experiments, RP_BY_SERVE))
+		rp_finding_advise(verdict,
+				  "Check that the server is still running, and repeat the trace.");
+	else
+		rp_finding_advise(verdict, "Repeat the trace, with 'rdmapkt serve' on the peer.");
 }

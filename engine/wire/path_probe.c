@@ -82,6 +82,8 @@ void rp_path_probe_write(const struct rp_path_probe *probe, uint8_t data[RP_PATH
 		write_answer(probe, data);
 	else if (probe->kind == RP_PATH_ERROR_ANSWER)
 		write_error(&probe->error, data);
+	if (probe->kind == RP_PATH_ERROR_ANSWER)
+		data[52] = probe->has_other_tracer;
 }
 
 bool rp_path_probe_read(const void *data, size_t bytes, struct rp_path_probe *probe)
@@ -107,6 +109,7 @@ bool rp_path_probe_read(const void *data, size_t bytes, struct rp_path_probe *pr
 		read_answer(at, probe);
 	else if (probe->kind == RP_PATH_ERROR_ANSWER)
 		read_error(at, &probe->error);
+	probe->has_other_tracer = probe->kind == RP_PATH_ERROR_ANSWER && at[52];
 	return true;
 }
 

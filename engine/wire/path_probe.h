@@ -32,6 +32,7 @@ struct rp_path_probe {
 
 	/* Only in an answer about errors. Its reason is RP_ICMP_NONE if there is no further one. */
 	struct rp_roce_error error;
+	bool has_other_tracer; /* the server has lately sent such answers for another run */
 
 	/* Only in a plain answer. */
 	uint32_t pmtu;
