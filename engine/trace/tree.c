@@ -213,17 +213,18 @@ static void count_missing_flows(const struct step *step, struct rp_node *parent)
 		ask_ancestors_for_flows(tree, parent);
 }
 
-/* Where a router has only one next hop, the flows that were not measured take it too. */
+/* Where each router has only one next hop, the flows that were not measured take it too. */
 static void infer_other_flows(const struct step *step)
 {
+	if (step->tree->branches[step->hop])
+		return;
 	for (uint32_t flow = 0; flow < step->tracer->setup.flows; flow++) {
 		const struct rp_node *parent = parent_of(step, flow);
 		uint16_t *child = &step->tree->node_of[step->hop][flow];
 
 		if (!parent || parent->children != 1 || *child != RP_NO_NODE)
 			continue;
-		if (!parent->missing ||
-		    (!step->tree->is_strict && !step->tree->branches[step->hop]))
+		if (!parent->missing || !step->tree->is_strict)
 			*child = parent->first_child;
 	}
 }

@@ -5,6 +5,7 @@
 
 #define SILENT_ROUNDS  2
 #define SUPPLY_FLOWS   16
+#define CHECKING_FLOWS 16
 #define REPEATED_FLOWS 8 /* two routers that share every flow would hide once in 256 times */
 
 /* A lower rank goes first. Between these two come the flows of routers that lack some. */
@@ -31,17 +32,16 @@ static int compare_choices(const void *first, const void *second)
 }
 
 /* @place counts the flows of @parent that come before this one, and are not measured either. */
-static unsigned int rank_of_unknown(const struct rp_tracer *tracer, const struct rp_node *parent,
-				    unsigned int place)
+static unsigned int rank_of_unknown(const struct rp_tracer *tracer, bool hop_branches,
+				    const struct rp_node *parent, unsigned int place)
 {
 	if (place < parent->missing)
 		return 1 + parent->measured + place;
-	if (parent->children < 2)
-		return RANK_UNWANTED;
-	if (parent->must_supply && place < SUPPLY_FLOWS)
+	if (hop_branches && parent->must_supply && place < SUPPLY_FLOWS)
 		return RANK_SUPPLY;
-	/* Each further flow adds its probes to the count of a path. */
-	if (tracer->wants_spare_flows)
+	/* A spare flow adds its probes to the count of a path, or checks what is inferred. */
+	if (tracer->wants_spare_flows &&
+	    (hop_branches || parent->measured + place < CHECKING_FLOWS))
 		return RANK_SPARE;
 	return RANK_UNWANTED;
 }
@@ -78,7 +78,8 @@ void rp_plan_map_round(struct rp_tracer *tracer, struct rp_round *round)
 		if (at->state == RP_HOP_UNKNOWN && side->flows[flow].is_needed) {
 			rank = RANK_NEEDED;
 		} else if (at->state == RP_HOP_UNKNOWN) {
-			rank = rank_of_unknown(tracer, parent, places[parent - side->tree.nodes]++);
+			rank = rank_of_unknown(tracer, side->tree.branches[round->hop], parent,
+					       places[parent - side->tree.nodes]++);
 		} else if (at->answers == 1 && at->silent_rounds < SILENT_ROUNDS && repeats) {
 			rank = RANK_REPEAT;
 			repeats--;

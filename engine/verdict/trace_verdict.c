@@ -172,11 +172,20 @@ static const char *doubt_of(const struct rp_evidence *ev, const struct rp_bounds
 	return NULL;
 }
 
+static struct rp_phrase paths_text(const struct rp_path_map *map)
+{
+	struct rp_phrase count = rp_phrase_count(map->paths.count, "path");
+
+	if (map->is_complete && !map->sprayed_hop && !has_silent_router(map))
+		return count;
+	return rp_phrase("at least %s", count.s);
+}
+
 static struct rp_phrase ok_summary(const struct rp_evidence *ev)
 {
 	const struct rp_path_map *maps = ev->trace->trace.maps;
 	struct rp_addr_text peer = rp_gid_text(&ev->path.dgid);
-	struct rp_phrase there = rp_phrase_count(maps[RP_THERE].paths.count, "path");
+	struct rp_phrase there = paths_text(&maps[RP_THERE]);
 
 	if (ev->trace->is_of_one_flow)
 		return rp_phrase("RoCEv2 passes to %s from UDP source port %u.", peer.s,
@@ -188,7 +197,7 @@ static struct rp_phrase ok_summary(const struct rp_evidence *ev)
 	if (!maps[RP_BACK].is_traced)
 		return rp_phrase("RoCEv2 passes on %s to %s.", there.s, peer.s);
 	return rp_phrase("RoCEv2 passes on %s to %s, and on %s back.", there.s, peer.s,
-			 rp_phrase_count(maps[RP_BACK].paths.count, "path").s);
+			 paths_text(&maps[RP_BACK]).s);
 }
 
 static void declare_ok(const struct rp_evidence *ev, const struct rp_bounds *bounds,
