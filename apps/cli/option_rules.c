@@ -273,6 +273,9 @@ int options_settle(struct options *opt, struct rp_error *err)
 		return -EINVAL;
 	if (options_settle_peer(opt, err))
 		return -EINVAL;
+	if (opt->command == TRACE && rp_gid_is_zero(&opt->address.dgid))
+		return rp_fail(err, EINVAL,
+			       "trace needs the address of the other end. Add it as PEER.");
 	if (settle_op(opt, err))
 		return -EINVAL;
 	if (settle_aliases(opt, err))

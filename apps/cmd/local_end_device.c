@@ -6,7 +6,13 @@
 #include "host/snapshot.h"
 #include "verdict/judge.h"
 
-#define IS_THIS_HOST "%s is this host. Name another host, or try --loopback."
+static enum status refuse_own_address(struct local_end *local)
+{
+	const char *other_way = local->opt->command == TRACE ? "" : ", or try --loopback";
+
+	return outcome_fail(local->outcome, "%s is this host. Name another host%s.",
+			    rp_gid_text(&local->opt->address.dgid).s, other_way);
+}
 
 /* Without -d, the route to the peer decides. Without a peer, it is the first RDMA device. */
 static enum status default_device(struct local_end *local, char name[RP_RDMA_NAME_BYTES])
@@ -70,14 +76,14 @@ enum status local_end_find_device(struct local_end *local)
 		return STATUS_OK;
 	}
 	if (!port->device && rp_host_address_owner(dgid))
-		return outcome_fail(local->outcome, IS_THIS_HOST, rp_gid_text(dgid).s);
+		return refuse_own_address(local);
 	if (!port->device && default_device(local, chosen))
 		return STATUS_CANNOT_RUN;
 	if (look_up(local, port->device ? port->device : chosen))
 		return STATUS_CANNOT_RUN;
 	/* Another port of this host is a valid peer, because a cable may join the two. */
 	if (local->device.netdev.index && rp_host_address_owner(dgid) == local->device.netdev.index)
-		return outcome_fail(local->outcome, IS_THIS_HOST, rp_gid_text(dgid).s);
+		return refuse_own_address(local);
 	return STATUS_OK;
 }
 

@@ -10,6 +10,7 @@
 #include "host/roce_socket.h"
 
 #define LAST_ANSWERS_NS (200 * RP_MS)
+#define PATIENCE_MAX_NS (300 * RP_MS)
 
 struct socket_prober {
 	struct rp_prober base;
@@ -17,7 +18,9 @@ struct socket_prober {
 	struct rp_channel_user user;
 	struct rp_evidence *evidence;
 	uint64_t key;
-	uint64_t rejects; /* the device's count, as far as it has been credited */
+	uint64_t patience_ns; /* a REJ that comes later would be taken for that of the next request
+			       */
+	uint64_t rejects;     /* the device's count, as far as it has been credited */
 };
 
 static struct socket_prober *sockets_of(struct rp_prober *prober)
@@ -57,6 +60,11 @@ static bool has_new_reject(const struct socket_prober *sockets)
 	return sockets->channel->ops->count_rejects(sockets->channel) > sockets->rejects;
 }
 
+static void allow_for(struct socket_prober *sockets, uint64_t rtt_ns)
+{
+	sockets->patience_ns = rp_max(sockets->patience_ns, rp_min(2 * rtt_ns, PATIENCE_MAX_NS));
+}
+
 /* Which request a late REJ answers is unknown, so the latest loss is struck out. */
 static void credit_late_rejects(struct socket_prober *sockets)
 {
@@ -68,6 +76,7 @@ static void credit_late_rejects(struct socket_prober *sockets)
 			continue;
 		log->samples[id - 1].outcome = RP_VOID;
 		sockets->rejects++;
+		allow_for(sockets, sockets->patience_ns);
 	}
 	sockets->evidence->qp1.strays += (uint32_t)rp_excess(count, sockets->rejects);
 	sockets->rejects = count;
@@ -92,7 +101,8 @@ static void send_counted_request(struct rp_prober *prober, uint32_t id)
 	credit_late_rejects(sockets);
 	if (!send_request(prober, id))
 		return;
-	if (await_reject(sockets, rp_patience_for(prober->log->least_rtt_ns))) {
+	if (await_reject(sockets, sockets->patience_ns)) {
+		allow_for(sockets, rp_now() - prober->log->samples[id].sent_ns);
 		sockets->rejects++;
 		rp_log_answer(prober->log, id, rp_now());
 	} else {
@@ -158,6 +168,7 @@ struct rp_prober *rp_socket_qp1_prober_open(struct rp_diag_state *state)
 	if (channel->ops->count_rejects) {
 		sockets->base.ops = &counted;
 		sockets->base.is_serial = true;
+		sockets->patience_ns = rp_patience_for(2 * sockets->base.rtt_ns);
 		sockets->rejects = channel->ops->count_rejects(channel);
 	}
 	rp_channel_add_user(channel, &sockets->user);

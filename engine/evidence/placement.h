@@ -29,7 +29,7 @@ struct rp_placement {
 	struct rp_link link;
 	enum rp_grounds grounds;
 	struct rp_port_list ports; /* of the flows that were followed to that link */
-	bool is_one_of_several;	   /* links of the same finding and direction */
+	struct rp_tries probes;	   /* of this link, if its loss is not that of the whole finding */
 	struct rp_icmp_error icmp; /* with RP_ROUTER_REFUSES */
 
 	/* With RP_LOSS_BEGINS: the probes that should have drawn an error at the two hops. */

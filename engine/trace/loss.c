@@ -233,6 +233,9 @@ static bool wants_train(const struct rp_tracer *tracer, const struct rp_suspect 
 
 	if (needs_first_train(side, suspect, hop))
 		return true;
+	/* The whole map waits for the first router's errors. */
+	if (hop == 1 && side->tree.nodes[0].missing)
+		return false;
 	if (hop > rp_length_of(side, suspect->flows[0]) || !can_be_placed(tracer, suspect))
 		return false;
 	if (hop == rp_length_of(side, suspect->flows[0]))
@@ -312,8 +315,10 @@ static void place_by_chances(struct rp_tracer *tracer, const struct rp_suspect *
 	sharing = flows_through(tracer, suspect, first_link - 1, rp_min(last_link, last - 1));
 	placement.grounds = RP_LOSS_BEGINS;
 	placement.link.is_proven = is_proven(tracer, suspect, &placement.link);
-	placement.flows_on_link = sharing.flows;
-	placement.flows_elsewhere = sharing.other_flows;
+	if (suspect->is_on_some_paths) {
+		placement.flows_on_link = sharing.flows;
+		placement.flows_elsewhere = sharing.other_flows;
+	}
 	if (trains_show_loss(tracer, suspect)) {
 		placement.at_from = suspect->trains[first_link - 1].probes;
 		placement.at_to = suspect->trains[last_link].probes;

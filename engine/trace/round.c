@@ -14,7 +14,9 @@
 #define GREETING_NS	    (50 * RP_MS)
 
 /* An error without a PSN fits any probe of its flow that has waited less than this. */
-#define AMBIGUOUS_NS (500 * RP_MS)
+#define AMBIGUOUS_NS	  (500 * RP_MS)
+#define LONG_AMBIGUOUS_NS (2500 * RP_MS) /* once one has come late */
+#define LATE_NS		  (80 * RP_MS)
 
 static struct rp_path path_to_peer(const struct rp_tracer *tracer, uint16_t flow, bool is_marked)
 {
@@ -153,11 +155,16 @@ static bool may_have_drawn(const struct rp_tracer *tracer, const struct rp_hop_p
 	       rp_flow_port(tracer, way, probe->flow) == error->sport;
 }
 
+static uint64_t ambiguous_since(const struct rp_tracer *tracer)
+{
+	return rp_excess(rp_now(), tracer->may_mismatch ? LONG_AMBIGUOUS_NS : AMBIGUOUS_NS);
+}
+
 /* The latest probe of that port, unless one with another hop limit fits too. */
 static struct rp_hop_probe *find_by_port(struct rp_tracer *tracer, enum rp_way way,
 					 const struct rp_roce_error *error)
 {
-	uint64_t since_ns = rp_excess(rp_now(), AMBIGUOUS_NS);
+	uint64_t since_ns = ambiguous_since(tracer);
 	struct rp_hop_probe *found = NULL;
 
 	for (uint32_t id = tracer->probe_count; id > 0; id--) {
@@ -172,6 +179,8 @@ static struct rp_hop_probe *find_by_port(struct rp_tracer *tracer, enum rp_way w
 		if (!found)
 			found = probe;
 	}
+	if (!found || (way == RP_THERE ? rp_now() - found->sent_ns : error->rtt_ns) >= LATE_NS)
+		tracer->may_mismatch = true;
 	return found;
 }
 
@@ -305,7 +314,7 @@ bool rp_round_server_can_trace(struct rp_tracer *tracer)
 static bool would_be_ambiguous(const struct rp_tracer *tracer, const struct rp_round *round,
 			       uint16_t flow)
 {
-	uint64_t since_ns = rp_excess(rp_now(), AMBIGUOUS_NS);
+	uint64_t since_ns = ambiguous_since(tracer);
 
 	for (uint32_t id = tracer->probe_count; id > 0; id--) {
 		const struct rp_hop_probe *probe = &tracer->probes[id - 1];

@@ -30,7 +30,7 @@ struct rp_flow_hop {
 struct rp_flow {
 	struct rp_flow_hop hops[RP_HOPS_MAX + 1];
 	struct rp_icmp_error refusal; /* any error but that about the hop limit */
-	bool is_unusable;	      /* another program has its port */
+	bool is_unusable;	      /* another program has its port, or it loses too much */
 	bool is_needed;		      /* so none of its hops may be inferred */
 };
 
@@ -165,6 +165,7 @@ struct rp_tracer {
 	uint32_t probe_count;
 	uint64_t slowest_answer_ns;
 	bool has_short_quotes;
+	bool may_mismatch; /* those come so late that one may be taken for that of another probe */
 
 	/* The server's record of errors. */
 	uint16_t next_server_error;
@@ -233,9 +234,15 @@ void rp_write_map(struct rp_tracer *tracer, enum rp_way way);
 
 /* suspects.c */
 void rp_suspect_finding(struct rp_tracer *tracer, const struct rp_finding *finding);
+void rp_add_suspect(struct rp_tracer *tracer, const struct rp_finding *finding, enum rp_way way,
+		    bool is_from_routers);
+void rp_suspect_other_lossy_paths(struct rp_tracer *tracer, enum rp_way way);
+
+/* router_errors.c */
 void rp_suspect_router_errors(struct rp_tracer *tracer);
 
-/* A placement for @suspect between two hops of @flow. It gets their addresses if they are known. */
+/* placement.c: a placement for @suspect between two hops of @flow. It gets their addresses if they
+ * are known. */
 struct rp_placement rp_placement_between(const struct rp_tracer *tracer,
 					 const struct rp_suspect *suspect, uint16_t flow,
 					 unsigned int from_hop, unsigned int to_hop);

@@ -1,7 +1,10 @@
 /* Which faults are to be placed, and on which flows. */
+#include <math.h>
+
 #include "trace/state.h"
 
-#define VANISHING_LOSS 0.97
+#define VANISHING_LOSS	  0.97
+#define OTHER_PATH_LOSSES 3
 
 static const struct rp_method *method_for(const struct rp_finding *finding, double loss)
 {
@@ -22,51 +25,119 @@ static const struct rp_method *method_for(const struct rp_finding *finding, doub
 	}
 }
 
-/* The flow that the user has named comes first, and then those that have lost most. */
-static uint32_t priority_of(const struct rp_tracer *tracer, enum rp_way way, uint32_t flow)
+static bool may_have_several_links(const struct rp_suspect *suspect)
 {
-	struct rp_tries probes = tracer->setup.results->of[way][flow].probes;
-
-	if (tracer->setup.evidence->is_of_one_flow && flow == 0)
-		return UINT32_MAX;
-	return 1 + rp_tries_lost(probes);
+	return suspect->blank.cause == RP_CAUSE_BAD_PATH && !suspect->form.is_large &&
+	       !suspect->blank.is_from_routers;
 }
 
-static void choose_flows(const struct rp_tracer *tracer, const struct rp_port_list *ports,
-			 struct rp_suspect *suspect)
+static struct rp_tries probes_of(const struct rp_tracer *tracer, enum rp_way way, uint32_t flow)
 {
-	enum rp_way way = suspect->blank.link.way;
+	return tracer->setup.results->of[way][flow].probes;
+}
+
+/* The flow that the user has named comes first, then those that were refused, then the worst. */
+static uint32_t priority_of(const struct rp_tracer *tracer, enum rp_way way, uint32_t flow)
+{
+	if (tracer->setup.evidence->is_of_one_flow && flow == 0)
+		return UINT32_MAX;
+	if (tracer->sides[way].flows[flow].refusal.reason)
+		return UINT32_MAX - 1;
+	return 1 + rp_tries_lost(probes_of(tracer, way, flow));
+}
+
+/* Adds a copy of @suspect, with the first few of those flows. */
+static void add_with_flows(struct rp_tracer *tracer, struct rp_suspect suspect,
+			   const bool has_fault[RP_PORTS_MAX])
+{
+	enum rp_way way = suspect.blank.link.way;
 	uint32_t priorities[RP_PORTS_MAX] = { 0 };
 
 	for (uint32_t flow = 0; flow < tracer->setup.flows; flow++)
-		if (!ports->count || rp_port_list_has(ports, rp_flow_port(tracer, way, flow)))
+		if (has_fault[flow])
 			priorities[flow] = priority_of(tracer, way, flow);
-	while (suspect->flow_count < RP_SUSPECT_FLOWS) {
+	while (suspect.flow_count < RP_SUSPECT_FLOWS) {
 		uint16_t best = 0;
 
 		for (uint16_t flow = 0; flow < tracer->setup.flows; flow++)
 			if (priorities[flow] > priorities[best])
 				best = flow;
 		if (!priorities[best])
-			return;
+			break;
 		priorities[best] = 0;
-		suspect->flows[suspect->flow_count++] = best;
+		suspect.flows[suspect.flow_count++] = best;
 	}
+	if (!suspect.flow_count || tracer->suspect_count == RP_SUSPECTS_MAX)
+		return;
+	if (tracer->setup.evidence->is_of_one_flow && suspect.flows[0] != 0)
+		return;
+	tracer->sides[way].flows[suspect.flows[0]].is_needed = true;
+	tracer->suspects[tracer->suspect_count++] = suspect;
 }
 
-static void add_suspect(struct rp_tracer *tracer, const struct rp_finding *finding, enum rp_way way,
-			bool is_from_routers)
+/* The same for one of several links of a finding, which has a loss of its own. */
+static void add_part(struct rp_tracer *tracer, const struct rp_suspect *whole,
+		     const bool has_fault[RP_PORTS_MAX])
+{
+	struct rp_suspect part = { .blank = whole->blank,
+				   .form = whole->form,
+				   .is_on_some_paths = true,
+				   .has_direction = whole->has_direction };
+	struct rp_tries probes = { 0 };
+
+	for (uint32_t flow = 0; flow < tracer->setup.flows; flow++)
+		if (has_fault[flow])
+			rp_tries_add(&probes, probes_of(tracer, whole->blank.link.way, flow));
+	part.blank.probes = probes;
+	part.loss = rp_ratio(rp_tries_lost(probes), probes.asked);
+	part.method = part.loss >= VANISHING_LOSS ? &rp_vanishing_method : &rp_loss_method;
+	add_with_flows(tracer, part, has_fault);
+}
+
+/* True if far more of those flows have lost everything than the loss of the rest explains. */
+static bool has_dead_and_lossy_flows(const struct rp_tracer *tracer, enum rp_way way,
+				     const bool has_fault[RP_PORTS_MAX])
+{
+	struct rp_tries lossy = { 0 };
+	double expected = 0;
+	uint32_t dead = 0;
+
+	for (uint32_t flow = 0; flow < tracer->setup.flows; flow++)
+		if (has_fault[flow] && probes_of(tracer, way, flow).answered)
+			rp_tries_add(&lossy, probes_of(tracer, way, flow));
+	for (uint32_t flow = 0; flow < tracer->setup.flows; flow++) {
+		struct rp_tries probes = probes_of(tracer, way, flow);
+
+		if (!has_fault[flow])
+			continue;
+		dead += !probes.answered;
+		expected += pow(rp_ratio(rp_tries_lost(lossy), lossy.asked), probes.asked);
+	}
+	return lossy.answered >= OTHER_PATH_LOSSES && dead >= 3 * expected + 3;
+}
+
+static void add_dead_and_lossy_parts(struct rp_tracer *tracer, const struct rp_suspect *whole,
+				     const bool has_fault[RP_PORTS_MAX])
+{
+	bool is_dead[RP_PORTS_MAX] = { 0 }, is_lossy[RP_PORTS_MAX] = { 0 };
+
+	for (uint32_t flow = 0; flow < tracer->setup.flows; flow++) {
+		is_lossy[flow] =
+			has_fault[flow] && probes_of(tracer, whole->blank.link.way, flow).answered;
+		is_dead[flow] = has_fault[flow] && !is_lossy[flow];
+	}
+	add_part(tracer, whole, is_dead);
+	add_part(tracer, whole, is_lossy);
+}
+
+void rp_add_suspect(struct rp_tracer *tracer, const struct rp_finding *finding, enum rp_way way,
+		    bool is_from_routers)
 {
 	const struct rp_port_list *ports = rp_finding_ports(finding, way);
 	double loss = finding->sent.value ? rp_ratio(finding->lost.value, finding->sent.value) : 1;
 	bool needs_class =
 		finding->cause == RP_CAUSE_CLASS_DROP || finding->cause == RP_CAUSE_REMARKED;
-	struct rp_suspect *suspect = &tracer->suspects[tracer->suspect_count];
-
-	if (tracer->suspect_count == RP_SUSPECTS_MAX || !tracer->sides[way].is_traced ||
-	    !method_for(finding, loss))
-		return;
-	*suspect = (struct rp_suspect){
+	const struct rp_suspect suspect = {
 		.method = method_for(finding, loss),
 		.blank = { .cause = finding->cause,
 			   .first_port = ports->count ? ports->at[0] : 0,
@@ -80,132 +151,99 @@ static void add_suspect(struct rp_tracer *tracer, const struct rp_finding *findi
 		.is_on_some_paths = rp_finding_depends_on_path(finding),
 		.has_direction = finding->direction && finding->direction != RP_DIRECTION_UNKNOWN,
 	};
-	choose_flows(tracer, ports, suspect);
-	if (!suspect->flow_count)
+	bool has_fault[RP_PORTS_MAX] = { 0 };
+
+	if (!tracer->sides[way].is_traced || !suspect.method)
 		return;
-	tracer->sides[way].flows[suspect->flows[0]].is_needed = true;
-	tracer->suspect_count++;
+	for (uint32_t flow = 0; flow < tracer->setup.flows; flow++)
+		has_fault[flow] =
+			!ports->count || rp_port_list_has(ports, rp_flow_port(tracer, way, flow));
+	if (may_have_several_links(&suspect) && ports->count &&
+	    has_dead_and_lossy_flows(tracer, way, has_fault))
+		add_dead_and_lossy_parts(tracer, &suspect, has_fault);
+	else
+		add_with_flows(tracer, suspect, has_fault);
+}
+
+static bool has_several_addresses(const struct rp_tree *tree, const struct rp_node *node)
+{
+	for (const struct rp_node *other = tree->nodes; other < tree->nodes + tree->count; other++)
+		if (other->hop == node->hop && !rp_gid_equal(&other->at.address, &node->at.address))
+			return true;
+	return false;
+}
+
+/* False only if their paths are known, and have no hop in common that other flows avoid. */
+static bool may_share_a_link(const struct rp_side *side, uint32_t a, uint32_t b)
+{
+	for (unsigned int hop = 1; hop < side->receiver_hop; hop++) {
+		const struct rp_node *ours = rp_tree_node(&side->tree, a, hop);
+		const struct rp_node *theirs = rp_tree_node(&side->tree, b, hop);
+
+		if (!ours || !theirs)
+			return true;
+		if (ours->is_last)
+			return ours == theirs;
+		if (rp_gid_equal(&ours->at.address, &theirs->at.address) &&
+		    has_several_addresses(&side->tree, ours))
+			return true;
+	}
+	return side->tree.shared_hop ||
+	       rp_tree_node(&side->tree, a, side->receiver_hop - 1) ==
+		       rp_tree_node(&side->tree, b, side->receiver_hop - 1);
+}
+
+static bool is_explained(const struct rp_tracer *tracer, enum rp_way way, uint32_t flow)
+{
+	for (unsigned int i = 0; i < tracer->suspect_count; i++) {
+		const struct rp_suspect *suspect = &tracer->suspects[i];
+
+		if (suspect->blank.link.way != way || suspect->method == &rp_rewrite_method)
+			continue;
+		if (!suspect->is_on_some_paths ||
+		    may_share_a_link(&tracer->sides[way], suspect->flows[0], flow))
+			return true;
+	}
+	return false;
+}
+
+static const struct rp_suspect *find_lossy_suspect(const struct rp_tracer *tracer, enum rp_way way)
+{
+	for (unsigned int i = 0; i < tracer->suspect_count; i++) {
+		const struct rp_suspect *suspect = &tracer->suspects[i];
+
+		if (suspect->blank.link.way == way && suspect->method == &rp_loss_method &&
+		    may_have_several_links(suspect))
+			return suspect;
+	}
+	return NULL;
+}
+
+/* The experiment takes two links with a similar loss for one fault. Their paths tell them apart. */
+void rp_suspect_other_lossy_paths(struct rp_tracer *tracer, enum rp_way way)
+{
+	const struct rp_suspect *whole = find_lossy_suspect(tracer, way);
+	const struct rp_side *side = &tracer->sides[way];
+	unsigned int hop = (unsigned int)rp_excess(side->receiver_hop, 1);
+
+	for (uint32_t flow = 0; whole && hop && flow < tracer->setup.flows; flow++) {
+		const struct rp_node *node = rp_tree_node(&side->tree, flow, hop);
+		struct rp_tries probes = probes_of(tracer, way, flow);
+		bool has_fault[RP_PORTS_MAX] = { 0 };
+
+		if (!node || !probes.answered || rp_tries_lost(probes) < OTHER_PATH_LOSSES ||
+		    is_explained(tracer, way, flow))
+			continue;
+		for (uint32_t other = 0; other < tracer->setup.flows; other++)
+			has_fault[other] = rp_tree_node(&side->tree, other, hop) == node;
+		add_part(tracer, whole, has_fault);
+	}
 }
 
 void rp_suspect_finding(struct rp_tracer *tracer, const struct rp_finding *finding)
 {
 	if (finding->direction != RP_REVERSE)
-		add_suspect(tracer, finding, RP_THERE, false);
+		rp_add_suspect(tracer, finding, RP_THERE, false);
 	if (finding->direction == RP_REVERSE || finding->direction == RP_BOTH)
-		add_suspect(tracer, finding, RP_BACK, false);
-}
-
-static bool find_rewrite(const struct rp_tracer *tracer, const struct rp_flow *flow,
-			 struct rp_rewrite *found)
-{
-	const struct rp_path *asked = &tracer->setup.scope->asked;
-
-	for (unsigned int hop = 1; hop <= RP_HOPS_MAX; hop++) {
-		struct rp_maybe arrived = flow->hops[hop].traffic_class;
-		const struct rp_rewrite rewrite = { asked->dscp, asked->ecn,
-						    (uint8_t)(arrived.value >> 2),
-						    arrived.value & RP_ECN_CE };
-
-		if (arrived.set && rp_rewrite_is_harmful(&rewrite)) {
-			*found = rewrite;
-			return true;
-		}
-	}
-	return false;
-}
-
-static bool shows(const struct rp_tracer *tracer, uint32_t index, struct rp_finding *finding)
-{
-	const struct rp_flow *flow = &tracer->sides[RP_THERE].flows[index];
-
-	if (finding->cause == RP_CAUSE_REMARKED)
-		return find_rewrite(tracer, flow, &finding->rewrite);
-	if (finding->cause == RP_CAUSE_PATH_MTU)
-		return flow->refusal.reason == RP_ICMP_TOO_BIG;
-	if (flow->refusal.reason != RP_ICMP_NONE && flow->refusal.reason != RP_ICMP_TOO_BIG)
-		return true;
-	return rp_flow_loops(tracer, RP_THERE, index);
-}
-
-static bool is_suspected(const struct rp_tracer *tracer, enum rp_cause cause)
-{
-	for (unsigned int i = 0; i < tracer->suspect_count; i++) {
-		enum rp_cause other = tracer->suspects[i].blank.cause;
-		bool loses_small_frames = other != RP_CAUSE_REMARKED && other != RP_CAUSE_PATH_MTU;
-
-		if (other == cause || (cause == RP_CAUSE_BAD_PATH && loses_small_frames))
-			return true;
-	}
-	return false;
-}
-
-/* Without a server, these errors show what the probes from end to end may not. */
-void rp_suspect_router_errors(struct rp_tracer *tracer)
-{
-	static const enum rp_cause causes[] = { RP_CAUSE_BAD_PATH, RP_CAUSE_PATH_MTU,
-						RP_CAUSE_REMARKED };
-	uint32_t flows = tracer->setup.evidence->is_of_one_flow ? 1 : tracer->setup.flows;
-	const enum rp_cause *cause;
-
-	RP_FOR_EACH(cause, causes) {
-		struct rp_finding finding = { .cause = *cause, .direction = RP_FORWARD };
-
-		for (uint32_t flow = 0; flow < flows; flow++)
-			if (shows(tracer, flow, &finding))
-				rp_port_list_add(&finding.ports,
-						 rp_flow_port(tracer, RP_THERE, flow));
-		if (finding.ports.count && !is_suspected(tracer, *cause))
-			add_suspect(tracer, &finding, RP_THERE, true);
-	}
-}
-
-static struct rp_gid address_at(const struct rp_tracer *tracer, enum rp_way way, uint16_t flow,
-				unsigned int hop)
-{
-	const struct rp_gid *ends = tracer->setup.evidence->trace.ends;
-	const struct rp_side *side = &tracer->sides[way];
-	const struct rp_flow_hop *at = &side->flows[flow].hops[rp_min(hop, RP_HOPS_MAX)];
-
-	if (hop == 0)
-		return ends[way];
-	if (at->state == RP_HOP_RECEIVER)
-		return ends[!way];
-	if (hop == side->receiver_hop && !at->answers && !rp_has_longer_paths(tracer, way))
-		return ends[!way];
-	return at->address;
-}
-
-struct rp_placement rp_placement_between(const struct rp_tracer *tracer,
-					 const struct rp_suspect *suspect, uint16_t flow,
-					 unsigned int from_hop, unsigned int to_hop)
-{
-	struct rp_placement placement = suspect->blank;
-	struct rp_link *link = &placement.link;
-
-	link->is_known = true;
-	link->from_hop = from_hop;
-	link->to_hop = to_hop;
-	link->from = address_at(tracer, link->way, flow, from_hop);
-	link->to = address_at(tracer, link->way, flow, to_hop);
-	rp_port_list_add(&placement.ports, rp_flow_port(tracer, link->way, flow));
-	return placement;
-}
-
-void rp_record_placement(struct rp_tracer *tracer, const struct rp_placement *placement)
-{
-	struct rp_placement *added = rp_list_add(&tracer->setup.evidence->placements);
-
-	if (added)
-		*added = *placement;
-}
-
-void rp_record_no_placement(struct rp_tracer *tracer, const struct rp_suspect *suspect,
-			    enum rp_grounds grounds)
-{
-	struct rp_placement placement = suspect->blank;
-
-	placement.grounds = grounds;
-	rp_port_list_add(&placement.ports,
-			 rp_flow_port(tracer, placement.link.way, suspect->flows[0]));
-	rp_record_placement(tracer, &placement);
+		rp_add_suspect(tracer, finding, RP_BACK, false);
 }

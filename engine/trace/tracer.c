@@ -135,6 +135,7 @@ static struct pass make_pass(struct rp_tracer *tracer, uint64_t end_ns)
 		if (!tracer->sides[way].is_traced)
 			continue;
 		rp_tree_build(tracer, way);
+		rp_suspect_other_lossy_paths(tracer, way);
 		maps = !map_must_wait(tracer, way);
 		for (unsigned int hop = 1; hop <= RP_HOPS_MAX && rp_now() < end_ns; hop++)
 			ask_hop(tracer, way, hop, maps, &pass);
@@ -153,7 +154,7 @@ static void wait_until(struct rp_tracer *tracer, uint64_t deadline_ns)
 /* It also ends if the next round would have to wait longer than @patience_ns. */
 static void run_passes(struct rp_tracer *tracer, uint64_t end_ns, uint64_t patience_ns)
 {
-	uint64_t suspected_ns = rp_now();
+	uint64_t suspected_ns = rp_now(), sent_ns = 0;
 
 	while (rp_now() < end_ns && !rp_stop_requested() &&
 	       tracer->probe_count < RP_HOP_PROBES_MAX) {
@@ -164,8 +165,13 @@ static void run_passes(struct rp_tracer *tracer, uint64_t end_ns, uint64_t patie
 		if (!tracer->setup.evidence->is_the_command &&
 		    rp_now() >= suspected_ns + DIAG_GRACE_NS)
 			return;
-		if (pass.has_sent)
+		if (pass.has_sent) {
+			sent_ns = rp_now();
 			continue;
+		}
+		/* A slow router's last answers may still change what is wanted. */
+		if (pass.due_ns == RP_NEVER && rp_now() < sent_ns + tracer->slowest_answer_ns)
+			pass.due_ns = sent_ns + tracer->slowest_answer_ns;
 		if (pass.due_ns >= end_ns || rp_excess(pass.due_ns, rp_now()) > patience_ns)
 			return;
 		wait_until(tracer, pass.due_ns);

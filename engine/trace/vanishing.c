@@ -257,7 +257,21 @@ static bool is_lost_in_last_router(const struct rp_tracer *tracer, const struct 
 	if (hop + 1 != side_of(tracer, suspect)->receiver_hop || hop < 2 ||
 	    !suspect->is_on_some_paths)
 		return false;
+	if (rp_has_longer_paths(tracer, RP_THERE) || rp_has_longer_paths(tracer, RP_BACK))
+		return false;
 	return flows_agree_at(tracer, suspect, hop) || flows_agree_at(tracer, suspect, hop - 1);
+}
+
+static bool is_always_silent(const struct rp_path_map *map, unsigned int hop)
+{
+	bool has_good_path = false;
+
+	RP_EACH(path, map->paths) {
+		if (path->end == RP_PATH_ARRIVES && !is_silent_at(path, hop))
+			return false;
+		has_good_path |= path->end == RP_PATH_ARRIVES;
+	}
+	return has_good_path;
 }
 
 static bool silence_may_mislead(const struct rp_tracer *tracer, enum rp_way way)
@@ -281,11 +295,14 @@ static struct rp_placement placement_after(const struct rp_tracer *tracer,
 		return placement;
 	}
 	placement.grounds = RP_NOTHING_ANSWERS_BEYOND;
+	while (is_always_silent(&tracer->setup.evidence->trace.maps[link->way], link->to_hop))
+		link->to_hop++;
 	if (plain_frames_pass)
 		fill_in_next_hop(tracer, flow, link);
 	link->is_proven = !rp_gid_is_zero(&link->to) ||
 			  (!plain_frames_pass && next_router_would_answer(tracer, link));
-	if (suspect->loss < DEAD_LOSS || silence_may_mislead(tracer, link->way))
+	if (link->to_hop > hop + 1 || suspect->loss < DEAD_LOSS ||
+	    silence_may_mislead(tracer, link->way))
 		link->is_proven = false;
 	return placement;
 }
@@ -330,7 +347,7 @@ static void add_to_groups(const struct rp_tracer *tracer, const struct rp_suspec
 		groups->passes_all_routers = true;
 		return;
 	}
-	if (!reach.hop && !suspect->has_direction)
+	if (!reach.hop && (!suspect->has_direction || suspect->is_on_some_paths))
 		return;
 	placement = placement_after(tracer, suspect, flow, reach.hop);
 	for (unsigned int i = 0; i < groups->count; i++) {
@@ -351,6 +368,28 @@ static void keep_largest_group(struct groups *groups)
 	groups->count = (unsigned int)rp_min(groups->count, 1);
 }
 
+/* Linux says only rarely that it has no route, and then does not answer for the hop limit either.
+ */
+static void move_to_refusing_router(const struct rp_tracer *tracer,
+				    const struct rp_suspect *suspect,
+				    struct rp_placement *placement)
+{
+	const struct rp_icmp_error *error = tracer->setup.earlier_error;
+	struct rp_link *link = &placement->link;
+
+	if (link->way != RP_THERE || suspect->form.is_large || !rp_gid_is_zero(&link->to))
+		return;
+	if (error->reason != RP_ICMP_NO_ROUTE && error->reason != RP_ICMP_PROHIBITED)
+		return;
+	if (!rp_gid_equal(&error->from, &link->from))
+		link->from_hop++;
+	link->to_hop = link->from_hop + 1;
+	link->from = error->from;
+	link->is_proven = false;
+	placement->grounds = RP_ROUTER_REFUSES;
+	placement->icmp = *error;
+}
+
 static void place(struct rp_tracer *tracer, const struct rp_suspect *suspect)
 {
 	unsigned int flows = tracer->setup.evidence->is_of_one_flow ? 1 : suspect->flow_count;
@@ -369,10 +408,10 @@ static void place(struct rp_tracer *tracer, const struct rp_suspect *suspect)
 			add_to_groups(tracer, suspect, suspect->flows[i], &groups);
 	if (suspect->loss < DEAD_LOSS || !suspect->is_on_some_paths)
 		keep_largest_group(&groups);
-	for (unsigned int i = 0; i < groups.count; i++) {
-		groups.of[i].is_one_of_several = groups.count > 1;
+	if (groups.count == 1)
+		move_to_refusing_router(tracer, suspect, &groups.of[0]);
+	for (unsigned int i = 0; i < groups.count; i++)
 		rp_record_placement(tracer, &groups.of[i]);
-	}
 	if (!groups.count)
 		rp_record_no_placement(tracer, suspect,
 				       groups.passes_all_routers ? RP_ALL_ROUTERS_ARE_PASSED

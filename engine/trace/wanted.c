@@ -3,10 +3,11 @@
 
 #include "trace/state.h"
 
-#define SILENT_ROUNDS  2
-#define SUPPLY_FLOWS   16
-#define CHECKING_FLOWS 16
-#define REPEATED_FLOWS 8 /* two routers that share every flow would hide once in 256 times */
+#define SILENT_ROUNDS	2
+#define DOUBTFUL_ROUNDS 4
+#define SUPPLY_FLOWS	16
+#define CHECKING_FLOWS	16
+#define REPEATED_FLOWS	8 /* two routers that share every flow would hide once in 256 times */
 
 /* A lower rank goes first. Between these two come the flows of routers that lack some. */
 enum rank {
@@ -94,17 +95,37 @@ void rp_plan_map_round(struct rp_tracer *tracer, struct rp_round *round)
 		rp_round_add(tracer, round, choices[i].flow);
 }
 
+static bool has_answers_at(const struct rp_tracer *tracer, const struct rp_round *round)
+{
+	for (uint32_t flow = 0; flow < tracer->setup.flows; flow++)
+		if (tracer->sides[round->way].flows[flow].hops[round->hop].answers)
+			return true;
+	return false;
+}
+
+/* Among routers that answer, a lost probe or error would make a path of its own. */
+static void count_silence(struct rp_tracer *tracer, const struct rp_round *round, uint16_t index)
+{
+	struct rp_tries probes = tracer->setup.results->of[round->way][index].probes;
+	struct rp_flow *flow = &tracer->sides[round->way].flows[index];
+	struct rp_flow_hop *at = &flow->hops[round->hop];
+	bool is_doubtful = probes.answered && has_answers_at(tracer, round);
+
+	at->silent_rounds++;
+	if (at->state != RP_HOP_UNKNOWN ||
+	    at->silent_rounds < (is_doubtful ? DOUBTFUL_ROUNDS : SILENT_ROUNDS))
+		return;
+	if (is_doubtful && 2 * probes.answered < probes.asked && !flow->is_needed)
+		flow->is_unusable = true;
+	else
+		at->state = RP_HOP_SILENT;
+}
+
 /* A router that only limits its errors answers at least one probe of a round after a rest. */
 void rp_learn_from_map_round(struct rp_tracer *tracer, const struct rp_round *round)
 {
 	if (round->answered || !round->is_rested || round->is_spare)
 		return;
-	for (unsigned int i = 0; i < round->count; i++) {
-		struct rp_flow_hop *at =
-			&tracer->sides[round->way].flows[round->flows[i]].hops[round->hop];
-
-		at->silent_rounds++;
-		if (at->state == RP_HOP_UNKNOWN && at->silent_rounds >= SILENT_ROUNDS)
-			at->state = RP_HOP_SILENT;
-	}
+	for (unsigned int i = 0; i < round->count; i++)
+		count_silence(tracer, round, round->flows[i]);
 }

@@ -1,5 +1,6 @@
 /* Tells in words where a trace has placed each finding, and why. */
 #include <bsd/string.h>
+#include <stdio.h>
 
 #include "verdict/links.h"
 #include "verdict/patterns.h"
@@ -48,6 +49,8 @@ static struct rp_phrase to_text(const struct rp_evidence *ev, const struct rp_li
 
 struct rp_phrase rp_link_text(const struct rp_evidence *ev, const struct rp_link *link)
 {
+	if (rp_gid_is_zero(&link->to) && link->to_hop > link->from_hop + 1)
+		return rp_phrase("somewhere after %s", from_text(ev, link).s);
 	if (rp_gid_is_zero(&link->to))
 		return rp_phrase("right after %s", from_text(ev, link).s);
 	return rp_phrase("between %s and %s", from_text(ev, link).s, to_text(ev, link).s);
@@ -120,6 +123,8 @@ static struct rp_phrase why_vanishing(const struct rp_evidence *ev, const struct
 	else if (!link->is_proven)
 		doubt = rp_phrase(" If the next router never sends ICMP errors, the fault may lie "
 				  "further on.");
+	else if (rp_gid_is_zero(&link->to))
+		doubt = rp_phrase(" A blackhole route on the next router would look the same.");
 	return rp_phrase("%s%s%s", reach.s, doubt.s, working_links_text(ev, link).s);
 }
 
@@ -130,10 +135,9 @@ static struct rp_phrase why_lossy(const struct rp_placement *placement)
 	const char *doubt = "";
 
 	if (placement->flows_elsewhere)
-		sharing =
-			rp_phrase("The loss is on the %u traced flows that go that way, and not on "
-				  "the other %u. ",
-				  placement->flows_on_link, placement->flows_elsewhere);
+		sharing = rp_phrase("The loss fits the %u traced flows that go that way, and not "
+				    "the other %u. ",
+				    placement->flows_on_link, placement->flows_elsewhere);
 	if (placement->at_from.asked)
 		before = rp_phrase("Hop %u answered %u of %u probes. ", link->from_hop,
 				   placement->at_from.answered, placement->at_from.asked);
@@ -195,14 +199,25 @@ static struct rp_phrase why_placed(const struct rp_evidence *ev,
 	}
 }
 
-/* It is the main result, so it takes the place of the last line if there is no room. */
-static void cite_first(struct rp_finding *finding, const char *text)
+/* It is the main result, so it goes first, and takes the place of the last line if need be. */
+static void cite_at(struct rp_finding *finding, unsigned int index, const char *text)
 {
 	finding->evidence_count =
 		(unsigned int)rp_min(finding->evidence_count + 1, RP_EVIDENCE_LINES);
-	memmove(finding->evidence[1], finding->evidence[0],
-		(finding->evidence_count - 1) * sizeof(finding->evidence[0]));
-	strlcpy(finding->evidence[0], text, sizeof(finding->evidence[0]));
+	memmove(finding->evidence[index + 1], finding->evidence[index],
+		(finding->evidence_count - 1 - index) * sizeof(finding->evidence[0]));
+	strlcpy(finding->evidence[index], text, sizeof(finding->evidence[0]));
+}
+
+static void cite_grounds(const struct rp_evidence *ev, const struct rp_placement *placement,
+			 struct rp_finding *finding)
+{
+	const char *label = "";
+
+	if (finding->direction == RP_BOTH)
+		label = placement->link.way == RP_THERE ? "The way there: " : "The way back: ";
+	cite_at(finding, finding->return_link.is_known,
+		rp_phrase("%s%s", label, why_placed(ev, placement).s).s);
 }
 
 static struct rp_phrase place_sentence(const struct rp_evidence *ev,
@@ -235,7 +250,7 @@ static void add_placement(const struct rp_evidence *ev, const struct rp_placemen
 		finding->link = *link;
 	strlcat(finding->summary, place_sentence(ev, finding, placement).s,
 		sizeof(finding->summary));
-	cite_first(finding, why_placed(ev, placement).s);
+	cite_grounds(ev, placement, finding);
 	/* The verdict of diag is about the cause, and that of trace about the link as well. */
 	if (!link->is_proven && ev->trace->is_the_command)
 		finding->confidence = RP_LIKELY;
@@ -247,47 +262,72 @@ static void add_placement(const struct rp_evidence *ev, const struct rp_placemen
 			to_text(ev, link).s);
 }
 
-static void narrow_ports(const struct rp_placement *placement, struct rp_finding *finding)
+static unsigned int count_links(const struct rp_evidence *ev, const struct rp_finding *finding,
+				enum rp_way way)
 {
-	if (placement->link.way == RP_THERE)
-		finding->ports = placement->ports;
-	else
-		finding->return_ports = placement->ports;
-	rp_finding_cite(
-		finding,
-		"More than one link has this fault. These ports were followed to this one: %s.",
-		rp_port_list_text(&placement->ports).s);
+	unsigned int count = 0;
+
+	RP_EACH(placement, ev->trace->placements)
+		count += placement->link.way == way && belongs_to(placement, finding);
+	return count;
 }
 
-/* Each further link of the same fault gets a finding of its own. */
-static void add_further_link(const struct rp_evidence *ev, const struct rp_placement *placement,
-			     const struct rp_finding *unplaced, struct rp_report *report)
+/* What the experiment has said of all those links together may not hold for this one. */
+static struct rp_finding finding_of_one_link(const struct rp_evidence *ev,
+					     const struct rp_finding *whole,
+					     const struct rp_placement *placement)
 {
-	struct rp_finding finding = *unplaced;
+	struct rp_finding finding = *whole;
+	struct rp_tries probes = placement->probes;
+	bool is_there = placement->link.way == RP_THERE;
 
-	finding.direction = placement->link.way == RP_THERE ? RP_FORWARD : RP_REVERSE;
+	finding.direction = is_there ? RP_FORWARD : RP_REVERSE;
 	finding.ports.count = 0;
 	finding.return_ports.count = 0;
+	*(is_there ? &finding.ports : &finding.return_ports) = placement->ports;
+	finding.evidence_count = 0;
+	if (probes.asked) {
+		rp_finding_count(&finding, probes.asked, rp_tries_lost(probes));
+		snprintf(finding.summary, sizeof(finding.summary),
+			 "Some paths lose %.0f%% of frames %s.",
+			 100 * rp_ratio(rp_tries_lost(probes), probes.asked),
+			 rp_direction_text(finding.direction));
+	}
+	rp_finding_cite(&finding,
+			"More than one link is at fault. These UDP source ports were followed to "
+			"this one: %s.",
+			rp_port_list_text(&placement->ports).s);
+	rp_finding_advise(
+		&finding,
+		"%s Then read that link's state, its MTU, and its FCS and discard counters.",
+		rp_placement_advice(ev, placement).s);
 	add_placement(ev, placement, &finding);
-	narrow_ports(placement, &finding);
-	rp_finding_advise(&finding, "Do the same %s.", rp_link_text(ev, &placement->link).s);
-	rp_report_copy_finding(report, &finding);
+	return finding;
 }
 
+/* If a finding has several links in one direction, each gets a finding of its own. */
 static void add_links_of(const struct rp_evidence *ev, size_t index, struct rp_report *report)
 {
-	const struct rp_finding unplaced = report->findings.at[index];
+	const struct rp_finding whole = report->findings.at[index];
+	bool is_split =
+		count_links(ev, &whole, RP_THERE) > 1 || count_links(ev, &whole, RP_BACK) > 1;
+	bool is_first = true;
 
 	RP_EACH(placement, ev->trace->placements) {
-		if (!belongs_to(placement, &unplaced))
+		struct rp_finding part;
+
+		if (!belongs_to(placement, &whole))
 			continue;
-		if (placement != rp_placement_of(ev, &unplaced, placement->link.way)) {
-			add_further_link(ev, placement, &unplaced, report);
+		if (!is_split) {
+			add_placement(ev, placement, &report->findings.at[index]);
 			continue;
 		}
-		add_placement(ev, placement, &report->findings.at[index]);
-		if (placement->is_one_of_several)
-			narrow_ports(placement, &report->findings.at[index]);
+		part = finding_of_one_link(ev, &whole, placement);
+		if (is_first)
+			report->findings.at[index] = part;
+		else
+			rp_report_copy_finding(report, &part);
+		is_first = false;
 	}
 }
 

@@ -190,43 +190,61 @@ void rp_describe_fault(const struct rp_evidence *ev, const struct rp_fault *faul
 					ev->asked_sport);
 }
 
-const struct rp_link *rp_traced_link(const struct rp_evidence *ev,
-					 const struct rp_finding *finding)
+const struct rp_placement *rp_known_placement(const struct rp_evidence *ev,
+					      const struct rp_finding *finding)
 {
 	for (enum rp_way way = 0; way < RP_WAYS; way++) {
 		const struct rp_placement *placement = rp_placement_of(ev, finding, way);
 
 		if (placement && placement->link.is_known)
-			return &placement->link;
+			return placement;
 	}
 	return NULL;
 }
 
+static struct rp_phrase advise_asking(const struct rp_evidence *ev, const char *whom,
+				      enum rp_way way, uint16_t port)
+{
+	const struct rp_gid *from = way == RP_THERE ? &ev->path.sgid : &ev->path.dgid;
+	const struct rp_gid *to = way == RP_THERE ? &ev->path.dgid : &ev->path.sgid;
+	uint32_t flow_label = port & RP_SOURCE_PORT_MASK;
+	struct rp_phrase label = { "" };
+
+	if (way == RP_THERE && port == ev->asked_sport)
+		flow_label = ev->asked_flow_label;
+	if (!rp_gid_is_ipv4(from))
+		label = rp_phrase(", with flow label %u", flow_label);
+	return rp_phrase(
+		"To find the link, ask %s where it sends UDP from %s port %u to %s port 4791%s.",
+		whom, rp_gid_text(from).s, port, rp_gid_text(to).s, label.s);
+}
+
+struct rp_phrase rp_placement_advice(const struct rp_evidence *ev,
+				     const struct rp_placement *placement)
+{
+	const struct rp_link *link = &placement->link;
+	struct rp_phrase whom = rp_phrase("each switch");
+
+	if (link->to_hop > link->from_hop + 1)
+		return rp_phrase("Check each link of that path %s.", rp_link_text(ev, link).s);
+	if (!rp_gid_is_zero(&link->to))
+		return rp_phrase("Go to the link %s.", rp_link_text(ev, link).s);
+	if (!rp_gid_is_zero(&link->from))
+		whom = rp_hop_text(&ev->trace->trace.names, &link->from);
+	return advise_asking(ev, whom.s, link->way, placement->ports.at[0]);
+}
+
 struct rp_phrase rp_link_advice(const struct rp_evidence *ev, const struct rp_finding *finding)
 {
-	const struct rp_gid *from = &ev->path.sgid, *to = &ev->path.dgid;
-	const struct rp_port_list *ports = &finding->ports;
-	const struct rp_link *link = rp_traced_link(ev, finding);
-	struct rp_phrase label = { "" }, where = rp_phrase("each switch");
+	const struct rp_placement *placement = rp_known_placement(ev, finding);
 
-	if (link && !rp_gid_is_zero(&link->to))
-		return rp_phrase("Go to the link %s.", rp_link_text(ev, link).s);
-	if (link && !rp_gid_is_zero(&link->from))
-		where = rp_hop_text(&ev->trace->trace.names, &link->from);
-	if (!ports->count || (link && link->way == RP_BACK)) {
-		ports = &finding->return_ports;
-		from = &ev->path.dgid;
-		to = &ev->path.sgid;
-	}
-	if (!ports->count)
-		return rp_phrase("Repeat the test to learn the source ports of that link.");
-	if (!rp_gid_is_ipv4(from))
-		label = rp_phrase(", with flow label %u", ports->at[0] & RP_SOURCE_PORT_MASK);
-	if (!rp_gid_is_ipv4(from) && ports == &finding->ports && ports->at[0] == ev->asked_sport)
-		label = rp_phrase(", with flow label %u", ev->asked_flow_label);
-	return rp_phrase("To find the link, ask %s where it sends UDP from %s port %u to "
-			 "%s port 4791%s.",
-			 where.s, rp_gid_text(from).s, ports->at[0], rp_gid_text(to).s, label.s);
+	if (placement)
+		return rp_placement_advice(ev, placement);
+	if (finding->ports.count)
+		return advise_asking(ev, "each switch", RP_THERE, finding->ports.at[0]);
+	if (finding->return_ports.count)
+		return advise_asking(ev, "each switch", RP_BACK, finding->return_ports.at[0]);
+	return rp_phrase("Repeat the test to learn the source ports of that link.");
 }
 
 /* Our own frames were sent again on a path to the peer that works. Verbs may have had no choice. */

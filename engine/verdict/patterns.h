@@ -1,6 +1,7 @@
 /* From the patterns of loss that an experiment has found to findings. Private to verdict/. */
 #pragma once
 
+#include "evidence/placement.h"
 #include "verdict/rules.h"
 
 /* A format that takes the time of day. */
@@ -39,7 +40,10 @@ struct rp_phrase rp_lost_text(struct rp_tries tries);
 const char *rp_where_lost(enum rp_direction direction);
 
 /* Where a trace has placed @finding; or NULL. */
-const struct rp_link *rp_traced_link(const struct rp_evidence *ev, const struct rp_finding *finding);
+const struct rp_placement *rp_known_placement(const struct rp_evidence *ev,
+					      const struct rp_finding *finding);
 
 /* How to find the link that the ports of @finding take. */
 struct rp_phrase rp_link_advice(const struct rp_evidence *ev, const struct rp_finding *finding);
+struct rp_phrase rp_placement_advice(const struct rp_evidence *ev,
+				     const struct rp_placement *placement);

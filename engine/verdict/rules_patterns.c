@@ -162,7 +162,7 @@ static void explain_bad_path(const struct rp_evidence *ev, const struct rp_fault
 	cite_icmp_error(&ev->heard.icmp_on_any_path, finding);
 	cite_sizes(pattern, finding);
 	cite_doubt(fault, finding);
-	if (rp_traced_link(ev, finding))
+	if (rp_known_placement(ev, finding))
 		somewhere = "";
 	rp_finding_advise(finding, "%s%s %s", somewhere, rp_link_advice(ev, finding).s,
 			  what_to_check_on_link(ev));

@@ -95,6 +95,26 @@ static void note_confidence(const struct rp_trace_evidence *trace, struct rp_rep
 			there->limited_hop ? there->limited_hop : back->limited_hop);
 }
 
+/* Without answers from end to end, only missing ICMP errors show it. */
+static void note_stopping_paths(const struct rp_evidence *ev, struct rp_report *report)
+{
+	const struct rp_traced_path *stopping = NULL;
+	bool one_arrives = false;
+
+	RP_EACH(path, ev->trace->trace.maps[RP_THERE].paths) {
+		one_arrives |= path->end == RP_PATH_ARRIVES;
+		if (path->end == RP_PATH_STOPS)
+			stopping = path;
+	}
+	if (stopping && one_arrives && !ev->experiments.count)
+		rp_report_note(
+			report, "path-stops",
+			"Some paths reach the peer, but that of UDP source port %u stops before "
+			"it. A link of that path may be dead. To be sure, start 'rdmapkt serve' on "
+			"the peer and repeat.",
+			stopping->ports.at[0]);
+}
+
 static void note_untested(const struct rp_evidence *ev, struct rp_report *report)
 {
 	if (ev->trace->server_cannot_trace)
@@ -122,10 +142,11 @@ void rp_add_trace_notes(const struct rp_evidence *ev, struct rp_report *report)
 
 	if (!rp_is_trace_command(ev) || !ev->trace->trace.maps[RP_THERE].is_traced)
 		return;
-	if (!ev->trace->is_of_one_flow)
+	if (!ev->trace->is_of_one_flow && !ev->interrupted)
 		note_confidence(ev->trace, report);
 	RP_FOR_EACH(map, ev->trace->trace.maps)
 		note_addresses(map, report);
+	note_stopping_paths(ev, report);
 	note_untested(ev, report);
 }
 

@@ -32,8 +32,8 @@ SEEDS = {
                  b"\1" + b"".join(bytes([len(message) // 2]) + message for message in EXCHANGE)],
     "path_probe": [(b"\x10rpku\1\1" + struct.pack("!HIHHI", 5, 9, 0, 0xc001, 0x1100)
                     + bytes(36)) * 3,
-                   b"".join(b"\x10rpku\1" + struct.pack("!BHIHHIB", kind, 5, 9, 0, 0xc001, 0x1100, 2)
-                            + bytes(35) for kind in (1, 3, 3))],
+                   b"".join(struct.pack("!6sBHIHHIB35x", b"\x10rpku\1", kind, 5, 9, 0, 0xc001,
+                                        0x1100, 2) for kind in (1, 3, 3))],
     "names": [b"# spines\n10.0.0.1 spine1 s1\r\nfe80::1%eth0\tleaf1 # rack 2\n",
               b'\xef\xbb\xbf"10.0.0.2/31","spine 2"\n10.0.0.2 again\n'],
     "snapshot": [path.read_bytes() for path in sorted(ROOT.glob("tests/cli/snapshots/*.json"))],
