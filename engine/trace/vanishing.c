@@ -368,6 +368,23 @@ static void keep_largest_group(struct groups *groups)
 	groups->count = (unsigned int)rp_min(groups->count, 1);
 }
 
+/* A router at the last hop may instead be on a longer path, with another link of the list after it.
+ */
+static void allow_for_longer_path(struct groups *groups)
+{
+	for (unsigned int i = 0; i < groups->count; i++) {
+		struct rp_link *link = &groups->of[i].link;
+
+		if (groups->of[i].grounds != RP_ROUTER_DOES_NOT_FORWARD)
+			continue;
+		groups->of[i].grounds = RP_NOTHING_ANSWERS_BEYOND;
+		link->from = link->to;
+		link->to = (struct rp_gid){ 0 };
+		link->from_hop++;
+		link->to_hop++;
+	}
+}
+
 /* Linux says only rarely that it has no route, and then does not answer for the hop limit either.
  */
 static void move_to_refusing_router(const struct rp_tracer *tracer,
@@ -410,6 +427,8 @@ static void place(struct rp_tracer *tracer, const struct rp_suspect *suspect)
 		keep_largest_group(&groups);
 	if (groups.count == 1)
 		move_to_refusing_router(tracer, suspect, &groups.of[0]);
+	else
+		allow_for_longer_path(&groups);
 	for (unsigned int i = 0; i < groups.count; i++)
 		rp_record_placement(tracer, &groups.of[i]);
 	if (!groups.count)

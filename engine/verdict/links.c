@@ -254,6 +254,10 @@ static void add_placement(const struct rp_evidence *ev, const struct rp_placemen
 	/* The verdict of diag is about the cause, and that of trace about the link as well. */
 	if (!link->is_proven && ev->trace->is_the_command)
 		finding->confidence = RP_LIKELY;
+	if (placement->grounds == RP_ROUTER_REFUSES && placement->icmp.reason != RP_ICMP_TOO_BIG)
+		rp_finding_advise(finding, "On %s, check the route to %s, its port and its ACLs.",
+				  from_text(ev, link).s,
+				  rp_gid_text(&ev->trace->trace.ends[!link->way]).s);
 	if (placement->grounds == RP_ROUTE_LOOPS)
 		rp_finding_advise(
 			finding,
