@@ -62,3 +62,21 @@ bool rp_flow_loops(const struct rp_tracer *tracer, enum rp_way way, uint32_t ind
 			return !rp_flow_always_arrives(tracer, way, index);
 	return false;
 }
+
+struct rp_reach rp_reach_of(const struct rp_tracer *tracer, const struct rp_suspect *suspect,
+			    uint16_t flow)
+{
+	struct rp_reach reach = { 0 };
+
+	for (uint32_t id = 0; id < tracer->probe_count; id++) {
+		const struct rp_hop_probe *probe = &tracer->probes[id];
+
+		if (probe->way != suspect->blank.link.way || probe->flow != flow ||
+		    !rp_form_equal(probe->form, suspect->form))
+			continue;
+		reach.has_arrived |= probe->outcome == RP_HOP_PROBE_ARRIVED;
+		if (probe->outcome == RP_HOP_PROBE_EXPIRED)
+			reach.hop = (unsigned int)rp_max(reach.hop, probe->hop);
+	}
+	return reach;
+}

@@ -29,15 +29,9 @@ struct chances {
 	double of[RP_HOPS_MAX + 1]; /* by link */
 };
 
-static const struct rp_side *side_of(const struct rp_tracer *tracer,
-				     const struct rp_suspect *suspect)
-{
-	return &tracer->sides[suspect->blank.link.way];
-}
-
 static unsigned int length_of(const struct rp_tracer *tracer, const struct rp_suspect *suspect)
 {
-	return rp_length_of(side_of(tracer, suspect), suspect->flows[0]);
+	return rp_length_of(rp_side_of(tracer, suspect), suspect->flows[0]);
 }
 
 static double log_odds_of_loss(const struct rp_suspect *suspect, struct rp_tries probes)
@@ -64,7 +58,7 @@ static struct sharing flows_through(const struct rp_tracer *tracer,
 				    const struct rp_suspect *suspect, unsigned int first_hop,
 				    unsigned int second_hop)
 {
-	const struct rp_side *side = side_of(tracer, suspect);
+	const struct rp_side *side = rp_side_of(tracer, suspect);
 	enum rp_way way = suspect->blank.link.way;
 	struct sharing sharing = { 0 };
 
@@ -105,7 +99,7 @@ static bool touches_silent_hop(const struct rp_flow *flow, unsigned int link)
 static void weigh_sharing(const struct rp_tracer *tracer, const struct rp_suspect *suspect,
 			  struct chances *log_odds)
 {
-	const struct rp_side *side = side_of(tracer, suspect);
+	const struct rp_side *side = rp_side_of(tracer, suspect);
 	const struct rp_flow *flow = &side->flows[suspect->flows[0]];
 	unsigned int last = rp_length_of(side, suspect->flows[0]);
 	double of_all = log_odds_of_loss(suspect, flows_through(tracer, suspect, 0, 0).probes);
@@ -176,7 +170,7 @@ static struct chances weigh_links(const struct rp_tracer *tracer, const struct r
 static bool is_open(const struct rp_tracer *tracer, const struct rp_suspect *suspect,
 		    unsigned int hop)
 {
-	const struct rp_side *side = side_of(tracer, suspect);
+	const struct rp_side *side = rp_side_of(tracer, suspect);
 	struct chances chances = weigh_links(tracer, suspect);
 	double before = 0;
 
@@ -192,7 +186,7 @@ static bool is_open(const struct rp_tracer *tracer, const struct rp_suspect *sus
 static void add_train(const struct rp_tracer *tracer, const struct rp_suspect *suspect,
 		      struct rp_round *round)
 {
-	const struct rp_side *side = side_of(tracer, suspect);
+	const struct rp_side *side = rp_side_of(tracer, suspect);
 	const struct rp_node *node = rp_tree_node(&side->tree, suspect->flows[0], round->hop);
 	uint64_t length =
 		rp_min(TRAIN_MIN + 2 * suspect->trains[round->hop].latest_answers, TRAIN_MAX);
@@ -210,7 +204,7 @@ static void add_train(const struct rp_tracer *tracer, const struct rp_suspect *s
 
 static bool can_be_placed(const struct rp_tracer *tracer, const struct rp_suspect *suspect)
 {
-	const struct rp_side *side = side_of(tracer, suspect);
+	const struct rp_side *side = rp_side_of(tracer, suspect);
 
 	return rp_length_of(side, suspect->flows[0]) && !side->tree.sprayed_hop &&
 	       rp_tree_node(&side->tree, suspect->flows[0],
@@ -229,7 +223,7 @@ static bool needs_first_train(const struct rp_side *side, const struct rp_suspec
 static bool wants_train(const struct rp_tracer *tracer, const struct rp_suspect *suspect,
 			unsigned int hop)
 {
-	const struct rp_side *side = side_of(tracer, suspect);
+	const struct rp_side *side = rp_side_of(tracer, suspect);
 
 	if (needs_first_train(side, suspect, hop))
 		return true;
@@ -330,7 +324,7 @@ static void place(struct rp_tracer *tracer, const struct rp_suspect *suspect)
 {
 	if (rp_place_refusal(tracer, suspect, suspect->flows[0]))
 		return;
-	if (side_of(tracer, suspect)->tree.sprayed_hop)
+	if (rp_side_of(tracer, suspect)->tree.sprayed_hop)
 		rp_record_no_placement(tracer, suspect, RP_FRAMES_ARE_SPRAYED);
 	else if (!can_be_placed(tracer, suspect))
 		rp_record_no_placement(tracer, suspect, RP_TOO_FEW_ANSWERS);

@@ -54,3 +54,13 @@ void rp_record_no_placement(struct rp_tracer *tracer, const struct rp_suspect *s
 			 rp_flow_port(tracer, placement.link.way, suspect->flows[0]));
 	rp_record_placement(tracer, &placement);
 }
+
+/* Where small frames pass, the map may know the next hop from other flows. */
+void rp_fill_in_next_hop(const struct rp_tracer *tracer, uint16_t flow, struct rp_link *link)
+{
+	const struct rp_tree *tree = &tracer->sides[link->way].tree;
+	const struct rp_node *node = rp_tree_node(tree, flow, rp_min(link->to_hop, RP_HOPS_MAX));
+
+	if (node && rp_gid_is_zero(&link->to))
+		link->to = node->at.address;
+}

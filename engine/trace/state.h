@@ -5,6 +5,7 @@
 
 #define RP_HOP_PROBES_MAX  32768 /* the ID travels in 16 bits */
 #define RP_ROUND_PROBES	   48
+#define RP_DEAD_LOSS	   0.995
 #define RP_SUSPECTS_MAX	   8
 #define RP_SUSPECT_FLOWS   6 /* Linux sends so many errors at once */
 #define RP_SILENT_HOPS_MAX 3 /* in a row, where the length of the path is unknown */
@@ -194,7 +195,23 @@ static inline uint16_t rp_flow_port(const struct rp_tracer *tracer, enum rp_way 
 	return rp_scope_port(tracer->setup.scope, way, flow);
 }
 
-/* flows.c: the hop at which @flow has arrived, or else the one at which any has; or 0. */
+static inline const struct rp_side *rp_side_of(const struct rp_tracer *tracer,
+					       const struct rp_suspect *suspect)
+{
+	return &tracer->sides[suspect->blank.link.way];
+}
+
+/* How far the suspect's frames get on one flow. */
+struct rp_reach {
+	unsigned int hop;
+	bool has_arrived;
+};
+
+/* flows.c */
+struct rp_reach rp_reach_of(const struct rp_tracer *tracer, const struct rp_suspect *suspect,
+			    uint16_t flow);
+
+/* The hop at which @flow has arrived, or else the one at which any has; or 0. */
 unsigned int rp_length_of(const struct rp_side *side, uint32_t flow);
 
 /* True if a flow arrives later than another. */
@@ -212,8 +229,19 @@ bool rp_may_be_in_loop(const struct rp_side *side, unsigned int hop);
 bool rp_flow_always_arrives(const struct rp_tracer *tracer, enum rp_way way, uint32_t flow);
 bool rp_flow_loops(const struct rp_tracer *tracer, enum rp_way way, uint32_t flow);
 
+/* probes.c: the first returns 0 or a negative errno. */
+int rp_send_hop_probe(const struct rp_tracer *tracer, uint32_t id);
+void rp_ask_server_for_error(struct rp_tracer *tracer);
+
+/* answers.c */
+void rp_listen(struct rp_tracer *tracer, bool is_on);
+void rp_take_arrival(struct rp_tracer *tracer, uint32_t id);
+struct rp_flow_hop *rp_hop_of(struct rp_tracer *tracer, const struct rp_hop_probe *probe);
+
+/* An error without a PSN fits any probe of its flow that was sent since then. */
+uint64_t rp_ambiguous_since(const struct rp_tracer *tracer);
+
 /* round.c */
-void rp_round_listen(struct rp_tracer *tracer, bool is_on);
 bool rp_round_server_can_trace(struct rp_tracer *tracer);
 void rp_round_poll(struct rp_tracer *tracer);
 void rp_round_add(const struct rp_tracer *tracer, struct rp_round *round, uint16_t flow);
@@ -250,6 +278,21 @@ void rp_record_placement(struct rp_tracer *tracer, const struct rp_placement *pl
 void rp_record_no_placement(struct rp_tracer *tracer, const struct rp_suspect *suspect,
 			    enum rp_grounds grounds);
 
-/* vanishing.c: if a router has refused the frames of @flow, places the fault there and returns
- * true. */
-bool rp_place_refusal(struct rp_tracer *tracer, const struct rp_suspect *suspect, uint16_t flow);
+void rp_fill_in_next_hop(const struct rp_tracer *tracer, uint16_t flow, struct rp_link *link);
+
+/* refusal.c: if a router has refused the frames of that flow, places the fault and returns true. */
+bool rp_place_refusal(struct rp_tracer *tracer, const struct rp_suspect *suspect, uint16_t index);
+bool rp_refusal_is_placed(const struct rp_suspect *suspect, const struct rp_flow *flow);
+void rp_move_to_refusing_router(const struct rp_tracer *tracer, const struct rp_suspect *suspect,
+				struct rp_placement *placement);
+
+/* loop.c */
+unsigned int rp_find_looping_flow(const struct rp_tracer *tracer, const struct rp_suspect *suspect);
+unsigned int rp_next_hop_of_loop(const struct rp_side *side, const struct rp_suspect *suspect,
+				 unsigned int index);
+void rp_place_loop(struct rp_tracer *tracer, const struct rp_suspect *suspect, uint16_t index);
+
+/* silence.c: for a flow whose frames get as far as @hop. */
+struct rp_placement rp_placement_after(const struct rp_tracer *tracer,
+				       const struct rp_suspect *suspect, uint16_t flow,
+				       unsigned int hop);

@@ -180,7 +180,7 @@ static void run_passes(struct rp_tracer *tracer, uint64_t end_ns, uint64_t patie
 
 static void start_listening(struct rp_tracer *tracer)
 {
-	rp_round_listen(tracer, true);
+	rp_listen(tracer, true);
 	if (!tracer->setup.server_qpn)
 		return;
 	tracer->sides[RP_BACK].is_traced = rp_round_server_can_trace(tracer);
@@ -191,7 +191,7 @@ void rp_tracer_begin(struct rp_tracer *tracer)
 {
 	start_listening(tracer);
 	run_passes(tracer, rp_now() + BEGINNING_NS, ROUND_GAP_NS);
-	rp_round_listen(tracer, false);
+	rp_listen(tracer, false);
 }
 
 /* The other direction of a hop probe takes the port that has passed most, and lost nothing. */
@@ -276,6 +276,6 @@ void rp_tracer_finish(struct rp_tracer *tracer, const struct rp_report *report, 
 		rp_suspect_router_errors(tracer);
 		run_passes(tracer, end_ns, RP_NEVER);
 	}
-	rp_round_listen(tracer, false);
+	rp_listen(tracer, false);
 	place_suspects(tracer);
 }
