@@ -16,7 +16,7 @@ struct rp_tracer *rp_diag_open_tracer(struct rp_diag_state *state)
 		.scope = &state->scope,
 		.results = &state->port_results,
 		.earlier_error = &state->evidence->heard.icmp_on_any_path,
-		.flows = state->ports,
+		.flows = (uint16_t)state->ports,
 		.pmtu = state->evidence->pmtu,
 		.rtt_ns = state->evidence->qp1.rtt_ns,
 		.evidence = diag->tracing.evidence,

@@ -220,7 +220,7 @@ static void send_large_frames(struct rp_tracer *tracer)
 {
 	const struct rp_side *side = &tracer->sides[RP_THERE];
 	struct rp_round blank = { .way = RP_THERE, .form = rp_plain_form(tracer) }, round;
-	uint32_t flows = tracer->setup.evidence->is_of_one_flow ? 1 : tracer->setup.flows;
+	uint16_t flows = tracer->setup.evidence->is_of_one_flow ? 1 : tracer->setup.flows;
 
 	blank.hop = (unsigned int)rp_excess(side->receiver_hop, 1);
 	blank.form.is_large = true;

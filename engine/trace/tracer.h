@@ -15,7 +15,7 @@ struct rp_tracer_setup {
 	const struct rp_scope *scope;
 	const struct rp_port_results *results;
 	const struct rp_icmp_error *earlier_error; /* about a frame with the full hop limit */
-	uint32_t flows;				   /* source ports in each direction */
+	uint16_t flows;				   /* source ports in each direction */
 	uint32_t server_qpn;	      /* of 'rdmapkt serve'; 0 if the peer does not run it */
 	struct rp_conditions working; /* under which a probe has been answered */
 	uint32_t pmtu;

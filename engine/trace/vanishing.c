@@ -75,7 +75,8 @@ static bool is_same_link(const struct rp_side *side, const struct rp_link *a,
 {
 	if (a->from_hop != b->from_hop)
 		return false;
-	if (a->from_hop > 2 || side->tree.sprayed_hop)
+	if (a->from_hop > 2 || side->tree.sprayed_hop || rp_gid_is_zero(&a->from) ||
+	    rp_gid_is_zero(&b->from))
 		return true;
 	return rp_gid_equal(&a->from, &b->from) &&
 	       (rp_gid_equal(&a->to, &b->to) || a->from_hop == 2 || rp_gid_is_zero(&a->to) ||
@@ -106,6 +107,8 @@ static void add_to_groups(const struct rp_tracer *tracer, const struct rp_suspec
 	for (unsigned int i = 0; i < groups->count; i++) {
 		if (!is_same_link(side, &groups->of[i].link, &placement.link))
 			continue;
+		if (rp_gid_is_zero(&groups->of[i].link.from))
+			groups->of[i].link = placement.link;
 		rp_port_list_add(&groups->of[i].ports, placement.ports.at[0]);
 		return;
 	}
