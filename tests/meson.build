@@ -47,4 +47,5 @@ executable('ladder', ladder_sources, live_sources,
   c_args: ['-include', meson.current_source_dir() / 'sim/clock.h'],
   link_args: ['-Wl,--wrap=rp_process_entropy', reads_core],
   dependencies: live_needs,
+  build_by_default: get_option('b_sanitize') == 'none', # only the soak runs it under those
   override_options: ['optimization=1', 'b_lto=false'])

@@ -412,7 +412,8 @@ def test_what_is_refused(compare, tmp_path):
     assert_refused(rdmapkt("analyze", tmp_path / "a", tmp_path / "none"), "Cannot open")
 
 
-@pytest.mark.parametrize("clock", [pytest.param(0, marks=pytest.mark.soak), -5000])
+@pytest.mark.soak
+@pytest.mark.parametrize("clock", [0, -5000])
 def test_an_overlap_that_begins_beyond_the_window(tmp_path, clock):
     """With the wrong clock, the capture that began later claims to be the earlier one."""
     for name, first, frames, seconds in ("a", 0, 700000, 0), ("b", 600000, 300000, clock):

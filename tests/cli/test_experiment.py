@@ -74,6 +74,7 @@ def test_a_single_dead_port_is_found(bridged):
     assert_verdict(run, "wire/bad-path", direction="reverse", return_ports=[50321])
 
 
+@pytest.mark.soak
 def test_a_dead_way_back_is_not_blamed_on_the_qp_that_it_silences(bridged):
     acks = "iifname s1 udp dport 4791 @th,64,8 0x11 drop"
     with server(bridged), bridged.switch.rules(acks, "iifname s1 udp sport & 3 == 1 drop"):

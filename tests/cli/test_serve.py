@@ -39,6 +39,7 @@ def test_the_server_tells_what_arrived(bridged):
     assert (run.status, "remarked" in run.topics) == (0, True)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("command, rule, verdict", [
     ("diag", "counter", "ok"),
     ("diag", "meta length > 1500 drop", "undetermined"),
@@ -135,6 +136,7 @@ def test_it_answers_while_nobody_reads_its_output(veth):
         process.end(serving)
 
 
+@pytest.mark.soak
 def test_sixty_fatal_flows_leave_one_note(veth, tmp_path):
     veth.far.run("ip link set v1 mtu 1500")
     (tmp_path / "fatal.yaml").write_text((ROOT / "flows/wrong-rkey.yaml").read_text())
