@@ -322,19 +322,30 @@ static unsigned int first_varying_hop(const struct rp_tracer *tracer, const stru
 	return 0;
 }
 
+/* After a silent hop, flows of many routers are mixed, so their addresses show nothing. */
+static bool follows_an_answer(const struct rp_tree *tree, const struct rp_node *node,
+			      unsigned int hop)
+{
+	return node->hop == hop && node->at.state == RP_HOP_ANSWERS &&
+	       tree->nodes[node->parent].at.state == RP_HOP_ANSWERS;
+}
+
 /* A router that answers from its way back to the sender shows every address after every hop. */
 static bool has_unrelated_addresses(const struct rp_tree *tree, unsigned int hop)
 {
-	if (!tree->branches[hop])
-		return false;
-	for (const struct rp_node *a = tree->nodes; a < tree->nodes + tree->count; a++) {
-		if (a->hop != hop || a->at.state != RP_HOP_ANSWERS)
-			continue;
-		for (const struct rp_node *b = a + 1; b < tree->nodes + tree->count; b++)
-			if (b->hop == hop && rp_gid_equal(&a->at.address, &b->at.address))
-				return true;
+	const struct rp_node *end = tree->nodes + tree->count;
+	bool one_has_several = false, several_have_one = false;
+
+	for (const struct rp_node *a = tree->nodes + 1; a < end; a++) {
+		for (const struct rp_node *b = a + 1; follows_an_answer(tree, a, hop) && b < end;
+		     b++) {
+			if (!follows_an_answer(tree, b, hop))
+				continue;
+			one_has_several |= a->parent == b->parent;
+			several_have_one |= rp_gid_equal(&a->at.address, &b->at.address);
+		}
 	}
-	return false;
+	return one_has_several && several_have_one;
 }
 
 void rp_tree_build(struct rp_tracer *tracer, enum rp_way way)
