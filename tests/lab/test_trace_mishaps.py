@@ -21,6 +21,13 @@ def lossy(link):
     return faults.loss(link, 30)
 
 
+def trace(fabric):
+    """On a fabric that is broken already, so the Trial does not know the links of the ports."""
+    near, far = fabric.hosts
+    with routers.no_icmp_limits(fabric):
+        return rows.Trial(HEALTHY, fabric, run=rows.run_on(near.node, rows.TRACE, far.address()))
+
+
 def ends_of(trial, finding):
     """The names of the routers at the two ends of its link. A silent one has None."""
     names = {address: trial.fabric.names[router] for router in trial.fabric.routers
@@ -36,7 +43,7 @@ def ends_of(trial, finding):
 def test_each_of_two_bad_links_has_its_finding(first, second, expected):
     with rows.fabric_for(HEALTHY) as fabric, first(fabric.link("spine0", "leaf1")), \
             second(fabric.link("leaf0", "spine2")):
-        trial = rows.run_command(fabric, HEALTHY)
+        trial = trace(fabric)
     with checks.explained(trial):
         assert {ends_of(trial, finding) for finding in trial.run.json["findings"]} == expected
 
@@ -44,7 +51,7 @@ def test_each_of_two_bad_links_has_its_finding(first, second, expected):
 def test_a_cable_that_is_dead_both_ways_has_one_finding_with_both_ends():
     with rows.fabric_for(HEALTHY) as fabric, faults.dead(fabric.link("spine1", "leaf1")), \
             faults.dead(fabric.link("leaf1", "spine1")):
-        trial = rows.run_command(fabric, HEALTHY)
+        trial = trace(fabric)
     with checks.explained(trial):
         (finding,) = trial.run.json["findings"]
         assert (finding["direction"], ends_of(trial, finding)) == ("both", ("spine1", None))
@@ -54,8 +61,7 @@ def test_a_cable_that_is_dead_both_ways_has_one_finding_with_both_ends():
 def test_a_missing_route_is_placed_at_its_router():
     with rows.fabric_for(HEALTHY) as fabric:
         fabric.spines[1].run("ip route del 10.1.0.0/16")
-        with routers.no_icmp_limits(fabric):
-            run = rows.run_on(fabric.hosts[0].node, rows.TRACE, fabric.hosts[1].address())
+        run = trace(fabric).run
     assert_verdict(run, "wire/bad-path")
     link = run.json["verdict"]["link"]
     assert link["from"] == fabric.link("leaf0", "spine1").receiver.address()
