@@ -162,7 +162,7 @@ const struct option_spec option_table[] = {
 
 	{ .heading = "Paths and hops" },
 	{ OURS("confidence", 0, TRACE), VALUE(read_share, trace.confidence, "PERCENT"),
-	  .help = "with which no path is missed (95%)", .common = TRACE },
+	  .help = "how sure it must be that no path is missing (95%)", .common = TRACE },
 	{ OURS("names", 0, TRACE | DIAG), VALUE(read_text, trace.names_file, "FILE"),
 	  .help = "take the routers' names from this file, in the form of /etc/hosts", .common = TRACE },
 	{ OURS("numeric", 'n', TRACE), FLAG(trace.is_numeric),

@@ -1,7 +1,6 @@
 #include "render/trace.h"
 #include "cmd/session.h"
 #include "cmd/tracing.h"
-#include "host/process.h"
 #include "host/roce_socket.h"
 #include "render/json.h"
 #include "render/plot_file.h"
@@ -34,7 +33,7 @@ static void choose_source_port(struct session *s)
 	uint32_t flow_label = path->flow_label;
 
 	if (!path->sport)
-		path->sport = (uint16_t)(RP_FIRST_SOURCE_PORT | rp_process_entropy());
+		path->sport = rp_roce_source_port(flow_label, rp_unused_qpns(1), RP_CM_QPN);
 	rp_path_set_port(path, path->sport);
 	if (!s->opt->address.label_follows_port)
 		path->flow_label = flow_label;

@@ -43,8 +43,7 @@ bool rp_place_refusal(struct rp_tracer *tracer, const struct rp_suspect *suspect
 	return true;
 }
 
-/* Linux says only rarely that it has no route, and then does not answer for the hop limit either.
- */
+/* A Linux router without a route reports that rarely, and never answers for the hop limit. */
 void rp_move_to_refusing_router(const struct rp_tracer *tracer, const struct rp_suspect *suspect,
 				struct rp_placement *placement)
 {

@@ -124,8 +124,7 @@ static void keep_largest_group(struct groups *groups)
 	groups->count = (unsigned int)rp_min(groups->count, 1);
 }
 
-/* A router at the last hop may instead be on a longer path, with another link of the list after it.
- */
+/* What looks like the last router may be an earlier one, on a path that is longer. */
 static void allow_for_longer_path(struct groups *groups)
 {
 	for (unsigned int i = 0; i < groups->count; i++) {
