@@ -8,31 +8,6 @@ static bool is_silent_at(const struct rp_traced_path *path, unsigned int hop)
 	return hop <= path->hop_count && rp_gid_is_zero(&path->hops[hop - 1].address);
 }
 
-/*
- * A router that never answers would hide a fault behind it. The good paths show that the last
- * router answers. For any other, only the opposite direction can show that.
- */
-static bool next_router_would_answer(const struct rp_tracer *tracer, const struct rp_link *link)
-{
-	const struct rp_path_map *maps = tracer->setup.evidence->trace.maps;
-	const struct rp_path_map *opposite = &maps[!link->way];
-	unsigned int receiver_hop = tracer->sides[link->way].receiver_hop;
-	unsigned int opposite_hop = (unsigned int)rp_excess(receiver_hop, link->to_hop);
-
-	if (!opposite_hop)
-		return false;
-	RP_EACH(path, maps[link->way].paths)
-		if (path->end == RP_PATH_ARRIVES && is_silent_at(path, link->to_hop))
-			return false;
-	if (opposite_hop == 1)
-		return true;
-	RP_EACH(path, opposite->paths)
-		if (path->hop_count < opposite_hop || is_silent_at(path, opposite_hop))
-			return false;
-	return opposite->is_traced &&
-	       (opposite->is_complete || opposite->doubtful_hop > opposite_hop);
-}
-
 /* True if the suspect's flows all have one address at @hop, although other flows have others. */
 static bool flows_agree_at(const struct rp_tracer *tracer, const struct rp_suspect *suspect,
 			   unsigned int hop)
@@ -106,8 +81,8 @@ struct rp_placement rp_placement_after(const struct rp_tracer *tracer,
 		link->to_hop++;
 	if (plain_frames_pass)
 		rp_fill_in_next_hop(tracer, flow, link);
-	link->is_proven = !rp_gid_is_zero(&link->to) ||
-			  (!plain_frames_pass && next_router_would_answer(tracer, link));
+	/* A next router that is silent, or has a blackhole route, looks like a dead link. */
+	link->is_proven = !rp_gid_is_zero(&link->to);
 	if (link->to_hop > hop + 1 || suspect->loss < RP_DEAD_LOSS ||
 	    silence_may_mislead(tracer, link->way))
 		link->is_proven = false;

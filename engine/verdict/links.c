@@ -121,10 +121,8 @@ static struct rp_phrase why_vanishing(const struct rp_evidence *ev, const struct
 			" If that is the last router, the fault may lie in the peer or on "
 			"the way back.");
 	else if (!link->is_proven)
-		doubt = rp_phrase(" If the next router never sends ICMP errors, the fault may lie "
-				  "further on.");
-	else if (rp_gid_is_zero(&link->to))
-		doubt = rp_phrase(" A blackhole route on the next router would look the same.");
+		doubt = rp_phrase(" The next router would look the same if it had a blackhole "
+				  "route, or sent no ICMP errors.");
 	return rp_phrase("%s%s%s", reach.s, doubt.s, working_links_text(ev, link).s);
 }
 

@@ -68,6 +68,14 @@ def test_a_missing_route_is_placed_at_its_router():
     assert link["from_hop"] == 2
 
 
+def test_a_blackhole_route_does_not_prove_the_link_before_it():
+    with rows.fabric_for(HEALTHY) as fabric:
+        fabric.spines[1].run("ip route add blackhole", fabric.hosts[1].address())
+        run = trace(fabric).run
+    assert_verdict(run, "wire/bad-path", confidence="likely")
+    assert "blackhole route" in run.json["verdict"]["evidence"][0]
+
+
 def test_a_router_that_rejects_the_port_is_not_taken_for_the_peer():
     reject = Fault("reject", lambda link: link.table(f"{ROCE} counter reject", hook="forward"),
                    stops_all=True)
