@@ -11,7 +11,9 @@ subdir('host')
 subdir('capture')
 subdir('transit')
 subdir('flow')
-core_needs = [bsd, isal, jansson, libm, mnl, pcap, threads, verbs, yaml, zlib]
+subdir('cluster')
+subdir('meeting')
+core_needs = [bsd, isal, jansson, libm, mnl, pcap, sodium, threads, verbs, yaml, zlib]
 core = declare_dependency(
   link_with: static_library('core', core_sources, dependencies: core_needs),
   include_directories: engine_include,
@@ -28,6 +30,7 @@ subdir('probe')
 subdir('experiment')
 subdir('trace')
 subdir('diag')
+subdir('agent')
 live_needs = [core, dpdk, rdmacm, seccomp, threads]
 engine = declare_dependency(
   link_with: static_library('live', live_sources, dependencies: live_needs),

@@ -22,6 +22,8 @@ static const struct {
 	[RP_CAUSE_RX_BLIND] = { "host", "rx-blind" },
 	[RP_CAUSE_RX_OVERRUN] = { "host", "rx-overrun" },
 	[RP_CAUSE_TX_DROP] = { "host", "tx-drop" },
+	[RP_CAUSE_TASK_MISSING] = { "host", "task-missing" },
+	[RP_CAUSE_STALLED] = { "host", "stalled" },
 	[RP_CAUSE_UNREACHABLE] = { "wire", "unreachable" },
 	[RP_CAUSE_WRONG_MAC] = { "wire", "wrong-mac" },
 	[RP_CAUSE_ROCE_FILTERED] = { "wire", "roce-filtered" },

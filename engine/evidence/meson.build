@@ -1,6 +1,7 @@
 core_sources += files(
   'advice.c',
   'capture_summary.c',
+  'cluster.c',
   'counters.c',
   'end.c',
   'figures.c',

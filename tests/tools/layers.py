@@ -10,9 +10,9 @@ LAYERS = """base
     wire
     rc evidence
     capture host verdict
-    flow port transit
+    cluster flow meeting port transit
     peer
-    craft experiment measure serve probe
+    agent craft experiment measure serve probe
     trace
     diag
     cli

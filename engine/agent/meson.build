@@ -1,0 +1,2 @@
+live_sources += files(
+)
