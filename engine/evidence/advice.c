@@ -2,7 +2,7 @@
 
 #include "base/shell.h"
 
-struct rp_phrase rp_binding_advice(const struct rp_nic *nic)
+struct rp_phrase rp_binding_advice(const struct rp_nic_names *nic)
 {
 	struct rp_phrase devices = rp_phrase("%s", nic->netdev);
 	const char *pronoun = "it";

@@ -17,19 +17,19 @@
 #define RP_CONTROL_ARRIVALS 12
 
 /* The names that a remedy needs. Each may be empty. */
-struct rp_nic {
+struct rp_nic_names {
 	char netdev[RP_NETDEV_NAME_BYTES], rdma_device[RP_RDMA_NAME_BYTES];
 	char pci[RP_PCI_NAME_BYTES], auxiliary[32], driver[32];
 };
 
-static inline bool rp_nic_is_mlx5(const struct rp_nic *nic)
+static inline bool rp_nic_is_mlx5(const struct rp_nic_names *nic)
 {
 	return !strncmp(nic->driver, "mlx5_core", strlen("mlx5_core"));
 }
 
 struct rp_port_evidence {
 	char name[64];
-	struct rp_nic nic;
+	struct rp_nic_names nic;
 	uint32_t mtu;
 
 	/* Why it cannot be opened. */

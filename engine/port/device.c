@@ -163,9 +163,9 @@ bool rp_device_is_physical(const struct rp_device *device)
 	return device->profile->on_a_bus || (!device->profile->closed && !device->link.software);
 }
 
-struct rp_nic rp_device_nic(const struct rp_device *device)
+struct rp_nic_names rp_device_nic(const struct rp_device *device)
 {
-	struct rp_nic nic;
+	struct rp_nic_names nic;
 
 	strlcpy(nic.netdev, device->link.name, sizeof(nic.netdev));
 	strlcpy(nic.rdma_device, device->rdma.device, sizeof(nic.rdma_device));

@@ -47,7 +47,7 @@ void rp_device_size(struct rp_device *device, unsigned int queues, uint32_t rx_d
 /* True unless we know that no wire is behind it. */
 bool rp_device_is_physical(const struct rp_device *device);
 
-struct rp_nic rp_device_nic(const struct rp_device *device);
+struct rp_nic_names rp_device_nic(const struct rp_device *device);
 
 /* Looks for what would make a driver fail with only EPERM as its reason. False if there is any. */
 bool rp_device_check(const struct rp_device *device, struct rp_port_evidence *evidence);

@@ -94,7 +94,7 @@ static int use_connectx(const struct rp_lookup *lookup, struct rp_device *device
 
 static int refuse_native(const struct rp_device *device, struct rp_error *err)
 {
-	struct rp_nic nic = rp_device_nic(device);
+	struct rp_nic_names nic = rp_device_nic(device);
 
 	if (rp_nic_is_mlx5(&nic))
 		return rp_fail(err, ENODEV,
@@ -115,7 +115,7 @@ static int use_netdev(const struct rp_lookup *lookup, const char *name, struct r
 		      struct rp_error *err)
 {
 	const char *driver = lookup->driver == RP_DRIVER_AF_XDP ? "af_xdp" : "af_packet";
-	struct rp_nic nic;
+	struct rp_nic_names nic;
 	bool connectx;
 
 	if (strchr(name, ','))

@@ -7,7 +7,7 @@
 
 static void advise_blocked(const struct rp_evidence *ev, struct rp_finding *finding)
 {
-	const struct rp_nic *nic = &ev->port.nic;
+	const struct rp_nic_names *nic = &ev->port.nic;
 	bool sniffer_untried = ev->roce_rx.way == RP_ROCE_RX_BLOCKED && !ev->raw.looks_like_roce;
 	const char *sniffer_advice = "";
 
