@@ -1,2 +1,3 @@
 live_sources += files(
+  'writer.c',
 )

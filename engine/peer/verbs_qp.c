@@ -6,6 +6,10 @@
 #include "peer/wait.h"
 #include "wire/aeth.h"
 
+/* Eight tries of 4.096 us * 2^16 each take 2.1 s. */
+#define ACK_TIMEOUT_CODE 16
+#define RETRIES		 7
+
 static int fail(struct ibv_context *context, const char *what, struct rp_error *err)
 {
 	return rp_fail(err, EIO,
@@ -35,6 +39,8 @@ int rp_verbs_qp_prepare(struct rp_verbs_qp *own, struct ibv_context *context, ui
 
 	if (receives)
 		access |= IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+	if (own->accepts_writes)
+		access |= IBV_ACCESS_REMOTE_WRITE;
 	own->memory_bytes = (uint32_t)rp_max(memory_bytes, RP_PMTU_MAX);
 	own->memory = calloc(1, own->memory_bytes);
 	own->pd = NULL;
@@ -133,10 +139,17 @@ int rp_verbs_qp_start(struct rp_verbs_qp *own, const struct rp_qp *qp, uint8_t r
 		.rnr_retry = rnr_retries,
 		.max_rd_atomic = 1,
 	};
-	int failure =
+	int failure;
+
+	if (own->accepts_writes)
+		init.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+	if (own->resends) {
+		send.timeout = ACK_TIMEOUT_CODE;
+		send.retry_cnt = RETRIES;
+	}
+	failure =
 		ibv_modify_qp(own->qp, &init,
 			      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
-
 	if (!failure)
 		failure = make_ready_to_receive(own, qp);
 	if (!failure)
@@ -156,8 +169,8 @@ static enum ibv_wr_opcode opcode_for(enum rp_verb verb)
 	return IBV_WR_RDMA_WRITE;
 }
 
-enum ibv_wc_status rp_verbs_qp_run(struct rp_verbs_qp *own, const struct rp_qp *qp,
-				   enum rp_verb verb, uint32_t bytes, uint64_t patience_ns)
+int rp_verbs_qp_post(struct rp_verbs_qp *own, const struct rp_qp *qp, enum rp_verb verb,
+		     uint32_t bytes)
 {
 	struct ibv_sge buffer = { (uintptr_t)own->memory, bytes, own->mr->lkey };
 	struct ibv_send_wr *bad, request = {
@@ -166,10 +179,17 @@ enum ibv_wc_status rp_verbs_qp_run(struct rp_verbs_qp *own, const struct rp_qp *
 		.opcode = opcode_for(verb),
 		.wr.rdma = { .remote_addr = qp->addr, .rkey = qp->rkey },
 	};
+
+	return -ibv_post_send(own->qp, &request, &bad);
+}
+
+enum ibv_wc_status rp_verbs_qp_run(struct rp_verbs_qp *own, const struct rp_qp *qp,
+				   enum rp_verb verb, uint32_t bytes, uint64_t patience_ns)
+{
 	uint64_t start_ns = rp_now();
 	struct ibv_wc done;
 
-	if (ibv_post_send(own->qp, &request, &bad))
+	if (rp_verbs_qp_post(own, qp, verb, bytes))
 		return IBV_WC_GENERAL_ERR;
 	for (bool overdue = false; !overdue;) {
 		overdue = rp_now() >= start_ns + patience_ns || rp_stop_requested();

@@ -14,6 +14,8 @@ struct rp_verbs_qp {
 	uint8_t *memory;
 	uint32_t memory_bytes;
 	uint8_t port, gid_index;
+	bool accepts_writes; /* set it before the QP is made */
+	bool resends;	     /* what is lost, for about 2 s */
 };
 
 /* Makes all but the QP, and fills in @init for that. Destroy it after a failure too. */
@@ -29,11 +31,15 @@ void rp_verbs_qp_destroy(struct rp_verbs_qp *own);
 int rp_verbs_qp_renew(struct rp_verbs_qp *own);
 
 /*
- * Connects a new QP as @qp says, and tells it never to resend what is lost. Returns 0 or a negative
- * errno. A QP can be started only once. It is never reset, because irdma takes RESET for ERROR,
- * and libbnxt_re before rdma-core 47 keeps stale queue indices over it.
+ * Connects a new QP as @qp says. Returns 0 or a negative errno. A QP can be started only once. It
+ * is never reset, because irdma takes RESET for ERROR, and libbnxt_re before rdma-core 47 keeps
+ * stale queue indices over it.
  */
 int rp_verbs_qp_start(struct rp_verbs_qp *own, const struct rp_qp *qp, uint8_t rnr_retries);
+
+/* Begins to send one message. Returns 0 or a negative errno. */
+int rp_verbs_qp_post(struct rp_verbs_qp *own, const struct rp_qp *qp, enum rp_verb verb,
+		     uint32_t bytes);
 
 /* Sends one message, and returns how that ended. After @patience_ns, IBV_WC_RESP_TIMEOUT_ERR. */
 enum ibv_wc_status rp_verbs_qp_run(struct rp_verbs_qp *own, const struct rp_qp *qp,
