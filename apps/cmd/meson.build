@@ -7,6 +7,7 @@ cmd_sources = files(
   'decode.c',
   'diag.c',
   'doctor.c',
+  'fabric_survey.c',
   'lat.c',
   'library.c',
   'limits.c',

@@ -1,5 +1,6 @@
 core_sources += files(
   'advice.c',
+  'candidates.c',
   'capture_summary.c',
   'cluster.c',
   'counters.c',
