@@ -6,10 +6,11 @@
 
 #define RP_MEETING_PORT 14793
 #define RP_RANKS_MAX	16384
+#define RP_GUESSES_MAX	8
 
 struct rp_launch_options {
 	struct rp_maybe rank, ranks;
-	const char *coordinator; /* HOST[:PORT], or NULL */
+	const char *coordinator; /* HOST[:PORT], :PORT, or NULL */
 };
 
 struct rp_launch {
@@ -18,6 +19,11 @@ struct rp_launch {
 	char coordinator[RP_HOST_NAME_BYTES];
 	uint16_t port;
 	uint8_t job[16]; /* a digest of what tells this job from others of the same user */
+
+	/* Set if the launcher does not say where rank 0 is. @coordinator is then the first guess.
+	 */
+	unsigned int guess_count;
+	char guesses[RP_GUESSES_MAX][RP_HOST_NAME_BYTES];
 };
 
 /* Options win over the environment. */
@@ -34,3 +40,6 @@ struct rp_secret {
 
 /* From RDMAPKT_TOKEN, or else from a file in the user's home, which it makes on first use. */
 int rp_secret_read(struct rp_secret *secret, struct rp_error *err);
+
+/* It may be called again. Whatever uses libsodium calls it first. */
+int rp_meeting_start_sodium(struct rp_error *err);

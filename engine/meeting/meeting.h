@@ -23,7 +23,10 @@ struct rp_member *rp_member_join(const struct rp_launch *launch, const struct rp
 /* It is readable when a message begins to arrive, or the connection has ended. */
 int rp_member_fd(const struct rp_member *member);
 
-/* These return 0 or a negative errno: -ETIMEDOUT, -EINTR, -EBADMSG or -ECONNRESET. */
+/*
+ * These return 0 or a negative errno: -ETIMEDOUT, -EINTR, -EBADMSG, -EMSGSIZE or -ECONNRESET. After
+ * the first two, the next call of the same function goes on with the unfinished message.
+ */
 int rp_member_send(struct rp_member *member, const struct rp_message *message,
 		   uint64_t deadline_ns);
 int rp_member_receive(struct rp_member *member, struct rp_message *message, uint64_t deadline_ns);
@@ -67,7 +70,7 @@ void rp_hub_drop(struct rp_hub *hub, uint32_t rank);
 
 /* Connections that were turned away. */
 struct rp_refusals {
-	uint32_t wrong_secret, other_version, other_job, taken_rank, strangers;
+	uint32_t wrong_secret, other_version, other_job, taken_rank, too_late, strangers;
 };
 
 struct rp_refusals rp_hub_refusals(const struct rp_hub *hub);
