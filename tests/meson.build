@@ -14,6 +14,10 @@ endforeach
 test('hop_names', executable('test_hop_names', 'unit/test_hop_names.c',
   dependencies: [core, cmocka]))
 
+foreach name : ['launcher', 'meeting']
+  test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka]))
+endforeach
+
 executable('frametool', 'tools/frametool.c', dependencies: core)
 executable('mangler', 'tools/mangler.c', dependencies: core)
 

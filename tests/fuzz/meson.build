@@ -9,6 +9,7 @@ foreach name, more : {
     '../../engine/serve/clients.c', '../../engine/serve/perftest_server.c'),
   'flow': [],
   'names': [],
+  'meeting': [],
   'matcher': transit_sources,
   'path_probe': files('../../engine/serve/hop_errors.c', '../../engine/serve/path_answers.c'),
   'snapshot': [],
