@@ -237,7 +237,7 @@ static void take_ack(struct rp_flow_state *s, const struct rp_frame *frame, int6
 }
 
 /* Does the message that starts with @head have a packet at @at? */
-static bool holds(const struct rp_flow_state *s, const struct rp_message *head, int64_t at)
+static bool holds(const struct rp_flow_state *s, const struct rp_message_head *head, int64_t at)
 {
 	int64_t behind = at - rp_flow_state_position(s, head->psn);
 

@@ -56,7 +56,7 @@ struct rp_flow_state {
 
 	struct rp_awaited timed, larger, largest, damaged, damaged_answer;
 	int64_t largest_response_at;
-	struct rp_message oldest, latest; /* of those without an answer, as far as we know */
+	struct rp_message_head oldest, latest; /* of those without an answer, as far as we know */
 
 	int64_t stall_at, rnr_at, nak_at;
 	uint64_t stalled_request_frame; /* of the CM, whose REQs have no position */

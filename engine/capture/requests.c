@@ -109,7 +109,7 @@ static void remember_message(struct rp_flow_state *s, const struct rp_frame *fra
 	const struct rp_packet *pkt = &frame->pkt;
 	bool has_reth = rp_packet_has(pkt, RP_RETH);
 
-	s->latest = (struct rp_message){
+	s->latest = (struct rp_message_head){
 		.frame = frame->number,
 		.psn = pkt->bth.psn,
 		.opcode = pkt->bth.opcode,

@@ -113,7 +113,7 @@ struct rp_hosts {
 };
 
 /* The first packet of a message. */
-struct rp_message {
+struct rp_message_head {
 	uint64_t frame, addr;
 	uint32_t psn, rkey, length, payload_bytes;
 	uint8_t opcode;
@@ -179,7 +179,7 @@ struct rp_requests {
 	uint64_t resent_for_order; /* packets that were only late; they are in none of those */
 	uint64_t unclear_naks; /* among reordering beyond the capture point; loss may hide there */
 	struct rp_stall stall;
-	struct rp_message refused; /* if the capture tells which */
+	struct rp_message_head refused; /* if the capture tells which */
 
 	/* With probes the requester is diag, whose resends are experiments and prove no loss. */
 	struct rp_sightings probes;

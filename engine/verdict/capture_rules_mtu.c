@@ -262,7 +262,7 @@ RP_CAPTURE_RULE(rp_capture_rule_path_mtu)
 /* A QP that has executed a WRITE or a SEND refuses the first packet of another for its length. */
 static bool is_refused_for_length(const struct rp_flow *flow)
 {
-	const struct rp_message *refused = &flow->requests.refused;
+	const struct rp_message_head *refused = &flow->requests.refused;
 	const struct rp_opcode *opcode = &rp_opcodes[refused->opcode];
 	const struct rp_answers *answers = rp_flow_answers(flow);
 	bool has_executed_write = flow->requests.verbs_executed >> RP_VERB_WRITE & 1;
@@ -318,7 +318,7 @@ static struct rp_finding *explain_two_pmtus(struct rp_report *report, struct rp_
 
 static struct rp_finding *explain_refused_length(struct rp_report *report, struct rp_blame blame)
 {
-	const struct rp_message *refused = &blame.flow->requests.refused;
+	const struct rp_message_head *refused = &blame.flow->requests.refused;
 	struct rp_finding *finding = rp_blame_add_finding(
 		report, blame, RP_CAUSE_PMTU_MISMATCH, RP_LIKELY,
 		"The peer's QP does not accept packets of %u bytes, so its path MTU differs.",

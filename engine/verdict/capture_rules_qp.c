@@ -310,7 +310,7 @@ static uint64_t weigh_operation(const struct rp_flow *flow)
 	return weigh_nak(flow, RP_CAUSE_REMOTE_OPERATION);
 }
 
-static void cite_request(struct rp_finding *finding, const struct rp_message *request)
+static void cite_request(struct rp_finding *finding, const struct rp_message_head *request)
 {
 	if (request->has_reth)
 		rp_finding_cite(finding,
