@@ -1,12 +1,11 @@
 #include "meeting/launcher.h"
 
 #include <bsd/string.h>
-#include <ctype.h>
 #include <sodium.h>
 #include <stdlib.h>
 
 #include "base/phrase.h"
-#include "meeting/open_mpi.h"
+#include "meeting/coordinator.h"
 #include "meeting/slurm.h"
 
 #define SLURM		   "Slurm"
@@ -40,29 +39,6 @@ static bool is_pmix(void)
 	return getenv("PMIX_RANK") && !rp_slurm_provides_pmi();
 }
 
-/* MASTER_PORT is of no use, because torchrun itself listens there. */
-static void find_master(struct rp_launch *launch)
-{
-	const char *master = getenv("MASTER_ADDR");
-
-	if (master)
-		strlcpy(launch->coordinator, master, sizeof(launch->coordinator));
-}
-
-static void find_first_of_step(struct rp_launch *launch)
-{
-	if (!rp_slurm_host_of(0, launch->coordinator))
-		launch->coordinator[0] = '\0';
-}
-
-static void guess_first_of_allocation(struct rp_launch *launch)
-{
-	char name[RP_HOST_NAME_BYTES];
-
-	if (rp_slurm_node_at(getenv("SLURM_JOB_NODELIST"), 0, name))
-		rp_launch_add_guess(launch, name, strlen(name));
-}
-
 /*
  * A launcher comes before those that may have started it, whose variables its tasks inherit. A
  * RANK without torchrun comes after Slurm, since batch scripts export one for all their tasks.
@@ -73,14 +49,14 @@ static const struct launcher launchers[] = {
 		.is_present = is_torchrun,
 		.rank_variable = "RANK",
 		.ranks_variable = "WORLD_SIZE",
-		.find_coordinator = find_master,
+		.find_coordinator = rp_coordinator_of_torchrun,
 		.job_variables = { "TORCHELASTIC_RUN_ID", "MASTER_PORT" },
 	},
 	{
 		.name = "Open MPI",
 		.rank_variable = "OMPI_COMM_WORLD_RANK",
 		.ranks_variable = "OMPI_COMM_WORLD_SIZE",
-		.find_coordinator = rp_open_mpi_guess_coordinator,
+		.find_coordinator = rp_coordinator_of_open_mpi,
 		.job_variables = { "PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports" },
 	},
 	{
@@ -88,14 +64,14 @@ static const struct launcher launchers[] = {
 		.is_present = is_pmi,
 		.rank_variable = "PMI_RANK",
 		.ranks_variable = "PMI_SIZE",
-		.find_coordinator = guess_first_of_allocation,
+		.find_coordinator = rp_coordinator_of_allocation,
 		.job_variables = { "SLURM_JOB_ID" },
 	},
 	{
 		.name = "PMIx",
 		.is_present = is_pmix,
 		.rank_variable = "PMIX_RANK",
-		.find_coordinator = guess_first_of_allocation,
+		.find_coordinator = rp_coordinator_of_allocation,
 		.job_variables = { "PMIX_NAMESPACE" },
 	},
 	{
@@ -103,7 +79,7 @@ static const struct launcher launchers[] = {
 		.is_present = rp_slurm_is_task,
 		.rank_variable = "SLURM_PROCID",
 		.ranks_variable = "SLURM_NTASKS",
-		.find_coordinator = find_first_of_step,
+		.find_coordinator = rp_coordinator_of_srun,
 		.job_variables = { "SLURM_JOB_ID", "SLURM_STEP_ID" },
 	},
 	{
@@ -111,7 +87,7 @@ static const struct launcher launchers[] = {
 		.is_present = is_like_torchrun,
 		.rank_variable = "RANK",
 		.ranks_variable = "WORLD_SIZE",
-		.find_coordinator = find_master,
+		.find_coordinator = rp_coordinator_of_torchrun,
 		.job_variables = { "MASTER_PORT" },
 	},
 	{
@@ -218,40 +194,10 @@ static int read_ranks(const struct launcher *launcher, const struct rp_launch_op
 	return 0;
 }
 
-/* An IPv6 address needs brackets only before a port. */
-static bool parse_coordinator(const char *text, struct rp_launch *launch)
-{
-	const char *rest = strchrnul(text, ':');
-	size_t length;
-	uint64_t port;
-
-	if (strchr(text, ':') != strrchr(text, ':'))
-		rest = strchr(text, '\0');
-	length = (size_t)(rest - text);
-	if (text[0] == '[') {
-		length = strcspn(++text, "]");
-		if (!text[length])
-			return false;
-		rest = text + length + 1;
-	}
-	if (length >= sizeof(launch->coordinator) || (length == 0 && !*rest))
-		return false;
-	for (size_t i = 0; i < length; i++)
-		if (!isalnum((unsigned char)text[i]) && !strchr(".-_:%", text[i]))
-			return false;
-	memcpy(launch->coordinator, text, length);
-	if (!*rest)
-		return true;
-	if (*rest != ':' || !parse_decimal(rest + 1, &port) || port == 0 || port > UINT16_MAX)
-		return false;
-	launch->port = (uint16_t)port;
-	return true;
-}
-
 static int read_coordinator(const struct launcher *launcher, const char *option,
 			    struct rp_launch *launch, struct rp_error *err)
 {
-	if (option && !parse_coordinator(option, launch))
+	if (option && !rp_coordinator_parse(option, launch))
 		return rp_fail(err, EINVAL,
 			       "--coordinator '%s' is not HOST or HOST:PORT. Write it as in node1, "
 			       "node1:%d or [fd00::1]:%d.",

@@ -1,12 +1,13 @@
 core_sources += files(
   'connection.c',
+  'coordinator.c',
   'framing.c',
   'handshake.c',
   'hub.c',
   'hub_admission.c',
   'launcher.c',
   'member.c',
-  'open_mpi.c',
+  'node_list.c',
   'secret.c',
   'slurm.c',
 )

@@ -156,7 +156,32 @@ TEST(slurm_says_where_each_rank_runs)
 	assert_hosts(
 		"SLURM_STEP_TASKS_PER_NODE=1(x8) SLURM_STEP_NODELIST=a,b[9-10,012],c-1,d[1,3-9]",
 		"a, b9, b10, b012, c-1, d1, d3, d4");
-	assert_hosts("SLURM_STEP_TASKS_PER_NODE=2(x4) SLURM_DISTRIBUTION=arbitrary", "n08");
+	assert_hosts("SLURM_STEP_TASKS_PER_NODE=2(x4) SLURM_DISTRIBUTION=plane", "n08");
+	assert_hosts("SLURM_STEP_TASKS_PER_NODE=2(x4) SLURM_DISTRIBUTION=arbitrary", "");
+}
+
+static void assert_guesses(const char *settings, const char *expected)
+{
+	struct rp_phrase guesses = { "" };
+
+	assert_int_equal(read_launch(settings, (struct rp_launch_options){}), 0);
+	for (unsigned int i = 0; i < launch.guess_count; i++)
+		rp_phrase_add(&guesses, "%s", launch.guesses[i]);
+	assert_string_equal(guesses.s, expected);
+}
+
+TEST(the_likeliest_host_of_rank_0_is_guessed_first)
+{
+	assert_guesses(MPIRUN
+		       "OMPI_MCA_orte_node_regex=login,n[3:7,1]-ib@0(3) "
+		       "OMPI_MCA_orte_num_nodes=2 OMPI_MCA_orte_hnp_uri=1.0;tcp://192.0.2.1:4",
+		       "n007-ib, login, 192.0.2.1");
+	assert_guesses(MPIRUN "OMPI_MCA_orte_node_regex=n[1:0],b@0(2) OMPI_MCA_orte_num_nodes=2",
+		       "n0, b");
+	assert_guesses(MPIRUN "PMIX_NAMESPACE=prterun-log-in-4711@1 SLURM_JOB_NODELIST=n[1-2]",
+		       "log-in, n1");
+	assert_guesses(SRUN "SLURM_DISTRIBUTION=arbitrary", "n08, n09, n10, n11");
+	assert_guesses(SRUN, "");
 }
 
 static struct rp_secret secret_of(const char *token)
@@ -246,4 +271,5 @@ TEST(tasks_that_race_make_one_private_file)
 
 RUN_TESTS(CASE(the_innermost_launcher_gives_the_rank), CASE(bad_or_partial_values_are_named),
 	  CASE(only_the_tasks_of_one_step_are_one_job), CASE(slurm_says_where_each_rank_runs),
+	  CASE(the_likeliest_host_of_rank_0_is_guessed_first),
 	  CASE(a_token_is_read_as_people_paste_it), CASE(tasks_that_race_make_one_private_file))
