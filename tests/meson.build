@@ -20,6 +20,7 @@ endforeach
 
 executable('frametool', 'tools/frametool.c', dependencies: core)
 executable('mangler', 'tools/mangler.c', dependencies: core)
+executable('obey', 'tools/obey.c', dependencies: engine)
 
 shared_module('verbs_standin', 'tools/verbs_standin.c', dependencies: core)
 shared_module('irdma_shim', 'tools/irdma_shim.c', dependencies: [verbs, cc.find_library('dl')])

@@ -1,3 +1,17 @@
 live_sources += files(
+  'agent.c',
+  'counted_trials.c',
+  'endpoint.c',
+  'endpoint_receive.c',
+  'endpoint_send.c',
+  'hop_answers.c',
+  'hop_choice.c',
+  'peer_set.c',
+  'pinger.c',
+  'schedule.c',
+  'tallies.c',
+  'traces.c',
+  'trials.c',
   'writer.c',
+  'writes.c',
 )

@@ -8,12 +8,14 @@
 
 #include <linux/sock_diag.h>
 
+#include "base/time.h"
 #include "host/socket.h"
 #include "wire/build.h"
 #include "wire/parse.h"
 
-#define BUFFER_BYTES  (4 << 20)
-#define CONTROL_BYTES 64
+#define BUFFER_BYTES	    (4 << 20)
+#define SHARED_BUFFER_BYTES (16 << 20) /* for all peers */
+#define CONTROL_BYTES	    128
 
 static void set(int fd, int level, int name, int value)
 {
@@ -57,11 +59,22 @@ static int bind_port(const struct rp_gid *address, unsigned int netdev_index)
 	set(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)netdev_index);
 	set(fd, SOL_SOCKET, SO_RCVBUF, BUFFER_BYTES);
 	set(fd, IPPROTO_UDP, UDP_NO_CHECK6_RX, 1);
-	if (name.ss_family == AF_INET)
+	if (name.ss_family == AF_INET) {
 		set(fd, IPPROTO_IP, IP_RECVTOS, 1);
-	else
+		set(fd, IPPROTO_IP, IP_RECVTTL, 1);
+	} else {
 		set(fd, IPPROTO_IPV6, IPV6_RECVTCLASS, 1);
+		set(fd, IPPROTO_IPV6, IPV6_RECVHOPLIMIT, 1);
+	}
 	return bind_or_close(fd, &name, bytes);
+}
+
+/* The first size is cut to net.core.rmem_max, and the second needs CAP_NET_ADMIN. */
+static void prepare_for_all_peers(int fd)
+{
+	set(fd, SOL_SOCKET, SO_RCVBUF, SHARED_BUFFER_BYTES);
+	set(fd, SOL_SOCKET, SO_RCVBUFFORCE, SHARED_BUFFER_BYTES);
+	set(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
 }
 
 int rp_roce_receiver_open(struct rp_roce_receiver *receiver, const struct rp_path *path,
@@ -70,19 +83,23 @@ int rp_roce_receiver_open(struct rp_roce_receiver *receiver, const struct rp_pat
 	receiver->path = *path;
 	receiver->lock_fd = take_lock(&path->sgid);
 	if (receiver->lock_fd == -EADDRINUSE)
-		return rp_fail(err, EADDRINUSE,
+		return rp_fail(err, EBUSY,
 			       "Another trace is running from %s. Without an RDMA device, only one "
 			       "can hear the answers. Wait until it has ended.",
 			       rp_gid_text(&path->sgid).s);
 	if (receiver->lock_fd < 0)
-		return rp_fail(err, EIO, "No socket could be opened (%s). Check 'ulimit -n'.",
+		return rp_fail(err, -receiver->lock_fd,
+			       "No socket could be opened (%s). Check 'ulimit -n'.",
 			       strerror(-receiver->lock_fd));
 	receiver->fd = bind_port(&path->sgid, netdev_index);
-	if (receiver->fd >= 0)
+	if (receiver->fd >= 0) {
+		if (rp_gid_is_zero(&path->dgid))
+			prepare_for_all_peers(receiver->fd);
 		return 0;
+	}
 	close(receiver->lock_fd);
 	return rp_fail(
-		err, EIO,
+		err, -receiver->fd,
 		"The answers would come to UDP port 4791 of %s, which cannot be opened (%s). "
 		"If an RDMA device has that port, name the device with -d.",
 		rp_gid_text(&path->sgid).s, strerror(-receiver->fd));
@@ -94,17 +111,51 @@ void rp_roce_receiver_close(struct rp_roce_receiver *receiver)
 	close(receiver->lock_fd);
 }
 
-static uint8_t class_of(const struct msghdr *message)
+static bool listens_to(const struct rp_roce_receiver *receiver, const struct rp_gid *peer)
 {
-	const struct cmsghdr *header = CMSG_FIRSTHDR(message);
-	int traffic_class;
+	return rp_gid_is_zero(&receiver->path.dgid) || rp_gid_equal(peer, &receiver->path.dgid);
+}
 
-	if (!header)
-		return 0;
-	if (header->cmsg_level == IPPROTO_IP)
+static uint16_t port_of(const struct sockaddr_storage *address)
+{
+	if (address->ss_family == AF_INET)
+		return ntohs(((const struct sockaddr_in *)address)->sin_port);
+	return ntohs(((const struct sockaddr_in6 *)address)->sin6_port);
+}
+
+static bool is_control(const struct cmsghdr *header, int level, int type)
+{
+	return header->cmsg_level == level && header->cmsg_type == type;
+}
+
+/* IP_TOS comes as a byte, and the others as an int. */
+static uint8_t byte_of(const struct cmsghdr *header)
+{
+	int value;
+
+	if (header->cmsg_len < CMSG_LEN(sizeof(value)))
 		return *CMSG_DATA(header);
-	memcpy(&traffic_class, CMSG_DATA(header), sizeof(traffic_class));
-	return (uint8_t)traffic_class;
+	memcpy(&value, CMSG_DATA(header), sizeof(value));
+	return (uint8_t)value;
+}
+
+static void read_control(struct rp_roce_receiver *receiver, const struct cmsghdr *header,
+			 struct rp_path *back)
+{
+	struct timespec stamp;
+
+	if (is_control(header, IPPROTO_IP, IP_TOS) ||
+	    is_control(header, IPPROTO_IPV6, IPV6_TCLASS)) {
+		back->dscp = byte_of(header) >> 2;
+		back->ecn = byte_of(header) & RP_ECN_CE;
+	}
+	if (is_control(header, IPPROTO_IP, IP_TTL) ||
+	    is_control(header, IPPROTO_IPV6, IPV6_HOPLIMIT))
+		back->hop_limit = byte_of(header);
+	if (is_control(header, SOL_SOCKET, SCM_TIMESTAMPNS)) {
+		memcpy(&stamp, CMSG_DATA(header), sizeof(stamp));
+		receiver->arrived_ns = (uint64_t)stamp.tv_sec * RP_SECOND + (uint64_t)stamp.tv_nsec;
+	}
 }
 
 /* The parser reads whole frames, so the datagram gets its headers back. */
@@ -115,6 +166,7 @@ static void parse_datagram(struct rp_roce_receiver *receiver, const struct rp_pa
 
 	rp_path_ip(back, pkt);
 	pkt->headers |= RP_BIT(RP_UDP);
+	pkt->udp.sport = back->sport;
 	pkt->udp.dport = RP_ROCE_UDP_PORT;
 	pkt->payload = datagram->iov_base;
 	pkt->payload_bytes = (uint32_t)datagram->iov_len;
@@ -142,10 +194,13 @@ bool rp_roce_receiver_receive(struct rp_roce_receiver *receiver, struct rp_packe
 		return false;
 	pkt->headers = 0;
 	rp_gid_from_sockaddr((const struct sockaddr *)&from, &back.sgid);
-	if (!rp_gid_equal(&back.sgid, &receiver->path.dgid))
+	if (!listens_to(receiver, &back.sgid))
 		return true;
-	back.dscp = class_of(&message) >> 2;
-	back.ecn = class_of(&message) & RP_ECN_CE;
+	back.sport = port_of(&from);
+	receiver->arrived_ns = rp_time_ns(CLOCK_REALTIME);
+	for (struct cmsghdr *header = CMSG_FIRSTHDR(&message); header;
+	     header = CMSG_NXTHDR(&message, header))
+		read_control(receiver, header, &back);
 	data.iov_len = (size_t)bytes;
 	parse_datagram(receiver, &back, &data, pkt);
 	return true;

@@ -5,19 +5,20 @@
 #include "wire/path.h"
 
 struct rp_roce_receiver {
-	struct rp_path path; /* to the peer that it listens to */
+	struct rp_path path; /* to the peer that it listens to; with a zero GID, to all */
 	int fd, lock_fd;
-	uint8_t frame[RP_FRAME_MAX_BYTES];
+	uint8_t frame[RP_FRAME_MAX_BYTES]; /* of the last packet, as if its IPv4 ID were 0 */
+	uint64_t arrived_ns;		   /* of the last packet, by CLOCK_REALTIME */
 };
 
-/* After a failure there is nothing to close. */
+/* Returns 0 or a negative errno, which is -EBUSY if another receiver has that address. */
 int rp_roce_receiver_open(struct rp_roce_receiver *receiver, const struct rp_path *path,
 			  unsigned int netdev_index, struct rp_error *err);
 void rp_roce_receiver_close(struct rp_roce_receiver *receiver);
 
 /*
  * False if nothing waits. @pkt has no headers unless it is RoCE from the peer, and is valid until
- * the next call. Its ICRC cannot be checked, because a socket does not show the IPv4 ID.
+ * the next call. A socket does not show the IPv4 ID, so the ICRC fits only if that was 0.
  */
 bool rp_roce_receiver_receive(struct rp_roce_receiver *receiver, struct rp_packet *pkt);
 

@@ -10,7 +10,7 @@
 #include "wire/bytes.h"
 #include "wire/field.h"
 
-#define SOCKETS		 512 /* consecutive ports each have their own */
+#define SOCKETS		 512
 #define ICMP_BYTES	 8
 #define MESSAGE_BYTES	 256
 #define OTHER_EVENTS_MAX 64
@@ -24,6 +24,10 @@ enum source {
 struct rp_socket_pool {
 	int epoll_fd;
 	int raw_ipv4_fd, raw_ipv6_fd; /* -1 without CAP_NET_RAW */
+	uint32_t count, capacity;
+	uint64_t sends;
+	uint16_t ports[SOCKETS];
+	uint64_t last_sends[SOCKETS];
 	struct rp_roce_socket sockets[SOCKETS];
 };
 
@@ -43,10 +47,9 @@ static int open_raw(const struct rp_socket_pool *pool, int family, int protocol,
 	return fd;
 }
 
-struct rp_socket_pool *rp_socket_pool_open(bool has_ipv6_checksums)
+struct rp_socket_pool *rp_socket_pool_open_limited(uint32_t sockets)
 {
 	struct rp_socket_pool *pool = calloc(1, sizeof(*pool));
-	struct rp_roce_socket *own;
 
 	if (!pool)
 		return NULL;
@@ -55,6 +58,19 @@ struct rp_socket_pool *rp_socket_pool_open(bool has_ipv6_checksums)
 		free(pool);
 		return NULL;
 	}
+	pool->raw_ipv4_fd = -1;
+	pool->raw_ipv6_fd = -1;
+	pool->capacity = (uint32_t)rp_min(rp_max(sockets, 1), SOCKETS);
+	return pool;
+}
+
+struct rp_socket_pool *rp_socket_pool_open(bool has_ipv6_checksums)
+{
+	struct rp_socket_pool *pool = rp_socket_pool_open_limited(SOCKETS);
+	struct rp_roce_socket *own;
+
+	if (!pool)
+		return NULL;
 	pool->raw_ipv4_fd = open_raw(pool, AF_INET, IPPROTO_ICMP, RAW_IPV4);
 	pool->raw_ipv6_fd = open_raw(pool, AF_INET6, IPPROTO_ICMPV6, RAW_IPV6);
 	RP_FOR_EACH(own, pool->sockets)
@@ -62,19 +78,18 @@ struct rp_socket_pool *rp_socket_pool_open(bool has_ipv6_checksums)
 	return pool;
 }
 
-static void close_sockets(struct rp_socket_pool *pool)
+void rp_socket_pool_release(struct rp_socket_pool *pool)
 {
-	struct rp_roce_socket *own;
-
-	RP_FOR_EACH(own, pool->sockets)
-		rp_roce_socket_close(own);
+	for (uint32_t i = 0; i < pool->count; i++)
+		rp_roce_socket_close(&pool->sockets[i]);
+	pool->count = 0;
 }
 
 void rp_socket_pool_close(struct rp_socket_pool *pool)
 {
 	if (!pool)
 		return;
-	close_sockets(pool);
+	rp_socket_pool_release(pool);
 	if (pool->raw_ipv4_fd >= 0)
 		close(pool->raw_ipv4_fd);
 	if (pool->raw_ipv6_fd >= 0)
@@ -83,27 +98,73 @@ void rp_socket_pool_close(struct rp_socket_pool *pool)
 	free(pool);
 }
 
+/* Gives pool->count if no socket has had that port. */
+static uint32_t find_port(const struct rp_socket_pool *pool, uint16_t port)
+{
+	uint32_t index = 0;
+
+	while (index < pool->count && pool->ports[index] != port)
+		index++;
+	return index;
+}
+
+static uint32_t longest_idle(const struct rp_socket_pool *pool)
+{
+	uint32_t index = 0;
+
+	for (uint32_t i = 1; i < pool->count; i++)
+		if (pool->last_sends[i] < pool->last_sends[index])
+			index = i;
+	return index;
+}
+
+static uint32_t place_for(struct rp_socket_pool *pool, uint16_t port)
+{
+	uint32_t index = find_port(pool, port);
+
+	if (index == pool->capacity)
+		index = longest_idle(pool);
+	else if (index == pool->count)
+		pool->count++;
+	pool->ports[index] = port;
+	pool->last_sends[index] = ++pool->sends;
+	return index;
+}
+
 bool rp_socket_pool_holds(const struct rp_socket_pool *pool, const struct rp_packet *pkt)
 {
-	return rp_roce_socket_fits(&pool->sockets[pkt->udp.sport % SOCKETS], pkt);
+	uint32_t index = find_port(pool, pkt->udp.sport);
+
+	return index < pool->count && rp_roce_socket_fits(&pool->sockets[index], pkt);
+}
+
+static int send_once(struct rp_socket_pool *pool, struct rp_packet *pkt, unsigned int netdev_index)
+{
+	uint32_t index = place_for(pool, pkt->udp.sport);
+	struct rp_roce_socket *own = &pool->sockets[index];
+	bool is_new = !rp_roce_socket_fits(own, pkt);
+	int failure = rp_roce_socket_send(own, pkt, netdev_index);
+
+	/* An error is always reported, and whatever else comes to the port is not wanted. */
+	if (is_new && own->is_open)
+		watch(pool, own->fd, 0, index);
+	return failure;
 }
 
 int rp_socket_pool_send(struct rp_socket_pool *pool, struct rp_packet *pkt,
 			unsigned int netdev_index)
 {
-	uint32_t index = pkt->udp.sport % SOCKETS;
-	struct rp_roce_socket *own = &pool->sockets[index];
-	bool is_new = !rp_roce_socket_fits(own, pkt);
-	int failure = rp_roce_socket_send(own, pkt, netdev_index);
+	int failure = send_once(pool, pkt, netdev_index);
 
-	if (failure == -EMFILE) {
-		close_sockets(pool);
-		failure = rp_roce_socket_send(own, pkt, netdev_index);
-	}
-	/* An error is always reported, and whatever else comes to the port is not wanted. */
-	if (is_new && own->is_open)
-		watch(pool, own->fd, 0, index);
-	return failure;
+	if (failure != -EMFILE && failure != -EAGAIN)
+		return failure;
+	/* Frames that wait for a dead neighbour fill a socket, and would hold up all other peers.
+	 */
+	if (failure == -EAGAIN)
+		rp_roce_socket_close(&pool->sockets[find_port(pool, pkt->udp.sport)]);
+	else
+		rp_socket_pool_release(pool);
+	return send_once(pool, pkt, netdev_index);
 }
 
 int rp_socket_pool_fd(const struct rp_socket_pool *pool)
@@ -137,9 +198,9 @@ static bool read_raw(int fd, enum rp_header family, struct rp_roce_error *error)
 
 static bool has_port(const struct rp_socket_pool *pool, uint16_t port)
 {
-	const struct rp_roce_socket *own = &pool->sockets[port % SOCKETS];
+	uint32_t index = find_port(pool, port);
 
-	return own->is_open && own->sport == port;
+	return index < pool->count && pool->sockets[index].is_open;
 }
 
 /* A raw socket gets the same error with a fuller quote, so then this copy is dropped. */

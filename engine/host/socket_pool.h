@@ -11,10 +11,16 @@ struct rp_socket_pool;
 /* NULL, with errno set, if it cannot be made. */
 struct rp_socket_pool *rp_socket_pool_open(bool has_ipv6_checksums);
 
+/* The same with at most so many sockets, and with errors that never show the class. */
+struct rp_socket_pool *rp_socket_pool_open_limited(uint32_t sockets);
+
+/* Gives all ports back, with the errors that wait at them. */
+void rp_socket_pool_release(struct rp_socket_pool *pool);
+
 /* Gives all ports back. @pool may be NULL. */
 void rp_socket_pool_close(struct rp_socket_pool *pool);
 
-/* Like rp_roce_socket_send(). */
+/* Like rp_roce_socket_send(). A full pool gives up the port that has been idle longest. */
 int rp_socket_pool_send(struct rp_socket_pool *pool, struct rp_packet *pkt,
 			unsigned int netdev_index);
 

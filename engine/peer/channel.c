@@ -20,19 +20,26 @@ void rp_channel_remove_user(struct rp_channel *channel, const struct rp_channel_
 		*link = user->next;
 }
 
-int rp_channel_send_request(struct rp_channel *channel, const struct rp_path *path,
-			    uint64_t transaction)
+void rp_channel_make_request(const struct rp_path *path, uint64_t transaction,
+			     uint8_t mad[RP_MAD_BYTES], struct rp_packet *pkt)
 {
 	struct rp_cm_message request = rp_cm_request(path, 0, RP_PMTU_MIN);
-	uint8_t mad[RP_MAD_BYTES];
-	struct rp_packet pkt;
 
 	request.transaction = transaction;
 	request.local_id = (uint32_t)(transaction >> 32) + (uint32_t)transaction;
 	request.guid = rp_cm_own_guid();
 	request.qpn = rp_unused_qpns(1);
-	rp_cm_packet(path, &request, mad, &pkt);
-	pkt.bth.psn = (uint16_t)transaction;
+	rp_cm_packet(path, &request, mad, pkt);
+	pkt->bth.psn = (uint16_t)transaction;
+}
+
+int rp_channel_send_request(struct rp_channel *channel, const struct rp_path *path,
+			    uint64_t transaction)
+{
+	uint8_t mad[RP_MAD_BYTES];
+	struct rp_packet pkt;
+
+	rp_channel_make_request(path, transaction, mad, &pkt);
 	return channel->ops->send(channel, &pkt);
 }
 

@@ -7,6 +7,7 @@
 #include "host/rdma.h"
 #include "host/verbs.h"
 #include "peer/iface.h"
+#include "wire/cm.h"
 
 /* Any of the functions may be NULL. */
 struct rp_channel_user {
@@ -65,6 +66,13 @@ void rp_channel_remove_user(struct rp_channel *channel, const struct rp_channel_
 /* Sends a CM request to port 0, whose REJ repeats @transaction. Its PSN is the low 16 bits. */
 int rp_channel_send_request(struct rp_channel *channel, const struct rp_path *path,
 			    uint64_t transaction);
+
+/* Starts @pkt afresh as that request, whose payload is then @mad. */
+void rp_channel_make_request(const struct rp_path *path, uint64_t transaction,
+			     uint8_t mad[RP_MAD_BYTES], struct rp_packet *pkt);
+
+/* The REJs that a port of an RDMA device has received. It is not set without the module ib_cm. */
+struct rp_maybe rp_device_rejects(const char *device, uint32_t port);
 
 /* For the two kinds of channel: these give one arrival to every user. */
 void rp_channel_take_packet(const struct rp_channel *channel, const struct rp_packet *pkt);

@@ -93,13 +93,16 @@ static void hear_errors(struct rp_channel *channel, bool is_on)
 		sockets->pool = rp_socket_pool_open(channel->sends_ipv6_checksum);
 }
 
+struct rp_maybe rp_device_rejects(const char *device, uint32_t port)
+{
+	return rp_sysfs_number("/sys/class/infiniband/%s/ports/%u/cm_rx_msgs/rej", device, port);
+}
+
 static uint64_t count_rejects(struct rp_channel *channel)
 {
 	const struct rp_rdma_port *port = &sockets_of(channel)->end.port;
 
-	return rp_sysfs_number("/sys/class/infiniband/%s/ports/%u/cm_rx_msgs/rej", port->device,
-			       port->number)
-		.value;
+	return rp_device_rejects(port->device, port->number).value;
 }
 
 static uint64_t count_drops(struct rp_channel *channel)

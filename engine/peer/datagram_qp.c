@@ -126,10 +126,12 @@ static void read_slot(const uint8_t *slot, uint32_t bytes, struct rp_datagram *d
 {
 	if (is_ipv4(slot)) {
 		datagram->traffic_class = slot[IPV4_AT + 1];
+		datagram->hop_limit = slot[IPV4_AT + 8];
 		datagram->src = rp_gid_from_ip(AF_INET, slot + IPV4_AT + 12);
 		datagram->dst = rp_gid_from_ip(AF_INET, slot + IPV4_AT + 16);
 	} else {
 		datagram->traffic_class = (uint8_t)(rp_load_be(slot, 2) >> 4);
+		datagram->hop_limit = slot[7];
 		datagram->src = rp_gid_from_ip(AF_INET6, slot + 8);
 		datagram->dst = rp_gid_from_ip(AF_INET6, slot + 24);
 	}
@@ -141,10 +143,15 @@ bool rp_datagram_qp_receive(struct rp_datagram_qp *own, struct rp_datagram *data
 {
 	struct ibv_wc done;
 
-	if (ibv_poll_cq(own->cq, 1, &done) <= 0 || done.status != IBV_WC_SUCCESS)
+	if (ibv_poll_cq(own->cq, 1, &done) <= 0)
 		return false;
+	if (done.status != IBV_WC_SUCCESS) {
+		own->has_failed = true;
+		return false;
+	}
 	read_slot(slot_of(own, done.wr_id), done.byte_len, datagram);
-	post_receive(own, done.wr_id);
+	if (post_receive(own, done.wr_id))
+		own->has_failed = true;
 	return true;
 }
 

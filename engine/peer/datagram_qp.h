@@ -1,4 +1,4 @@
-/* A UD QP of this host's RDMA device that only receives wire/path_probe.h. */
+/* A UD QP of this host's RDMA device that only receives path probes and fabric probes. */
 #pragma once
 
 #include "host/verbs.h"
@@ -12,11 +12,12 @@ struct rp_datagram_qp {
 	struct ibv_mr *mr;
 	uint8_t *memory;
 	uint32_t receives;
+	bool has_failed; /* a receive has, so datagrams may go unseen */
 };
 
 struct rp_datagram {
 	struct rp_gid src, dst;
-	uint8_t traffic_class; /* as it arrived */
+	uint8_t traffic_class, hop_limit; /* as they arrived */
 	uint32_t payload_bytes;
 	uint8_t payload[RP_PATH_PROBE_BYTES]; /* the rest is not kept */
 };

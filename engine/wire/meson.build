@@ -3,6 +3,7 @@ core_sources += files(
   'aeth.c',
   'build.c',
   'cm.c',
+  'fabric_probe.c',
   'field.c',
   'icmp.c',
   'icrc.c',
