@@ -80,7 +80,7 @@ static json_t *json_bounds(const struct rp_bounds *bounds)
 	return object;
 }
 
-static json_t *json_link(const struct rp_link *link)
+json_t *json_link(const struct rp_link *link)
 {
 	enum rp_direction direction = link->way == RP_THERE ? RP_FORWARD : RP_REVERSE;
 	enum rp_confidence confidence = link->is_proven ? RP_PROVEN : RP_LIKELY;

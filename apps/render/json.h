@@ -26,6 +26,7 @@ static inline json_t *json_gid(const struct rp_gid *gid)
 /* In UTC and in the format of RFC 3339, with milliseconds. */
 json_t *json_timestamp(uint64_t unix_ns);
 
+json_t *json_link(const struct rp_link *link);
 json_t *json_finding(const struct rp_finding *finding);
 void json_add_steps(json_t *document, const struct rp_report *report);
 

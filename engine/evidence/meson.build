@@ -3,6 +3,7 @@ core_sources += files(
   'candidates.c',
   'capture_summary.c',
   'cluster.c',
+  'cluster_report.c',
   'counters.c',
   'end.c',
   'figures.c',

@@ -1,0 +1,216 @@
+/* The evidence for a fault of the wire, and what else could explain it. */
+#include <math.h>
+
+#include "base/statistics.h"
+#include "verdict/cluster_wire.h"
+
+#define FLOWS_CITED	  3
+#define LOG_ODDS_MIN	  6.9 /* 1000 to 1 */
+#define SHARE_MAX	  0.99
+#define SMALL_LOSS_FACTOR 4 /* by which loss that depends on the size is lower for small frames */
+
+static struct rp_phrase counts_text(struct rp_counts counts)
+{
+	return rp_phrase("%" PRIu64 " of %" PRIu64, counts.lost, counts.sent);
+}
+
+static const char *fate_text(const struct rp_cluster_fault *fault)
+{
+	if (rp_is_rewrite(fault))
+		return "rewritten";
+	return "lost";
+}
+
+static struct rp_phrase way_text(const struct rp_judging *judging,
+				 const struct rp_cluster_fault *fault, bool names_direction)
+{
+	const struct rp_cluster *cluster = judging->cluster;
+	const struct rp_cluster_link *link = rp_fault_link(cluster, fault);
+
+	if (fault->site.kind == RP_EVERYWHERE)
+		return rp_phrase("In all");
+	if (!link || !names_direction)
+		return rp_phrase("There");
+	if (link->from.nic != RP_NO_INDEX)
+		return rp_phrase("From the NIC");
+	if (link->to.nic != RP_NO_INDEX)
+		return rp_phrase("To the NIC");
+	return rp_phrase("From %s", rp_end_text(judging, &link->from).s);
+}
+
+static struct rp_phrase loss_text(const struct rp_judging *judging,
+				  const struct rp_cluster_fault *fault, bool names_direction)
+{
+	struct rp_phrase fresh = { "" };
+
+	if (fault->fresh.sent && !rp_loses_all(fault))
+		fresh = rp_phrase(" In a second test, %s were.", counts_text(fault->fresh).s);
+	return rp_phrase("%s, %s probes were %s, on %u of %s.%s",
+			 way_text(judging, fault, names_direction).s, counts_text(fault->probes).s,
+			 fate_text(fault), fault->bad_flows,
+			 rp_phrase_count(fault->flows, "flow").s, fresh.s);
+}
+
+static void cite_counts(const struct rp_judging *judging, const struct rp_wire_fault *fault,
+			struct rp_finding *finding)
+{
+	const struct rp_cluster *cluster = judging->cluster;
+	struct rp_phrase elsewhere = { "" };
+
+	if (cluster->background.sent && !rp_is_rewrite(fault->there) &&
+	    fault->there->site.kind != RP_EVERYWHERE)
+		elsewhere =
+			rp_phrase(" Elsewhere, %s were lost.", counts_text(cluster->background).s);
+	if (!fault->back) {
+		rp_finding_cite(finding, "%s%s", loss_text(judging, fault->there, false).s,
+				elsewhere.s);
+		return;
+	}
+	rp_finding_cite(finding, "%s", loss_text(judging, fault->there, true).s);
+	rp_finding_cite(finding, "%s%s", loss_text(judging, fault->back, true).s, elsewhere.s);
+}
+
+static bool spares_small_frames(struct rp_counts large, struct rp_counts small)
+{
+	double share = rp_ratio(large.sent, large.sent + small.sent);
+
+	if (2 * rp_ratio(small.lost, small.sent) > rp_ratio(large.lost, large.sent))
+		return false;
+	return rp_log_evidence_of_excess(large.lost, small.lost, share) > LOG_ODDS_MIN;
+}
+
+static bool hits_small_frames(struct rp_counts large, struct rp_counts small)
+{
+	double rate = fmin(rp_ratio(large.lost, large.sent), SHARE_MAX);
+
+	if (!large.lost)
+		return false;
+	return rp_log_likelihood_ratio(small.lost, small.sent - small.lost, rate,
+				       rate / SMALL_LOSS_FACTOR) > LOG_ODDS_MIN;
+}
+
+/* The first probes made the place a suspect, so chance may have inflated their loss. */
+static struct rp_counts unbiased_counts(const struct rp_cluster_fault *fault)
+{
+	if (fault->fresh.sent)
+		return fault->fresh;
+	return fault->probes;
+}
+
+static void cite_sizes(const struct rp_wire_fault *fault, struct rp_cluster_finding *finding)
+{
+	const struct rp_cluster_fault *measured = fault->there;
+	struct rp_counts large, small;
+
+	if (fault->back && fault->back->small.sent > measured->small.sent)
+		measured = fault->back;
+	large = unbiased_counts(measured);
+	small = measured->small;
+	if (!small.sent || rp_is_rewrite(measured))
+		return;
+	if (measured->symptom == RP_LOSES_LARGE_FRAMES) {
+		rp_finding_cite(&finding->is,
+				"On the same flows, %" PRIu64 " of %" PRIu64
+				" small probes arrived.",
+				small.sent - small.lost, small.sent);
+	} else if (spares_small_frames(large, small)) {
+		finding->has_compared_sizes = true;
+		finding->is.depends_on_size = true;
+		rp_finding_cite(&finding->is,
+				"Only %s small probes were lost. Bit errors hit large frames more "
+				"often, so suspect a cable or an optic.",
+				counts_text(small).s);
+	} else if (hits_small_frames(large, small)) {
+		finding->has_compared_sizes = true;
+		rp_finding_cite(&finding->is,
+				"The size does not matter: %s small probes were lost.",
+				counts_text(small).s);
+	}
+}
+
+static void cite_flows(const struct rp_cluster *cluster, const struct rp_cluster_fault *fault,
+		       struct rp_finding *finding)
+{
+	struct rp_phrase flows = { "" };
+
+	for (unsigned int i = 0; i < rp_min(fault->sample_count, FLOWS_CITED); i++) {
+		const struct rp_cluster_flow *flow = &cluster->flows.at[fault->sample[i]];
+		struct rp_phrase port = rp_phrase("from UDP port %u", flow->sport);
+
+		if (!flow->sport)
+			port = rp_phrase("by ICMP echo");
+		rp_phrase_add(&flows, "%s to %s %s", rp_nic_label(cluster, flow->from).s,
+			      rp_nic_label(cluster, flow->to).s, port.s);
+	}
+	if (flows.s[0])
+		rp_finding_cite(finding, "The worst flows are %s.", flows.s);
+}
+
+static void cite_alternatives(struct rp_cluster_finding *finding)
+{
+	struct rp_phrase places = { "" };
+
+	RP_EACH(alternative, finding->alternatives) {
+		if (places.s[0])
+			rp_phrase_add(&places, "or %s", alternative->summary.s);
+		else
+			places = alternative->summary;
+	}
+	if (places.s[0])
+		rp_finding_cite(&finding->is, "The counts fit about as well with a fault of %s.",
+				places.s);
+}
+
+static const char *doubt_about_site(const struct rp_cluster *cluster,
+				    const struct rp_cluster_fault *fault)
+{
+	const struct rp_cluster_link *link = rp_fault_link(cluster, fault);
+
+	if (fault->site.kind == RP_AT_FLOWS)
+		return "The routers' answers do not show which link those flows share.";
+	if (link && link->is_bundle)
+		return "The frames of one flow take many paths, so the single link cannot be "
+		       "named.";
+	if (link && link->is_unseen && rp_link_nic(link) == RP_NO_INDEX)
+		return "No trace has crossed that link, so its far end is not certain.";
+	if (!fault->is_proven && !fault->rival_count && !cluster->settings.from_one_host)
+		return "The counts are too few to rule out chance or another place. Repeat the "
+		       "check to be sure.";
+	return NULL;
+}
+
+static const char *doubt_from_one_host(const struct rp_cluster *cluster,
+				       const struct rp_cluster_fault *fault)
+{
+	const struct rp_cluster_link *link = rp_fault_link(cluster, fault);
+
+	if (fault->symptom == RP_LOSES_LARGE_FRAMES)
+		return "The large probes were ICMP echoes. A filter on those, a small MTU on the "
+		       "peer, or one on the way back would look the same.";
+	if (link && link->to.nic != RP_NO_INDEX && rp_loses_all(fault))
+		return "A peer that is down or has no RoCE stack would look the same. So would a "
+		       "fault on the one path that its answers take.";
+	return "The probes were round trips. Each peer answers on one unknown path, so that way "
+	       "back is a suspect too.";
+}
+
+void rp_cite_wire_fault(const struct rp_judging *judging, const struct rp_wire_fault *fault,
+			struct rp_cluster_finding *finding)
+{
+	const struct rp_cluster *cluster = judging->cluster;
+	const char *doubt = doubt_about_site(cluster, fault->there);
+
+	cite_counts(judging, fault, &finding->is);
+	if (fault->there->site.kind == RP_AT_FLOWS)
+		cite_flows(cluster, fault->there, &finding->is);
+	cite_sizes(fault, finding);
+	cite_alternatives(finding);
+	if (doubt)
+		rp_finding_cite(&finding->is, "%s", doubt);
+	if (cluster->settings.from_one_host)
+		rp_finding_cite(&finding->is, "%s", doubt_from_one_host(cluster, fault->there));
+	if (finding->is.cause == RP_CAUSE_UNREACHABLE && fault->there->site.kind == RP_EVERYWHERE)
+		rp_finding_cite(&finding->is,
+				"Missing routes would look like this, and so would a filter on UDP "
+				"port 4791 (wire/roce-filtered).");
+}
