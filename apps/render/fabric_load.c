@@ -7,7 +7,7 @@
 #include "host/text_file.h"
 #include "render/fabric_json.h"
 
-/* A result of 16,384 NICs has about 40 MiB and 2 million values. Each takes up to 250 bytes. */
+/* A result of 16,384 NICs has about 30 MiB and 1.5 million values. Each takes up to 250 bytes. */
 #define BYTES_MAX  (UINT64_C(128) << 20)
 #define VALUES_MAX 4000000
 #define DEPTH_MAX  16

@@ -80,25 +80,30 @@ static void print_probes(FILE *out, const json_t *coverage, const json_t *settin
 {
 	const json_t *writes = json_object_get(coverage, "writes");
 	const json_t *load = json_object_get(coverage, "load");
-	double seconds = json_number_value(json_object_get(coverage, "seconds"));
 
 	text_line(out, "Probes",
-		  "%" PRIu64 " of %" PRIu64 " were lost, with DSCP %" PRIu64 ". They took %s, of "
-		  "which %" PRIu64 " were traced.",
-		  count_at(coverage, "lost"), count_at(coverage, "probes"),
-		  count_at(settings, "dscp"),
-		  rp_phrase_count(count_at(coverage, "flows"), "flow").s,
-		  count_at(coverage, "traced_flows"));
+		  "%" PRIu64 " of %s with DSCP %" PRIu64 " were lost. %" PRIu64
+		  " of %s were traced.",
+		  count_at(coverage, "lost"),
+		  rp_phrase_count(count_at(coverage, "probes"), "probe").s,
+		  count_at(settings, "dscp"), count_at(coverage, "traced_flows"),
+		  rp_phrase_count(count_at(coverage, "flows"), "flow").s);
 	if (count_at(writes, "tried"))
 		text_line(out, "WRITEs", "RC WRITEs work on %" PRIu64 " of %s.",
 			  count_at(writes, "worked"),
 			  rp_phrase_count(count_at(writes, "tried"), "NIC").s);
-	text_line(out, "Load",
-		  "Each NIC sent at most %s a second (%.1f Mb/s) for %s, from %.19s UTC.",
+	text_line(out, "Load", "Each NIC sent at most %s a second, or %.1f Mb/s.",
 		  rp_phrase_count(count_at(load, "probes_per_second"), "probe").s,
-		  json_number_value(json_object_get(load, "mbps")),
-		  rp_phrase_time((uint64_t)(seconds * RP_SECOND)).s,
-		  text_at(coverage, "started_at").s);
+		  json_number_value(json_object_get(load, "mbps")));
+}
+
+static void print_time(FILE *out, const json_t *coverage)
+{
+	double seconds = json_number_value(json_object_get(coverage, "seconds"));
+
+	text_line(out, "Time", "The check began at %s, and took %s.",
+		  text_at(coverage, "started_at").s,
+		  rp_phrase_time((uint64_t)(seconds * RP_SECOND)).s);
 }
 
 static bool is_difference(const json_t *note)
@@ -240,6 +245,7 @@ void fabric_print(FILE *out, const json_t *document)
 
 	print_extent(out, coverage);
 	print_probes(out, coverage, json_object_get(document, "settings"));
+	print_time(out, coverage);
 	unprinted_notes = print_notes(out, notes, true, NOTES_SHOWN + 1);
 	unprinted_notes += print_notes(out, notes, false, NOTES_SHOWN);
 	print_findings(out, document);

@@ -28,14 +28,20 @@ static struct rp_phrase way_text(const struct rp_judging *judging,
 	const struct rp_cluster_link *link = rp_fault_link(cluster, fault);
 
 	if (fault->site.kind == RP_EVERYWHERE)
-		return rp_phrase("In all");
-	if (!link || !names_direction)
-		return rp_phrase("There");
+		return rp_phrase("in all");
+	if (fault->site.kind == RP_AT_ROUTER)
+		return rp_phrase("through that switch");
+	if (!link)
+		return rp_phrase("on those paths");
+	if (!names_direction)
+		return rp_phrase("that went that way");
 	if (link->from.nic != RP_NO_INDEX)
-		return rp_phrase("From the NIC");
+		return rp_phrase("from the NIC");
 	if (link->to.nic != RP_NO_INDEX)
-		return rp_phrase("To the NIC");
-	return rp_phrase("From %s", rp_end_text(judging, &link->from).s);
+		return rp_phrase("to the NIC");
+	if (link->from.router == RP_NO_INDEX)
+		return rp_phrase("to %s", rp_end_text(judging, &link->to).s);
+	return rp_phrase("from %s", rp_end_text(judging, &link->from).s);
 }
 
 static struct rp_phrase loss_text(const struct rp_judging *judging,
@@ -45,10 +51,9 @@ static struct rp_phrase loss_text(const struct rp_judging *judging,
 
 	if (fault->fresh.sent && !rp_loses_all(fault))
 		fresh = rp_phrase(" In a second test, %s were.", counts_text(fault->fresh).s);
-	return rp_phrase("%s, %s probes were %s, on %u of %s.%s",
-			 way_text(judging, fault, names_direction).s, counts_text(fault->probes).s,
-			 fate_text(fault), fault->bad_flows,
-			 rp_phrase_count(fault->flows, "flow").s, fresh.s);
+	return rp_phrase("%s probes %s were %s, on %u of %s.%s", counts_text(fault->probes).s,
+			 way_text(judging, fault, names_direction).s, fate_text(fault),
+			 fault->bad_flows, rp_phrase_count(fault->flows, "flow").s, fresh.s);
 }
 
 static void cite_counts(const struct rp_judging *judging, const struct rp_wire_fault *fault,
@@ -173,9 +178,11 @@ static const char *doubt_about_site(const struct rp_cluster *cluster,
 		       "named.";
 	if (link && link->is_unseen && rp_link_nic(link) == RP_NO_INDEX)
 		return "No trace has crossed that link, so its far end is not certain.";
+	if (fault->site.kind == RP_EVERYWHERE)
+		return "The flows are all about equally affected, so no single link explains it.";
 	if (!fault->is_proven && !fault->rival_count && !cluster->settings.from_one_host)
-		return "The counts are too few to rule out chance or another place. Repeat the "
-		       "check to be sure.";
+		return "That place fits best, but the counts and traces do not rule out every "
+		       "other.";
 	return NULL;
 }
 
@@ -203,9 +210,10 @@ void rp_cite_wire_fault(const struct rp_judging *judging, const struct rp_wire_f
 	cite_counts(judging, fault, &finding->is);
 	if (fault->there->site.kind == RP_AT_FLOWS)
 		cite_flows(cluster, fault->there, &finding->is);
-	cite_sizes(fault, finding);
+	if (!cluster->settings.from_one_host)
+		cite_sizes(fault, finding);
 	cite_alternatives(finding);
-	if (doubt)
+	if (doubt && finding->is.confidence == RP_LIKELY)
 		rp_finding_cite(&finding->is, "%s", doubt);
 	if (cluster->settings.from_one_host)
 		rp_finding_cite(&finding->is, "%s", doubt_from_one_host(cluster, fault->there));

@@ -145,30 +145,15 @@ static size_t site_count(const struct rp_cluster *cluster)
 /* One policy often changes the DSCP and clears ECN together. */
 static bool clears_ecn_too(const struct rp_cluster *cluster, const struct rp_cluster_fault *fault)
 {
-	return fault->symptom == RP_CHANGES_DSCP && cluster->settings.names_dscp &&
-	       (cluster->settings.traffic_class & ECN_MASK) && !(fault->arrived_class & ECN_MASK);
-}
-
-static void note_dscp(struct rp_judging *judging, const struct rp_cluster_fault *first,
-		      size_t count)
-{
-	const struct rp_wire_fault fault = { .there = first };
-	struct rp_phrase more = { "" };
-
-	if (count > 1)
-		more = rp_phrase(", and in %s", rp_phrase_count(count - 1, "other place").s);
-	rp_report_note(
-		&judging->report->report, "dscp",
-		"Frames get DSCP %u %s%s. To test the class of your jobs, name it with --dscp.",
-		first->arrived_class >> 2, rp_wire_place(judging, &fault).text.s, more.s);
+	return fault->symptom == RP_CHANGES_DSCP && (cluster->settings.traffic_class & ECN_MASK) &&
+	       !(fault->arrived_class & ECN_MASK);
 }
 
 /* Returns how many faults need a finding. */
-static size_t collect_faults(struct rp_judging *judging, struct entry *entries, bool *clears_both)
+static size_t collect_faults(const struct rp_cluster *cluster, struct entry *entries,
+			     bool *clears_both)
 {
-	const struct rp_cluster *cluster = judging->cluster;
-	const struct rp_cluster_fault *harmless = NULL;
-	size_t count = 0, harmless_count = 0;
+	size_t count = 0;
 
 	RP_EACH(fault, cluster->faults)
 		if (clears_ecn_too(cluster, fault))
@@ -180,12 +165,6 @@ static size_t collect_faults(struct rp_judging *judging, struct entry *entries, 
 		if (fault->symptom == RP_CLEARS_ECN &&
 		    clears_both[site_number(cluster, fault->site)])
 			continue;
-		if (fault->symptom == RP_CHANGES_DSCP && !cluster->settings.names_dscp) {
-			if (!harmless)
-				harmless = fault;
-			harmless_count++;
-			continue;
-		}
 		entry->fault.there = fault;
 		entry->fault.clears_ecn_too = clears_ecn_too(cluster, fault);
 		if (link) {
@@ -194,8 +173,7 @@ static size_t collect_faults(struct rp_judging *judging, struct entry *entries, 
 		}
 		count++;
 	}
-	if (harmless)
-		note_dscp(judging, harmless, harmless_count);
+
 	return count;
 }
 
@@ -206,7 +184,7 @@ void rp_judge_wire(struct rp_judging *judging)
 	bool *clears_both = rp_judging_calloc(judging, site_count(cluster), sizeof(*clears_both));
 
 	if (entries && clears_both) {
-		size_t count = collect_faults(judging, entries, clears_both);
+		size_t count = collect_faults(cluster, entries, clears_both);
 
 		count = join_directions(entries, count);
 		qsort(entries, count, sizeof(*entries), compare_severity);

@@ -94,7 +94,7 @@ static void report_twins(struct rp_judging *judging, const struct rp_indexes *ni
 		"%s Frames to it can reach only one of them.", twins_text(cluster, nics->at[0]).s);
 
 	list_twins(judging, finding, nics);
-	rp_finding_cite(&finding->is, "In all, %zu of %zu NICs share an address with another host.",
+	rp_finding_cite(&finding->is, "In all, %zu of %zu NICs share an address with another NIC.",
 			finding->nics.count, cluster->nics.count);
 	for (size_t i = 1; i < rp_min(nics->count, RP_CITED_MAX); i++)
 		rp_finding_cite(&finding->is, "%s", twins_text(cluster, nics->at[i]).s);
@@ -187,10 +187,51 @@ static void judge_families(struct rp_judging *judging)
 	free(of_rails);
 }
 
+/* With --hosts, the NICs of this host come first. */
+static bool is_peer_of_other_family(const struct rp_cluster *cluster,
+				    const struct rp_cluster_nic *peer)
+{
+	bool has_own_nic = false;
+
+	if (cluster->hosts.at[peer->host].state != RP_TASK_NOT_NEEDED || peer->rail != RP_NO_INDEX)
+		return false;
+	RP_EACH(own, cluster->nics) {
+		if (own->host)
+			break;
+		if (own->rail == RP_NO_INDEX)
+			continue;
+		if (rp_gid_is_ipv4(&own->is.address) == rp_gid_is_ipv4(&peer->is.address))
+			return false;
+		has_own_nic = true;
+	}
+	return has_own_nic;
+}
+
+static void report_peer_families(struct rp_judging *judging, const struct rp_indexes *nics)
+{
+	const struct rp_cluster *cluster = judging->cluster;
+	const struct rp_gid *address = &cluster->nics.at[nics->at[0]].is.address;
+	struct rp_cluster_finding *finding =
+		rp_cluster_add(judging, RP_CAUSE_GID_MISMATCH, RP_PROVEN,
+			       "This host cannot probe %s, because the address families differ.",
+			       rp_nics_text(cluster, nics).s);
+
+	rp_list_nics(judging, finding, nics);
+	rp_finding_cite(
+		&finding->is,
+		"The list has %s for %s, such as %s. No NIC here uses that family in this check.",
+		rp_gid_family_name(address), rp_phrase_count(nics->count, "peer").s,
+		rp_gid_text(address).s);
+	rp_finding_advise(
+		&finding->is,
+		"List addresses of one family, and choose that family here with -x or --ipv6.");
+}
+
 void rp_judge_nic_setup(struct rp_judging *judging)
 {
 	rp_judge_nics(judging, has_error, report_errors);
 	judge_families(judging);
+	rp_judge_nics(judging, is_peer_of_other_family, report_peer_families);
 	rp_judge_nics(judging, is_rdma_twin, report_twins);
 	rp_judge_nics(judging, is_plain_twin, note_twins);
 }

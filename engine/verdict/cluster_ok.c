@@ -35,7 +35,8 @@ static struct rp_indexes thin_nics(struct rp_judging *judging)
 				on_rail[nic->rail]++;
 		for (uint32_t index = 0; index < cluster->nics.count; index++) {
 			const struct rp_cluster_nic *nic = &cluster->nics.at[index];
-			bool has_peer = has_flow[index];
+			bool has_peer = has_flow[index] ||
+					cluster->hosts.at[nic->host].state == RP_TASK_NOT_NEEDED;
 
 			if (nic->rail < cluster->rails && !cluster->settings.from_one_host)
 				has_peer |= on_rail[nic->rail] > 1;

@@ -1,5 +1,4 @@
 /* Tasks that are missing, and what doctor has found on the hosts of the others. */
-#include <stdlib.h>
 
 #include "verdict/cluster_rules.h"
 
@@ -79,13 +78,15 @@ void rp_judge_missing_tasks(struct rp_judging *judging)
 	RP_FOR_EACH(absence, absences) {
 		struct rp_indexes hosts = { 0 };
 
-		/* Ctrl-C reaches the other tasks too, or ends the wait for them. */
-		if (cluster->was_interrupted)
-			break;
 		for (uint32_t host = 0; host < cluster->hosts.count; host++)
 			if (cluster->hosts.at[host].state == absence->state)
 				rp_indexes_add(judging, &hosts, host);
-		if (hosts.count)
+		/* Ctrl-C reaches the other tasks too, or ends the wait for them. */
+		if (hosts.count && cluster->was_interrupted)
+			rp_report_note(&judging->report->report, "task-missing",
+				       "%s %s, perhaps because of the interruption.",
+				       tasks_text(cluster, &hosts).s, absence->what);
+		else if (hosts.count)
 			report_absence(judging, absence, &hosts);
 		rp_list_free(&hosts.any);
 	}

@@ -1,4 +1,6 @@
 /* The cause, the summary and the next step of a fault of the wire. */
+#include <ctype.h>
+
 #include "verdict/cluster_wire.h"
 #include "wire/path.h"
 
@@ -67,6 +69,24 @@ static struct rp_rewrite rewrite_of(const struct rp_cluster *cluster,
 	return rewrite;
 }
 
+static struct rp_phrase loss_text(struct rp_counts counts)
+{
+	return rp_share_text(rp_ratio(counts.lost, counts.sent));
+}
+
+/* The two directions of a cable differ too much for one figure. */
+static bool is_lopsided(const struct rp_wire_fault *fault)
+{
+	double there, back;
+
+	if (!fault->back || fault->there->symptom != RP_LOSES_FRAMES)
+		return false;
+	there = rp_ratio(fault->there->probes.lost, fault->there->probes.sent);
+	back = rp_ratio(fault->back->probes.lost, fault->back->probes.sent);
+	return there > 2 * back || back > 2 * there ||
+	       rp_loses_all(fault->there) != rp_loses_all(fault->back);
+}
+
 static struct rp_phrase symptom_text(const struct rp_cluster *cluster,
 				     const struct rp_wire_fault *fault)
 {
@@ -86,25 +106,23 @@ static struct rp_phrase symptom_text(const struct rp_cluster *cluster,
 	default:
 		break;
 	}
+	if (is_lopsided(fault))
+		return rp_phrase("%s of frames in one direction, and %s in the other, are lost",
+				 loss_text(fault->there->probes).s,
+				 loss_text(fault->back->probes).s);
 	if (counts.lost == counts.sent)
 		return rp_phrase("All frames are lost");
-	if (is_dead(fault))
-		return rp_phrase("One direction loses all frames, and the other some,");
-	if (rp_ratio(counts.lost, counts.sent) > 0.99)
-		return rp_phrase("Nearly all frames are lost");
-	return rp_phrase("%s of frames are lost",
-			 rp_share_text(rp_ratio(counts.lost, counts.sent)).s);
+	return rp_phrase("%s of frames are lost", loss_text(counts).s);
 }
 
 static const char *direction_text(const struct rp_wire_fault *fault,
 				  const struct rp_wire_place *place)
 {
-	if (fault->there->symptom == RP_LOSES_FRAMES &&
-	    rp_loses_all(fault->there) != rp_loses_all(fault->back) && fault->back)
+	if (is_lopsided(fault) || place->direction == RP_DIRECTION_UNKNOWN)
 		return "";
 	if (place->direction == RP_BOTH)
 		return ", in both directions";
-	if (place->nic == RP_NO_INDEX || place->direction == RP_DIRECTION_UNKNOWN)
+	if (place->nic == RP_NO_INDEX)
 		return "";
 	if (place->direction == RP_FORWARD)
 		return ", on their way from the NIC";
@@ -114,7 +132,7 @@ static const char *direction_text(const struct rp_wire_fault *fault,
 static const char *effect_text(enum rp_cause cause, const struct rp_cluster_fault *fault)
 {
 	if (cause == RP_CAUSE_BAD_PATH)
-		return " So some QPs suffer while others work.";
+		return " So some QPs fail or slow down, while others work.";
 	if (fault->symptom == RP_CHANGES_DSCP)
 		return " So RoCE leaves its class.";
 	if (fault->symptom == RP_CLEARS_ECN)
@@ -277,6 +295,7 @@ void rp_report_wire_fault(struct rp_judging *judging, const struct rp_wire_fault
 			       symptom_text(cluster, fault).s, place.text.s,
 			       direction_text(fault, &place), effect_text(cause, fault->there));
 
+	finding->is.summary[0] = (char)toupper((unsigned char)finding->is.summary[0]);
 	finding->is.direction = place.direction;
 	rp_finding_count(&finding->is, counts.sent, counts.lost);
 	list_ports(cluster, fault->there, &finding->is.ports);
