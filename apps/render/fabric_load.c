@@ -12,7 +12,8 @@
 #define VALUES_MAX 4000000
 #define DEPTH_MAX  16
 
-#define UTF8_BOM "\xef\xbb\xbf"
+#define QUOTED_BYTES 24
+#define UTF8_BOM     "\xef\xbb\xbf"
 
 struct text {
 	uint8_t *at;
@@ -81,13 +82,31 @@ static const uint8_t *skip_spaces(const uint8_t *at, const uint8_t *end)
 	return at;
 }
 
+/* jansson blames the token if the text ends within one. */
+static bool is_cut_short(const struct text *text, const json_error_t *error)
+{
+	const uint8_t *end = text->at + text->bytes;
+	const uint8_t *rest = text->at + rp_min((size_t)error->position, text->bytes);
+
+	if (json_error_code(error) == json_error_premature_end_of_input)
+		return true;
+	return rest > text->at && rest[-1] != '}' && skip_spaces(rest, end) == end;
+}
+
+static struct rp_phrase first_line(const uint8_t *at, const uint8_t *end)
+{
+	struct rp_phrase line =
+		rp_phrase("%.*s", (int)rp_min((size_t)(end - at), QUOTED_BYTES), at);
+
+	line.s[strcspn(line.s, "\r\n")] = '\0';
+	return rp_phrase_quote(line.s);
+}
+
 static void refuse_syntax(const char *name, const struct text *text, const json_error_t *error,
 			  struct rp_error *err)
 {
 	const uint8_t *end = text->at + text->bytes;
 	const uint8_t *first = skip_spaces(text->at, end);
-	const uint8_t *rest =
-		skip_spaces(text->at + rp_min((size_t)error->position, text->bytes), end);
 	enum json_error_code code = json_error_code(error);
 
 	if (first == end)
@@ -105,18 +124,13 @@ static void refuse_syntax(const char *name, const struct text *text, const json_
 	else if (*first != '{')
 		rp_error_set(
 			err,
-			"%s begins with '%.20s', and not with the '{' of JSON. %s Leave out "
-			"stderr, "
+			"%s begins with '%s', and not with the '{' of JSON. %s Leave out stderr, "
 			"and the launcher's labels.",
-			name,
-			rp_phrase_quote(
-				rp_phrase("%.*s", (int)rp_min((size_t)(end - first), 20), first).s)
-				.s,
-			FABRIC_SAVE_AGAIN);
+			name, first_line(first, end).s, FABRIC_SAVE_AGAIN);
 	else if (code == json_error_end_of_input_expected)
 		rp_error_set(err, "%s:%d:%d: More text follows the result. Remove it.", name,
 			     error->line, error->column);
-	else if (code == json_error_premature_end_of_input || rest == end)
+	else if (is_cut_short(text, error))
 		rp_error_set(
 			err,
 			"%s is cut short at line %d. Copy the whole file, or repeat the check.",

@@ -228,14 +228,15 @@ static bool check_verdict(struct checker *checker, const json_t *document)
 {
 	const json_t *verdict = json_object_get(document, "verdict");
 	const json_t *findings = json_object_get(document, "findings");
+	const json_t *cause = json_object_get(verdict, "cause");
 	const char *layer = json_string_value(json_object_get(verdict, "layer"));
 	bool is_fault = strcmp(layer, "ok") != 0 && strcmp(layer, "undetermined") != 0;
 
 	checker->place = rp_phrase(".verdict");
-	if (is_fault != json_is_string(json_object_get(verdict, "cause")))
+	if (is_fault != json_is_string(cause))
 		return refuse(checker, "has a cause that does not fit its layer");
 	if (is_fault != (json_array_size(findings) > 0) ||
-	    (is_fault && !json_equal(verdict, json_array_get(findings, 0))))
+	    (is_fault && !json_equal(cause, json_object_get(json_array_get(findings, 0), "cause"))))
 		return refuse(checker, "is not the first finding");
 	return true;
 }

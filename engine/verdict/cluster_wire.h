@@ -53,7 +53,7 @@ void rp_place_finding(struct rp_judging *judging, const struct rp_wire_fault *fa
 
 /* "n1 mlx5_0 (10.0.0.2)", "spine3 (10.128.3.2)", or words for an unknown one. */
 struct rp_phrase rp_end_text(const struct rp_judging *judging, const struct rp_link_end *end);
-struct rp_phrase rp_router_text(const struct rp_judging *judging, uint32_t router);
+struct rp_phrase rp_router_text(const struct rp_judging *judging, uint32_t index);
 
 void rp_cite_wire_fault(const struct rp_judging *judging, const struct rp_wire_fault *fault,
 			struct rp_cluster_finding *finding);

@@ -57,18 +57,15 @@ static void check_screen(void)
 	assert_in_range(lines, 1, SCREEN_LINES);
 }
 
-static json_t *saved_and_loaded(const json_t *made)
+static json_t *save_and_load(const json_t *made, struct rp_error *err)
 {
 	FILE *file = tmpfile();
-	struct rp_error err;
 	json_t *loaded;
 
 	assert_int_equal(json_dumpf(made, file, 0), 0);
 	fflush(file);
-	loaded = fabric_load(rp_phrase("/proc/self/fd/%d", fileno(file)).s, &err);
+	loaded = fabric_load(rp_phrase("/proc/self/fd/%d", fileno(file)).s, err);
 	fclose(file);
-	if (!loaded)
-		fail_msg("%s", err.text);
 	return loaded;
 }
 
@@ -76,6 +73,7 @@ static json_t *saved_and_loaded(const json_t *made)
 static size_t judge(void)
 {
 	struct rp_cluster_report report = { 0 };
+	struct rp_error err;
 	size_t bytes;
 	json_t *made;
 	FILE *out;
@@ -85,14 +83,15 @@ static size_t judge(void)
 	rp_judge_cluster(cluster, &report);
 	made = fabric_json(cluster, &report);
 	rp_cluster_report_free(&report);
-	document = saved_and_loaded(made);
+	document = save_and_load(made, &err);
+	if (!document)
+		fail_msg("%s", err.text);
 	assert_true(json_equal(made, document));
 	json_decref(made);
 	out = open_memstream(&screen, &bytes);
 	fabric_print(out, document);
 	fclose(out);
-	if (getenv("RDMAPKT_SHOW_SCREENS"))
-		puts(screen);
+
 	check_screen();
 	return json_array_size(json_object_get(document, "findings"));
 }
@@ -631,6 +630,56 @@ TEST(the_matrix_has_at_most_128_rows)
 	assert_text("matrix.rows.0.label", "leaf0 to leaf1");
 }
 
+static void check_refusal(const char *place)
+{
+	struct rp_error err;
+
+	assert_null(save_and_load(document, &err));
+	if (!strstr(err.text, rp_phrase("'%s' must", place).s))
+		fail_msg("%s: %s", place, err.text);
+}
+
+/* Gives each value below @value a wrong type in turn. Of a long list, it takes the first items. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void spoil_each_value(json_t *value, const char *place)
+{
+	const char *key;
+	json_t *member;
+
+	for (size_t i = 0; i < rp_min(json_array_size(value), 3); i++)
+		spoil_each_value(json_array_get(value, i), rp_phrase("%s[%zu]", place, i).s);
+	json_object_foreach(value, key, member)
+	{
+		struct rp_phrase inner = rp_phrase("%s.%s", place, key);
+
+		if (!strncmp(inner.s, ".format", strlen(".format")))
+			continue;
+		json_incref(member);
+		json_object_set_new(value, key, json_integer(-1));
+		check_refusal(inner.s);
+		json_object_set_new(value, key, member);
+		spoil_each_value(member, inner.s);
+	}
+}
+
+TEST(the_loader_checks_every_key_that_is_written)
+{
+	struct rp_cluster_fault *fault;
+
+	build((struct model){
+		.leaves = 2, .spines = 1, .hosts_per_leaf = 1, .rails = 1, .flows_per_nic = 1 });
+	strcpy(cluster->nics.at[1].is.firmware, "22.1");
+	cluster->hosts.at[1].longest_stall_ns = 9 * RP_SECOND;
+	fault = lose(model_cable(0), 100);
+	fault->small = fault->probes;
+	add_rival(fault, RP_AT_ROUTER, 0);
+	lose(model_cable(0) + 1, 100);
+	model_fault(&model, RP_CLEARS_ECN, RP_AT_ROUTER, 1, 1000);
+	assert_int_equal(judge(), 3);
+
+	spoil_each_value(document, "");
+}
+
 #define ON_MODEL(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 RUN_TESTS(ON_MODEL(ok_states_its_bounds), ON_MODEL(too_little_evidence_is_undetermined),
@@ -645,4 +694,5 @@ RUN_TESTS(ON_MODEL(ok_states_its_bounds), ON_MODEL(too_little_evidence_is_undete
 	  ON_MODEL(nics_that_most_hosts_have), ON_MODEL(errors_and_addresses_of_nics),
 	  ON_MODEL(busy_hosts_at_their_thresholds), ON_MODEL(failed_writes_are_reported_once),
 	  ON_MODEL(differences_are_within_a_rail), ON_MODEL(names_from_other_hosts_stay_text),
-	  ON_MODEL(many_findings_fit_one_screen), ON_MODEL(the_matrix_has_at_most_128_rows))
+	  ON_MODEL(many_findings_fit_one_screen), ON_MODEL(the_matrix_has_at_most_128_rows),
+	  ON_MODEL(the_loader_checks_every_key_that_is_written))
