@@ -52,6 +52,39 @@ static void print_header(struct page *page)
 	      page->out);
 }
 
+static int compare_bad_links(const void *left, const void *right)
+{
+	const struct bad_link *a = left;
+	const struct bad_link *b = right;
+
+	if (a->finding != b->finding)
+		return compare_counts(a->finding, b->finding);
+	return compare_counts(a->index, b->index);
+}
+
+static void find_bad_links(struct page *page)
+{
+	const json_t *link;
+	size_t i;
+
+	json_array_foreach(page->links, i, link) {
+		size_t finding = finding_of(page, link);
+		struct bad_link *bad;
+
+		if (finding == NO_ITEM)
+			continue;
+		bad = rp_list_add(&page->bad_links);
+		if (!bad) {
+			page->lacks_memory = true;
+			return;
+		}
+		*bad = (struct bad_link){ .is = link, .index = i, .finding = finding };
+	}
+	if (page->bad_links.count)
+		qsort(page->bad_links.at, page->bad_links.count, sizeof(struct bad_link),
+		      compare_bad_links);
+}
+
 static void print_page(struct page *page)
 {
 	print_head(page);
@@ -87,7 +120,9 @@ int fabric_write_html(const json_t *document, const char *path)
 	page.out = open_memstream(&text, &bytes);
 	if (!page.out)
 		return -ENOMEM;
+	find_bad_links(&page);
 	print_page(&page);
+	rp_list_free(&page.bad_links.any);
 	if (ferror(page.out))
 		page.lacks_memory = true;
 	if (fclose(page.out) == 0 && text && !page.lacks_memory)

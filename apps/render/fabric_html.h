@@ -8,15 +8,23 @@
 
 #include <jansson.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "base/list.h"
 #include "base/phrase.h"
 
 #define NO_ITEM SIZE_MAX
+
+struct bad_link {
+	const json_t *is;
+	size_t index, finding;
+};
 
 struct page {
 	FILE *out;
 	const json_t *document;
 	const json_t *findings, *hosts, *nics, *routers, *links;
+	RP_LIST(struct bad_link) bad_links; /* in the order of their findings */
 	bool lacks_memory;
 };
 
@@ -63,6 +71,13 @@ static inline size_t finding_of(const struct page *page, const json_t *object)
 	return index_into(page->findings, json_object_get(object, "finding"));
 }
 
+/* Round trips cannot tell in which direction a cable loses frames. */
+static inline bool lacks_direction(const struct page *page, size_t finding)
+{
+	return strcmp(text_at(json_array_get(page->findings, finding), "direction"), "unknown") ==
+	       0;
+}
+
 static inline int compare_counts(uint64_t a, uint64_t b)
 {
 	return (a > b) - (a < b);
@@ -100,8 +115,11 @@ struct rp_phrase html_percent(uint64_t part, uint64_t whole);
 /* "3 of 1,000 (0.3%)", from the keys "lost" and "sent". */
 struct rp_phrase html_loss(const json_t *counts);
 
-/* Leaves out the middle of a text that is wider than @columns. */
-struct rp_phrase html_shorten(const char *text, size_t columns);
+/* The bytes of the whole words with which the "label" of each item begins. */
+size_t html_shared_start(const json_t *items);
+
+/* A text that is wider than @columns loses its first @shared_bytes, and then its middle. */
+struct rp_phrase html_shorten(const char *text, size_t shared_bytes, size_t columns);
 
 /* "wire/loss", or "ok". */
 struct rp_phrase html_cause(const json_t *finding);

@@ -49,15 +49,12 @@ void html_link_end(struct page *page, const json_t *link, const char *end)
 /* The item of "links" that has the ends of a finding's link, since that one names them. */
 static const json_t *find_link(const struct page *page, size_t finding, const json_t *wanted)
 {
-	const json_t *link;
-	size_t i;
-
-	json_array_foreach(page->links, i, link) {
-		if (finding_of(page, link) != finding)
+	RP_EACH(link, page->bad_links) {
+		if (link->finding != finding)
 			continue;
-		if (strcmp(text_at(link, "from"), text_at(wanted, "from")) == 0 &&
-		    strcmp(text_at(link, "to"), text_at(wanted, "to")) == 0)
-			return link;
+		if (strcmp(text_at(link->is, "from"), text_at(wanted, "from")) == 0 &&
+		    strcmp(text_at(link->is, "to"), text_at(wanted, "to")) == 0)
+			return link->is;
 	}
 	return wanted;
 }
@@ -71,7 +68,7 @@ static void print_link(struct page *page, const char *term, size_t finding, cons
 	link = find_link(page, finding, link);
 	fprintf(page->out, "<dt>%s</dt><dd>", term);
 	html_link_end(page, link, "from");
-	html_text(page, " \u2192 ");
+	html_text(page, "%s", lacks_direction(page, finding) ? " \u2013 " : " \u2192 ");
 	html_link_end(page, link, "to");
 	fputs("</dd>", page->out);
 }
@@ -167,17 +164,21 @@ static void print_alternatives(struct page *page, const json_t *alternatives)
 	fputs("</ul></dd>", page->out);
 }
 
-static void print_flows(struct page *page, const json_t *flows)
+static void print_flows(struct page *page, const json_t *finding)
 {
+	const json_t *flows = json_object_get(finding, "flows");
 	const json_t *flow;
 	size_t i;
 
 	if (!json_array_size(flows))
 		return;
 	fputs("<details>", page->out);
-	html_element(page, "summary", "%s with this fault, the worst first",
-		     html_count(json_array_size(flows), "flow").s);
-	html_open_table(page, "From|To|>UDP source port|>Probes lost");
+	html_element(page, "summary", "The worst flows that meet this fault (%zu)",
+		     json_array_size(flows));
+	if (strcmp(text_at(finding, "cause"), "remarked") == 0)
+		html_open_table(page, "From|To|>UDP source port|>Probes rewritten");
+	else
+		html_open_table(page, "From|To|>UDP source port|>Probes lost");
 	json_array_foreach(flows, i, flow) {
 		fputs("<tr><td>", page->out);
 		html_link_end(page, flow, "from");
@@ -214,7 +215,7 @@ static void print_finding(struct page *page, size_t index, const json_t *finding
 	print_alternatives(page, json_object_get(finding, "alternatives"));
 	fputs("</dl>", page->out);
 	html_next_step(page, finding);
-	print_flows(page, json_object_get(finding, "flows"));
+	print_flows(page, finding);
 	fputs("</article>\n", page->out);
 }
 
@@ -236,30 +237,26 @@ void html_findings(struct page *page)
 
 void html_bad_links(struct page *page)
 {
-	bool is_open = false;
-	const json_t *link;
-	size_t i;
+	if (!page->bad_links.count)
+		return;
+	html_open_table(page, "Finding|Bad link from|To|Cause|>Flows over it");
+	RP_EACH(link, page->bad_links) {
+		const json_t *finding = json_array_get(page->findings, link->finding);
 
-	json_array_foreach(page->links, i, link) {
-		size_t finding = finding_of(page, link);
-
-		if (finding == NO_ITEM)
-			continue;
-		if (!is_open)
-			html_open_table(page, "Finding|Bad link from|To|Cause|>Flows");
-		is_open = true;
 		fputs("<tr><td>", page->out);
-		html_badge(page, finding);
+		html_badge(page, link->finding);
 		fputs("</td><td>", page->out);
-		html_link_end(page, link, "from");
+		html_link_end(page, link->is, "from");
 		fputs("</td><td>", page->out);
-		html_link_end(page, link, "to");
+		html_link_end(page, link->is, "to");
+		if (lacks_direction(page, link->finding))
+			html_text(page, ", or the way back");
 		fputs("</td>", page->out);
-		html_element(page, "td", "%s",
-			     html_cause(json_array_get(page->findings, finding)).s);
-		html_element(page, "td class='n'", "%s", html_number(count_at(link, "flows")).s);
+		html_element(page, "td", "%s (%s)", html_cause(finding).s,
+			     text_at(finding, "confidence"));
+		html_element(page, "td class='n'", "%s",
+			     html_number(count_at(link->is, "flows")).s);
 		fputs("</tr>\n", page->out);
 	}
-	if (is_open)
-		html_close_table(page);
+	html_close_table(page);
 }

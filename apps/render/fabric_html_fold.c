@@ -80,21 +80,22 @@ static void single_out(struct folder *folder, struct node *node)
 	folder->singled_out[node->column]++;
 }
 
-static void single_out_places(struct folder *folder, size_t index)
+static void single_out_places(struct folder *folder)
 {
-	const json_t *finding = json_array_get(folder->page->findings, index);
-	const json_t *nics = json_object_get(finding, "nics");
-	const json_t *link;
+	const json_t *finding;
 	size_t i;
 
-	single_out(folder, router_at(folder, json_object_get(finding, "switch"), "index"));
-	for (i = 0; i < NICS_OF_FINDING; i++)
-		single_out(folder, nic_at(folder, json_array_get(nics, i), "index"));
-	json_array_foreach(folder->page->links, i, link) {
-		if (finding_of(folder->page, link) == index) {
-			single_out(folder, start_of(folder, link));
-			single_out(folder, end_of(folder, link));
-		}
+	json_array_foreach(folder->page->findings, i, finding)
+		single_out(folder, router_at(folder, json_object_get(finding, "switch"), "index"));
+	RP_EACH(link, folder->page->bad_links) {
+		single_out(folder, start_of(folder, link->is));
+		single_out(folder, end_of(folder, link->is));
+	}
+	json_array_foreach(folder->page->findings, i, finding) {
+		const json_t *nics = json_object_get(finding, "nics");
+
+		for (size_t n = 0; n < NICS_OF_FINDING; n++)
+			single_out(folder, nic_at(folder, json_array_get(nics, n), "index"));
 	}
 }
 
@@ -283,6 +284,8 @@ static bool add_link(struct folder *folder, const json_t *link)
 	if (edge->finding != NO_ITEM && edge->finding != finding)
 		edge->has_more_findings = true;
 	edge->finding = rp_min(edge->finding, finding);
+	if (lacks_direction(folder->page, finding))
+		return true;
 	if (to == edge->right)
 		edge->is_bad_to_right = true;
 	else
@@ -296,8 +299,7 @@ static bool fold_nodes(struct folder *folder)
 	size_t i;
 
 	read_nodes(folder);
-	for (i = 0; i < rp_min(json_array_size(folder->page->findings), 4 * SINGLED_OUT_MAX); i++)
-		single_out_places(folder, i);
+	single_out_places(folder);
 	for (unsigned int tier = 1; tier < folder->fold->columns; tier++) {
 		group_routers(folder, tier);
 		if (!fold_column(folder, tier))

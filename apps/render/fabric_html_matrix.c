@@ -1,104 +1,15 @@
 /* The matrices of loss and latency on the page of fabric. */
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "render/fabric_html_scale.h"
-#include "render/trace_routes.h"
+#include "render/fabric_html_grid.h"
 
-#define ROWS_MAX	  128
-#define SIDE_BY_SIDE_ROWS 24
-#define SINGLE_CELL_ROWS  64 /* with more, like cells in a row are joined to keep the page small */
-#define LABEL_COLUMNS_MAX 28
-#define LISTED_NICS	  4
+#define SINGLE_CELL_ROWS 64 /* with more, like cells in a row are joined to keep the page small */
+#define LISTED_NICS	 4
 
 /* In pixels. */
-#define SMALL_GRID   384.0
-#define LARGE_GRID   768.0
-#define LARGEST_CELL 56.0
-#define FIGURE_CELL  44.0 /* the least that has room for a figure */
-#define LABEL_COLUMN 6.1
-#define LABEL_HEIGHT 12.0
-#define LABEL_GAP    6.0
-
-struct row {
-	const json_t *is;
-	struct rp_phrase label; /* shortened */
-	bool has_finding, shows_label;
-	struct measurement to[ROWS_MAX];
-};
-
-struct matrix {
-	struct row rows[ROWS_MAX];
-	size_t count;
-	bool is_by_nic;
-	double cell, margin;
-};
-
-static void read_row(const struct page *page, struct row *row, const json_t *item)
-{
-	const json_t *index;
-	size_t i;
-
-	row->is = item;
-	row->label = html_shorten(text_at(item, "label"), LABEL_COLUMNS_MAX);
-	json_array_foreach(json_object_get(item, "nics"), i, index) {
-		const json_t *nic = json_array_get(page->nics, index_into(page->nics, index));
-
-		if (finding_of(page, nic) != NO_ITEM)
-			row->has_finding = true;
-	}
-}
-
-static void read_matrix(const struct page *page, struct matrix *matrix, const json_t *source)
-{
-	const json_t *rows = json_object_get(source, "rows");
-	const json_t *cell;
-	size_t i;
-
-	matrix->count = rp_min(json_array_size(rows), ROWS_MAX);
-	matrix->is_by_nic = strcmp(text_at(source, "grouping"), "nic") == 0;
-	for (i = 0; i < matrix->count; i++)
-		read_row(page, &matrix->rows[i], json_array_get(rows, i));
-	json_array_foreach(json_object_get(source, "cells"), i, cell) {
-		uint64_t from = count_at(cell, "from");
-		uint64_t to = count_at(cell, "to");
-
-		if (from < matrix->count && to < matrix->count)
-			matrix->rows[from].to[to] = (struct measurement){
-				.sent = count_at(cell, "sent"),
-				.lost = count_at(cell, "lost"),
-				.least_rtt_ns = count_at(cell, "rtt_ns"),
-				.most_rtt_ns = count_at(cell, "rtt_ns"),
-			};
-	}
-}
-
-static void label_if_there_is_room(struct matrix *matrix, size_t row)
-{
-	size_t reach = (size_t)ceil(LABEL_HEIGHT / matrix->cell) - 1;
-
-	for (size_t i = rp_excess(row, reach); i <= row + reach && i < matrix->count; i++)
-		if (matrix->rows[i].shows_label)
-			return;
-	matrix->rows[row].shows_label = true;
-}
-
-static void lay_out(struct matrix *matrix)
-{
-	double grid = matrix->count <= SIDE_BY_SIDE_ROWS ? SMALL_GRID : LARGE_GRID;
-	size_t columns = 0;
-
-	matrix->cell = fmin(floor(grid / (double)matrix->count), LARGEST_CELL);
-	for (size_t i = 0; i < matrix->count; i++) {
-		columns = rp_max(columns, text_columns(matrix->rows[i].label.s));
-		if (matrix->rows[i].has_finding)
-			label_if_there_is_room(matrix, i);
-	}
-	for (size_t i = 0; i < matrix->count; i++)
-		label_if_there_is_room(matrix, i);
-	matrix->margin = ceil((double)columns * LABEL_COLUMN + 2 * LABEL_GAP);
-}
+#define FIGURE_CELL 44.0 /* the least that has room for a figure */
+#define BASELINE    3.5	 /* below the middle of a text */
 
 static void draw_label(struct page *page, const struct row *row, const char *place)
 {
@@ -112,15 +23,19 @@ static void draw_label(struct page *page, const struct row *row, const char *pla
 static void draw_labels(struct page *page, const struct matrix *matrix)
 {
 	for (size_t i = 0; i < matrix->count; i++) {
-		double at = ((double)i + 0.5) * matrix->cell + 3.5;
 		const struct row *row = &matrix->rows[i];
+		double x = ((double)i + 0.5) * matrix->cell + BASELINE;
+		double y = row->y + matrix->row_height / 2 + BASELINE;
 
-		if (!row->shows_label)
+		if (row->shows_label)
+			draw_label(
+				page, row,
+				rp_phrase("x='%g' y='%g' transform='rotate(-90)'", LABEL_GAP, x).s);
+		if (row->is_hidden)
 			continue;
-		draw_label(page, row,
-			   rp_phrase("x='%g' y='%g' text-anchor='end'", -LABEL_GAP, at).s);
-		draw_label(page, row,
-			   rp_phrase("x='%g' y='%g' transform='rotate(-90)'", LABEL_GAP, at).s);
+		if (row->shows_label || matrix->row_height >= LABEL_HEIGHT)
+			draw_label(page, row,
+				   rp_phrase("x='%g' y='%g' text-anchor='end'", -LABEL_GAP, y).s);
 	}
 }
 
@@ -148,7 +63,7 @@ static void draw_row(struct page *page, const struct matrix *matrix, const struc
 		     size_t from)
 {
 	const struct row *row = &matrix->rows[from];
-	double y = (double)from * matrix->cell;
+	double y = row->y;
 
 	for (size_t to = 0; to < matrix->count; to++) {
 		struct measurement measured = row->to[to];
@@ -161,8 +76,8 @@ static void draw_row(struct page *page, const struct matrix *matrix, const struc
 		if (matrix->count > SINGLE_CELL_ROWS)
 			to = join_cells(scale, row, first, &measured);
 		fprintf(page->out, "<path class='s%u' d='M%g %gv%gh%gV%gz'><title>", shade, x, y,
-			matrix->cell, (double)(to - first + 1) * matrix->cell, y);
-		html_text(page, "%s \u2192 %s", row->label.s, matrix->rows[first].label.s);
+			matrix->row_height, (double)(to - first + 1) * matrix->cell, y);
+		html_text(page, "%s \u2192 %s", row->tip.s, matrix->rows[first].tip.s);
 		if (to > first)
 			html_text(page, " and the next %zu", to - first);
 		html_text(page, ": %s", scale->words(&measured).s);
@@ -171,7 +86,7 @@ static void draw_row(struct page *page, const struct matrix *matrix, const struc
 			continue;
 		html_element(page,
 			     rp_phrase("text class='figure on%u' x='%g' y='%g'", shade,
-				       x + matrix->cell / 2, y + matrix->cell / 2 + 3.5)
+				       x + matrix->cell / 2, y + matrix->cell / 2 + BASELINE)
 				     .s,
 			     "%s", scale->figure(&measured).s);
 	}
@@ -200,14 +115,15 @@ static const char *line_before(const struct page *page, const struct matrix *mat
 
 static void draw_lines(struct page *page, const struct matrix *matrix, const char *class)
 {
-	double size = (double)matrix->count * matrix->cell;
-
 	fprintf(page->out, "<path class='%s' d='M0 0", class);
 	for (size_t i = 1; i < matrix->count; i++) {
 		double at = (double)i * matrix->cell;
 
-		if (strcmp(line_before(page, matrix, i), class) == 0)
-			fprintf(page->out, "M0 %gh%gM%g 0v%g", at, size, at, size);
+		if (strcmp(line_before(page, matrix, i), class) != 0)
+			continue;
+		fprintf(page->out, "M%g 0v%g", at, matrix->height);
+		if (!matrix->rows[i].is_hidden)
+			fprintf(page->out, "M0 %gh%g", matrix->rows[i].y, matrix->width);
 	}
 	fputs("'/>\n", page->out);
 }
@@ -227,25 +143,26 @@ static void print_legend(struct page *page, const struct scale *scale)
 
 static void draw_matrix(struct page *page, const struct matrix *matrix, const struct scale *scale)
 {
-	double size = (double)matrix->count * matrix->cell;
-	double whole = matrix->margin + size + 1;
+	double width = matrix->margin + matrix->width + 1;
+	double height = matrix->margin + matrix->height + 1;
 
 	fprintf(page->out, "<figure id='%s'>", scale->id);
 	print_legend(page, scale);
-	fprintf(page->out, "<svg class='matrix' width='%g' viewBox='%g %g %g %g'>\n", whole,
-		-matrix->margin, -matrix->margin, whole, whole);
+	fprintf(page->out, "<svg class='matrix' width='%g' viewBox='%g %g %g %g'>\n", width,
+		-matrix->margin, -matrix->margin, width, height);
 	fprintf(page->out,
 		"<pattern id='%s-hatch' width='6' height='6' patternUnits='userSpaceOnUse'>"
 		"<path class='hatch' d='M0 6L6 0'/></pattern>"
 		"<rect width='%g' height='%g' fill='url(#%s-hatch)'><title>not "
 		"tested</title></rect>\n",
-		scale->id, size, size, scale->id);
+		scale->id, matrix->width, matrix->height, scale->id);
 	for (size_t from = 0; from < matrix->count; from++)
 		draw_row(page, matrix, scale, from);
 	draw_lines(page, matrix, "grid");
 	draw_lines(page, matrix, "leaf");
 	draw_lines(page, matrix, "rail");
-	fprintf(page->out, "<rect class='leaf' width='%g' height='%g'/>\n", size, size);
+	fprintf(page->out, "<rect class='leaf' width='%g' height='%g'/>\n", matrix->width,
+		matrix->height);
 	draw_labels(page, matrix);
 	fputs("</svg></figure>\n", page->out);
 }
@@ -253,7 +170,7 @@ static void draw_matrix(struct page *page, const struct matrix *matrix, const st
 static const char *grouping_words(const char *grouping)
 {
 	if (strcmp(grouping, "nic") == 0)
-		return "one NIC, and grey lines part the leaves";
+		return "one NIC";
 	if (strcmp(grouping, "leaf") == 0)
 		return "the NICs of one leaf";
 	if (strcmp(grouping, "leaves") == 0)
@@ -265,12 +182,12 @@ static void draw_matrices(struct page *page, struct matrix *matrix, const json_t
 {
 	struct scale scale;
 
-	lay_out(matrix);
+	matrix_lay_out(matrix);
 	html_element(page, "p class='hint'",
-		     "Rows send and columns receive. Each is %s. A bad NIC shows as a row or a "
-		     "column, and a bad link colours every pair whose paths cross it. A red label "
-		     "has a NIC with a finding. A round trip is the median of the shortest ones of "
-		     "the flows.",
+		     "Rows send and columns receive. Each stands for %s, and a red label has a NIC "
+		     "with a finding. A bad NIC shows as a row or a column, and a bad link colours "
+		     "every pair whose paths cross it. A round trip is the median, over the flows "
+		     "of a pair, of their shortest ones.",
 		     grouping_words(text_at(source, "grouping")));
 	fprintf(page->out, "<div class='%s'>",
 		matrix->count <= SIDE_BY_SIDE_ROWS ? "pair" : "stack");
@@ -293,7 +210,7 @@ void html_matrices(struct page *page)
 		page->lacks_memory = true;
 		return;
 	}
-	read_matrix(page, matrix, source);
+	matrix_read(page, matrix, source);
 	html_open_section(page, "matrices", "Loss and latency");
 	if (matrix->count && json_array_size(json_object_get(source, "cells")))
 		draw_matrices(page, matrix, source);

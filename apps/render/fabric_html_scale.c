@@ -115,13 +115,13 @@ uint64_t html_rtt_percentile(struct page *page, const json_t *items, unsigned in
 	return time;
 }
 
-/* The steps have equal ratios. A few very slow cells share the last, and do not widen the rest. */
+/* The steps have equal ratios. The last is kept for cells that are far slower than the rest. */
 void scale_for_latency(struct scale *scale, struct page *page, const json_t *cells)
 {
 	uint64_t least = html_rtt_percentile(page, cells, 0);
-	uint64_t high = html_rtt_percentile(page, cells, 98);
+	uint64_t high = html_rtt_percentile(page, cells, 90);
 	uint64_t most = html_rtt_percentile(page, cells, 100);
-	double step = fmax(pow(rp_ratio(high, least), 1.0 / (SHADES_MAX - 1)), LEAST_LATENCY_STEP);
+	double step = fmax(pow(rp_ratio(high, least), 1.0 / (SHADES_MAX - 2)), LEAST_LATENCY_STEP);
 	double start = (double)least;
 
 	*scale = (struct scale){
@@ -133,10 +133,14 @@ void scale_for_latency(struct scale *scale, struct page *page, const json_t *cel
 		.figure = latency_figure,
 		.words = latency_words,
 	};
-	for (; least && scale->shades < SHADES_MAX && start <= (double)most; scale->shades++) {
-		scale->starts_ns[scale->shades] = (uint64_t)start;
-		scale->legend[scale->shades] =
-			rp_phrase("from %s", rp_phrase_time((uint64_t)start).s);
+	for (unsigned int shade = 1; least && shade < SHADES_MAX; shade++) {
+		if (shade == SHADES_MAX - 1)
+			start = fmax(start, 2 * (double)high);
+		if (start > (double)most)
+			return;
+		scale->starts_ns[shade] = (uint64_t)start;
+		scale->legend[shade] = rp_phrase("from %s", rp_phrase_time((uint64_t)start).s);
+		scale->shades++;
 		start *= step;
 	}
 }

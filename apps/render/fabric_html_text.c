@@ -150,7 +150,7 @@ static const char *skip_columns(const char *text, size_t columns)
 	return text;
 }
 
-struct rp_phrase html_shorten(const char *text, size_t columns)
+static struct rp_phrase without_middle(const char *text, size_t columns)
 {
 	size_t width = text_columns(text);
 	size_t head_columns = (columns - 1) / 2;
@@ -164,6 +164,36 @@ struct rp_phrase html_shorten(const char *text, size_t columns)
 		tail = skip_columns(tail, 2);
 	return rp_phrase("%.*s\u2026%s", (int)(skip_columns(text, head_columns) - text), text,
 			 tail);
+}
+
+size_t html_shared_start(const json_t *items)
+{
+	const char *first = text_at(json_array_get(items, 0), "label");
+	size_t bytes = strlen(first);
+	const json_t *item;
+	size_t i;
+
+	if (json_array_size(items) < 2)
+		return 0;
+	json_array_foreach(items, i, item) {
+		const char *label = text_at(item, "label");
+		size_t same = 0;
+
+		while (same < bytes && label[same] == first[same])
+			same++;
+		bytes = same;
+	}
+	while (bytes && !strchr("-_.:", first[bytes - 1]))
+		bytes--;
+	return bytes;
+}
+
+struct rp_phrase html_shorten(const char *text, size_t shared_bytes, size_t columns)
+{
+	if (text_columns(text) <= columns || !shared_bytes)
+		return without_middle(text, columns);
+	text += strnlen(text, shared_bytes);
+	return rp_phrase("\u2026%s", without_middle(text, columns - 1).s);
 }
 
 struct rp_phrase html_cause(const json_t *finding)

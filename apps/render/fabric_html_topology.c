@@ -1,34 +1,17 @@
 /* The topology on the page of fabric: the NICs at the left, and then a column for each tier. */
+#include "render/fabric_html_topology.h"
+
 #include <math.h>
 #include <string.h>
 
-#include "render/fabric_html_fold.h"
-
 /* In pixels. */
 #define WIDTH	       1020.0
-#define MARGIN	       18.0
 #define HEADING_HEIGHT 30.0
 #define LEAST_GAP      84.0
 #define NARROWEST_BOX  128.0
 #define WIDEST_BOX     216.0
 #define BOX_HEIGHT     32.0
-#define ROW_HEIGHT     40.0
 #define LABEL_COLUMN   6.7
-#define BADGE_RADIUS   10.0
-
-#define BADGES_MAX 64 /* on links */
-
-struct point {
-	double x, y;
-};
-
-struct drawing {
-	struct page *page;
-	struct fold fold;
-	double box_width, gap, height;
-	struct point badges[BADGES_MAX];
-	size_t badge_count;
-};
 
 /* Gives the next rows to the boxes of NICs on @leaf, and returns how many are then taken. */
 static double place_nics(struct fold *fold, size_t leaf, double rows)
@@ -85,12 +68,7 @@ static void lay_out(struct drawing *drawing)
 	drawing->gap = fmax(floor((room - (gaps + 1) * drawing->box_width) / gaps), LEAST_GAP);
 }
 
-static double left_of(const struct drawing *drawing, unsigned int column)
-{
-	return MARGIN + column * (drawing->box_width + drawing->gap);
-}
-
-static void draw_badge(FILE *out, struct point at, size_t finding, bool has_more)
+void draw_badge(FILE *out, struct point at, size_t finding, bool has_more)
 {
 	fprintf(out,
 		"<a class='mark' href='#finding-%zu'><circle cx='%.0f' cy='%.0f' r='%g'/>"
@@ -99,32 +77,45 @@ static void draw_badge(FILE *out, struct point at, size_t finding, bool has_more
 		has_more ? "+" : "");
 }
 
-static struct rp_phrase box_name(const struct fold_box *box)
+static struct rp_phrase first_label(const struct drawing *drawing, const struct fold_box *box,
+				    size_t columns)
+{
+	size_t shared_bytes = box->column ? drawing->router_start_bytes : drawing->nic_start_bytes;
+
+	return html_shorten(text_at(box->sample[0], "label"), shared_bytes, columns);
+}
+
+static size_t columns_of_box(const struct drawing *drawing)
+{
+	return (size_t)((drawing->box_width - 2 * BADGE_RADIUS) / LABEL_COLUMN);
+}
+
+struct rp_phrase box_name(const struct drawing *drawing, const struct fold_box *box)
 {
 	if (!box->members)
 		return rp_phrase("unknown");
 	if (box->members == 1)
-		return rp_phrase("%s", text_at(box->sample[0], "label"));
+		return first_label(drawing, box, columns_of_box(drawing));
 	if (box->column == 0)
 		return html_count(box->members, "NIC");
 	return rp_phrase("%s %s", html_number(box->members).s,
 			 box->column == 1 ? "leaves" : "switches");
 }
 
-static struct rp_phrase box_detail(const struct fold_box *box)
+static struct rp_phrase box_detail(const struct drawing *drawing, const struct fold_box *box)
 {
 	const json_t *first = box->sample[0];
-	const char *address =
-		json_string_value(json_array_get(json_object_get(first, "addresses"), 0));
+	const char *address = text_at(first, "address");
 
 	if (!box->members)
 		return rp_phrase("no trace shows it");
 	if (box->members > 1 && box->blamed)
 		return rp_phrase("%s with a finding", html_number(box->blamed).s);
 	if (box->members > 1)
-		return rp_phrase("%s, \u2026", text_at(first, "label"));
-	if (!address)
-		address = text_at(first, "address");
+		return rp_phrase("%s, \u2026",
+				 first_label(drawing, box, columns_of_box(drawing) - 3).s);
+	if (count_at(first, "nics"))
+		return html_count(count_at(first, "nics"), "NIC");
 	if (strstr(text_at(first, "label"), address))
 		return rp_phrase("%s", "");
 	return rp_phrase("%s", address);
@@ -145,10 +136,8 @@ static void print_members(struct page *page, const struct fold_box *box)
 static void draw_line_of_text(const struct drawing *drawing, const char *class, double x, double y,
 			      const char *text)
 {
-	size_t columns = (size_t)((drawing->box_width - 2 * BADGE_RADIUS) / LABEL_COLUMN);
-
 	html_element(drawing->page, rp_phrase("text class='%s' x='%g' y='%g'", class, x, y).s, "%s",
-		     html_shorten(text, columns).s);
+		     html_shorten(text, 0, columns_of_box(drawing)).s);
 }
 
 static void draw_rectangle(const struct drawing *drawing, double left, double middle)
@@ -168,7 +157,7 @@ static const char *box_class(const struct fold_box *box)
 
 static void draw_box(const struct drawing *drawing, const struct fold_box *box)
 {
-	struct rp_phrase detail = box_detail(box);
+	struct rp_phrase detail = box_detail(drawing, box);
 	double left = left_of(drawing, box->column);
 	double x = left + drawing->box_width / 2;
 	FILE *out = drawing->page->out;
@@ -179,102 +168,14 @@ static void draw_box(const struct drawing *drawing, const struct fold_box *box)
 		draw_rectangle(drawing, left + 3, box->y + 3);
 	draw_rectangle(drawing, left, box->y);
 	if (detail.s[0]) {
-		draw_line_of_text(drawing, "name", x, box->y - 2, box_name(box).s);
+		draw_line_of_text(drawing, "name", x, box->y - 2, box_name(drawing, box).s);
 		draw_line_of_text(drawing, "detail", x, box->y + 11, detail.s);
 	} else {
-		draw_line_of_text(drawing, "name", x, box->y + 4, box_name(box).s);
+		draw_line_of_text(drawing, "name", x, box->y + 4, box_name(drawing, box).s);
 	}
 	if (box->finding != NO_ITEM)
 		draw_badge(out, (struct point){ left - 2, box->y - 8 }, box->finding, false);
 	fputs("</g>\n", out);
-}
-
-/* A cubic Bezier curve. Within one column it leaves to the right, and comes back. */
-static void curve_of(const struct drawing *drawing, const struct fold_edge *edge,
-		     struct point curve[4])
-{
-	const struct fold_box *left = &drawing->fold.boxes.at[edge->left];
-	const struct fold_box *right = &drawing->fold.boxes.at[edge->right];
-
-	curve[0] = (struct point){ left_of(drawing, left->column) + drawing->box_width, left->y };
-	curve[1] = (struct point){ curve[0].x + drawing->gap / 2, left->y };
-	curve[3] = (struct point){ left_of(drawing, right->column), right->y };
-	curve[2] = (struct point){ curve[3].x - drawing->gap / 2, right->y };
-	if (left->column == right->column) {
-		curve[3].x = curve[0].x;
-		curve[2].x = curve[1].x;
-	}
-}
-
-/* @next is the neighbour of @tip among the points of the curve. */
-static void draw_arrow(FILE *out, struct point tip, struct point next)
-{
-	fprintf(out, "<path class='arrow' d='M%g %gl%g -6v12z'/>", tip.x, tip.y,
-		copysign(12, next.x - tip.x));
-}
-
-static void draw_edge(const struct drawing *drawing, const struct fold_edge *edge)
-{
-	const struct fold_box *boxes = drawing->fold.boxes.at;
-	FILE *out = drawing->page->out;
-	struct point curve[4];
-
-	curve_of(drawing, edge, curve);
-	if (edge->finding != NO_ITEM)
-		fputs("<path class='link bad'", out);
-	else
-		fprintf(out, "<path class='link' stroke-width='%.1f'",
-			fmin(0.7 + 0.3 * log2((double)edge->links), 3));
-	fprintf(out, " d='M%g %gC%g %g %g %g %g %g'>", curve[0].x, curve[0].y, curve[1].x,
-		curve[1].y, curve[2].x, curve[2].y, curve[3].x, curve[3].y);
-	html_element(drawing->page, "title", "%s between %s and %s",
-		     html_count(edge->links, "link").s, box_name(&boxes[edge->left]).s,
-		     box_name(&boxes[edge->right]).s);
-	fputs("</path>\n", out);
-	if (edge->is_bad_to_left)
-		draw_arrow(out, curve[0], curve[1]);
-	if (edge->is_bad_to_right)
-		draw_arrow(out, curve[3], curve[2]);
-}
-
-static struct point point_on(const struct point curve[4], double t)
-{
-	double u = 1 - t;
-	double weights[4] = { u * u * u, 3 * u * u * t, 3 * u * t * t, t * t * t };
-	struct point point = { 0 };
-
-	for (size_t i = 0; i < RP_COUNT(weights); i++) {
-		point.x += weights[i] * curve[i].x;
-		point.y += weights[i] * curve[i].y;
-	}
-	return point;
-}
-
-static bool has_room_for_badge(const struct drawing *drawing, struct point at)
-{
-	for (size_t i = 0; i < drawing->badge_count; i++)
-		if (hypot(at.x - drawing->badges[i].x, at.y - drawing->badges[i].y) <
-		    2 * BADGE_RADIUS + 2)
-			return false;
-	return drawing->badge_count < BADGES_MAX;
-}
-
-/* A link that finds no free place stays without a number. The table below has it. */
-static void number_edge(struct drawing *drawing, const struct fold_edge *edge)
-{
-	static const double places[] = { 0.5, 0.4, 0.6, 0.3, 0.7, 0.22, 0.78 };
-	struct point curve[4];
-
-	curve_of(drawing, edge, curve);
-	for (size_t i = 0; i < RP_COUNT(places); i++) {
-		struct point at = point_on(curve, places[i]);
-
-		if (has_room_for_badge(drawing, at)) {
-			drawing->badges[drawing->badge_count++] = at;
-			draw_badge(drawing->page->out, at, edge->finding, edge->has_more_findings);
-			return;
-		}
-	}
 }
 
 static void draw_heading(const struct drawing *drawing, unsigned int column)
@@ -305,23 +206,20 @@ static void draw(struct drawing *drawing)
 		drawing->height);
 	for (unsigned int column = 0; column < fold->columns; column++)
 		draw_heading(drawing, column);
-	RP_EACH(edge, fold->edges)
-		if (edge->finding == NO_ITEM)
-			draw_edge(drawing, edge);
-	RP_EACH(edge, fold->edges)
-		if (edge->finding != NO_ITEM)
-			draw_edge(drawing, edge);
+	draw_edges(drawing);
 	RP_EACH(box, fold->boxes)
 		draw_box(drawing, box);
-	RP_EACH(edge, fold->edges)
-		if (edge->finding != NO_ITEM)
-			number_edge(drawing, edge);
+	number_edges(drawing);
 	fputs("</svg></figure>\n", drawing->page->out);
 }
 
 void html_topology(struct page *page)
 {
-	struct drawing drawing = { .page = page };
+	struct drawing drawing = {
+		.page = page,
+		.nic_start_bytes = html_shared_start(page->nics),
+		.router_start_bytes = html_shared_start(page->routers),
+	};
 
 	html_open_section(page, "topology", "Topology");
 	if (!json_array_size(page->routers)) {

@@ -86,16 +86,15 @@ void html_verdict(struct page *page)
 static void print_probes(struct page *page, const json_t *coverage, const json_t *settings)
 {
 	fputs("<dt>Probes</dt><dd>", page->out);
-	html_text(page, "%s with DSCP %" PRIu64 " and ECN %" PRIu64 ", of which %s did not ",
+	html_text(page, "%s with DSCP %" PRIu64 " and ECN %" PRIu64 ". ",
 		  html_count(count_at(coverage, "probes"), "probe").s, count_at(settings, "dscp"),
-		  count_at(settings, "ecn"), html_number(count_at(coverage, "lost")).s);
+		  count_at(settings, "ecn"));
 	if (flag_at(settings, "from_one_host"))
-		html_text(page,
-			  "draw an answer. They are small CM requests from one host, and test "
-			  "the way there and the way back together.");
+		html_text(page, "They are small CM requests from one host, which test the way "
+				"there and the way back together.");
 	else
-		html_text(page, "arrive. They are RoCEv2 frames of full size, which the receiver "
-				"counts, so each direction is tested by itself.");
+		html_text(page, "They are RoCEv2 frames of full size, which the receiver counts, "
+				"so each direction is tested by itself.");
 	fputs("</dd><dt>Background loss</dt>", page->out);
 	html_element(page, "dd", "%s probes that cross no fault were lost.",
 		     html_loss(json_object_get(coverage, "background")).s);
