@@ -39,6 +39,14 @@ foreach driver, use : {'af_packet': 'Kernel interfaces', 'memif': '--loopback'}
   endif
 endforeach
 
+# Later releases need more of the header that this replaces, and so does a DPDK built for AVX.
+only_sse = include_directories('engine/port/sse')
+if dpdk.version().version_compare('< 23') and cc.compiles('#include <rte_ethdev.h>',
+    args: '-Werror=implicit-function-declaration', include_directories: only_sse,
+    dependencies: dpdk, name: 'DPDK with only SSE')
+  dpdk = declare_dependency(include_directories: only_sse, dependencies: dpdk)
+endif
+
 subdir('engine')
 subdir('apps')
 subdir('flows')
