@@ -240,26 +240,28 @@ static void report_small_mtu(struct rp_judging *judging, const struct rp_indexes
 		words.netdev.s, other->is.mtu, words.host.s, rp_likewise_text(finding));
 }
 
+static bool is_smaller(const struct value *value)
+{
+	return strverscmp(value->text, value->usual->text) < 0;
+}
+
 static void judge_roce_mtus(struct rp_judging *judging)
 {
 	struct values values = compare_nics(judging, &roce_mtu);
-	const struct value *usual[SEPARATE_FINDINGS_MAX] = { 0 };
 	struct rp_indexes nics = { 0 };
 
+	RP_EACH(value, values)
+		if (is_smaller(value))
+			rp_indexes_add(judging, &nics, value->nic);
 	RP_EACH(value, values) {
-		if (strverscmp(value->text, value->usual->text) >= 0)
+		if (!is_smaller(value))
 			continue;
-		if (nics.count < SEPARATE_FINDINGS_MAX)
-			usual[nics.count] = value->usual;
-		rp_indexes_add(judging, &nics, value->nic);
-	}
-	if (nics.count > SEPARATE_FINDINGS_MAX) {
-		report_small_mtu(judging, &nics, usual[0]);
-	} else {
-		for (size_t i = 0; i < nics.count; i++)
-			report_small_mtu(judging,
-					 &(struct rp_indexes){ .at = &nics.at[i], .count = 1 },
-					 usual[i]);
+		if (nics.count > SEPARATE_FINDINGS_MAX) {
+			report_small_mtu(judging, &nics, value->usual);
+			break;
+		}
+		report_small_mtu(judging, &(struct rp_indexes){ .at = &value->nic, .count = 1 },
+				 value->usual);
 	}
 	rp_list_free(&nics.any);
 	free(values.at);

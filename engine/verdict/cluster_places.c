@@ -210,7 +210,9 @@ static enum rp_direction direction_of(const struct rp_cluster *cluster,
 		return RP_DIRECTION_UNKNOWN;
 	if (fault->back)
 		return RP_BOTH;
-	if (link && link->from.nic == RP_NO_INDEX && link->to.nic != RP_NO_INDEX)
+	if (fault->there->site.kind != RP_AT_LINK)
+		return RP_FORWARD;
+	if (link->from.nic == RP_NO_INDEX && link->to.nic != RP_NO_INDEX)
 		return RP_REVERSE;
 	return RP_FORWARD;
 }
@@ -230,7 +232,7 @@ struct rp_wire_place rp_wire_place(const struct rp_judging *judging,
 
 	if (fault->there->site.kind == RP_AT_ROUTER)
 		place.text = rp_phrase("in %s", site.s);
-	if (!link)
+	if (fault->there->site.kind != RP_AT_LINK)
 		return place;
 	place.nic = rp_link_nic(link);
 	span = span_of(cluster, fault->there);
@@ -297,10 +299,11 @@ void rp_place_finding(struct rp_judging *judging, const struct rp_wire_fault *fa
 	finding->return_fault = fault->back;
 	if (fault->there->site.kind == RP_AT_ROUTER)
 		finding->router = fault->there->site.index;
-	if (link && rp_link_nic(link) != RP_NO_INDEX)
-		rp_list_nic(judging, finding, rp_link_nic(link));
-	if (link)
+	if (fault->there->site.kind == RP_AT_LINK) {
 		finding->is.link = place_link(judging, fault->there, finding);
+		if (rp_link_nic(link) != RP_NO_INDEX)
+			rp_list_nic(judging, finding, rp_link_nic(link));
+	}
 	add_alternatives(judging, fault->there, finding);
 	if (!fault->back)
 		return;
