@@ -2,6 +2,7 @@
 #include "base/stop.h"
 #include "measure/raw_result.h"
 #include "measure/rc_result.h"
+#include "port/queue.h"
 
 /* Where answers are few, a busy sender looks for them only now and then. */
 #define BURSTS_PER_POLL	  16

@@ -3,6 +3,7 @@
 
 #include "base/stop.h"
 #include "measure/raw_result.h"
+#include "port/queue.h"
 
 #define SLOTS		      RP_SEQUENCE_WINDOW
 #define POLLS_PER_TIMER_CHECK 256 /* an empty poll is cheaper than a look at the clock */

@@ -2,6 +2,7 @@
 
 #include "base/stop.h"
 #include "peer/wait.h"
+#include "port/queue.h"
 #include "wire/build.h"
 #include "wire/icrc.h"
 

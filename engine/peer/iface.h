@@ -5,8 +5,8 @@
 #pragma once
 
 #include "peer/peers.h"
+#include "port/burst.h"
 #include "port/clock.h"
-#include "port/queue.h"
 #include "wire/parse.h"
 
 #define RP_IFACE_ALIASES 16

@@ -1,5 +1,7 @@
 #include "peer/qp_set.h"
 
+#include "port/queue.h"
+
 static void respond(struct rp_qp_set *set, struct rp_responder *responder,
 		    const struct rp_packet *pkt, struct rp_burst *replies)
 {

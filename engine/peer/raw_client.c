@@ -2,6 +2,7 @@
 
 #include "base/stop.h"
 #include "host/process.h"
+#include "port/queue.h"
 #include "wire/field.h"
 
 #define QUESTION_INTERVAL_NS   (20 * RP_MS)

@@ -1,6 +1,7 @@
 #include "peer/transfer.h"
 
 #include "base/stop.h"
+#include "port/queue.h"
 
 static void build_template(struct rp_transfer *transfer, uint32_t index, uint32_t packets,
 			   enum rp_place place)

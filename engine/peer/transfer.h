@@ -4,6 +4,7 @@
 
 #include "peer/iface.h"
 #include "rc/requester.h"
+#include "wire/template.h"
 
 struct rp_transfer {
 	struct rp_iface_queue *via;

@@ -6,16 +6,8 @@
 #include <rte_ethdev.h>
 #include <rte_mbuf.h>
 
-#include "port/port.h"
+#include "port/burst.h"
 #include "wire/template.h"
-
-/* A multiple of 8: the vector drivers round a smaller request down, to nothing. */
-#define RP_BURST 64
-
-struct rp_burst {
-	unsigned int count;
-	struct rte_mbuf *buffers[RP_BURST];
-};
 
 static inline uint8_t *rp_burst_frame(const struct rp_burst *burst, unsigned int i)
 {
@@ -40,9 +32,6 @@ static inline void rp_burst_move(struct rp_burst *to, struct rp_burst *from, uns
 	to->buffers[to->count++] = from->buffers[i];
 	from->buffers[i] = NULL;
 }
-
-/* Appends a copy of that frame, if there is a buffer for one. */
-void rp_burst_copy(struct rp_burst *to, const struct rp_burst *from, unsigned int i);
 
 static inline void rp_burst_swap(struct rp_burst *burst, unsigned int i, unsigned int j)
 {
@@ -132,24 +121,4 @@ static RP_ALWAYS_INLINE void rp_burst_fill_run(struct rp_burst *burst,
 
 	for (unsigned int i = 0, count = burst->count; i < count; i++)
 		rp_template_run_stamp(&run, rp_burst_fill(burst, i, tpl));
-}
-
-/* Passes frame @i of @burst from the first queue to another one. */
-void rp_queue_hand_over(struct rp_queue *to, struct rp_burst *burst, unsigned int i);
-
-/* Builds @pkt in buffer @i. It must fit the port's MTU. */
-void rp_burst_build(struct rp_burst *burst, unsigned int i, struct rp_packet *pkt);
-
-/* Builds @pkt at the end of @burst, which is sent first if it is full. */
-void rp_queue_append(struct rp_queue *queue, struct rp_burst *burst, struct rp_packet *pkt);
-
-/* Builds and sends one frame, with an Ethernet trailer if it is shorter than @frame_bytes. */
-void rp_queue_send_padded(struct rp_queue *queue, struct rp_packet *pkt, uint32_t frame_bytes);
-
-/* Sends a frame that is ready. It must fit the port's MTU. */
-void rp_queue_send_bytes(struct rp_queue *queue, const uint8_t *frame, uint32_t bytes);
-
-static inline void rp_queue_send_packet(struct rp_queue *queue, struct rp_packet *pkt)
-{
-	rp_queue_send_padded(queue, pkt, 0);
 }

@@ -1,5 +1,6 @@
 #include "serve/reflector.h"
 
+#include "port/queue.h"
 #include "wire/field.h"
 
 #define STAMP_KIND_AT 3

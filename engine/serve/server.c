@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/stop.h"
+#include "port/queue.h"
 #include "serve/listener.h"
 #include "wire/field.h"
 #include "wire/icrc.h"

@@ -11,6 +11,7 @@
 
 #include "peer/iface.h"
 #include "port/eal.h"
+#include "port/queue.h"
 #include "wire/opcode.h"
 
 #define IP_AT RP_ETH_BYTES

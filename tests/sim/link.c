@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "fabric.h"
 #include "flights.h"
+#include "port/queue.h"
 #include "wire/build.h"
 #include "wire/bytes.h"
 
