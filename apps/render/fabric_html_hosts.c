@@ -107,11 +107,12 @@ void html_differences(struct page *page)
 		json_array_foreach(differences, i, difference)
 			print_difference(page, difference);
 		html_close_table(page);
-	} else if (flag_at(json_object_get(page->document, "settings"), "from_one_host")) {
+	}
+	if (flag_at(json_object_get(page->document, "settings"), "from_one_host")) {
 		html_element(page, "p",
 			     "The check ran on one host, so the settings of the others "
 			     "are unknown.");
-	} else {
+	} else if (!json_array_size(differences)) {
 		html_element(page, "p",
 			     "Of the MTU, GID index, firmware, PFC and trust mode that "
 			     "could be read, none differs between the NICs of a rail.");

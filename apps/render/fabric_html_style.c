@@ -89,5 +89,5 @@ const char html_style[] =
 	".pair{grid-template-columns:1fr}}\n"
 	"@page{margin:14mm}\n"
 	"@media print{body{max-width:none;padding:0;zoom:.72}nav,details:not([open]){display:none}"
-	"section,details{overflow:visible}article,figure,tr,.tiles{break-inside:avoid}"
+	"section,details{overflow:visible}article,figure,tr,.tiles,.hint{break-inside:avoid}"
 	"h2,h2+.hint{break-after:avoid}svg{max-height:1150px}}\n";
