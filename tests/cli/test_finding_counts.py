@@ -23,6 +23,7 @@ def test_a_clean_path_passes_every_step():
     assert step(run, "qp")["rtt_ns"] > 0
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("fault", ["loss=5%", "reverse-loss=5%"])
 def test_loss_has_the_counts_of_the_sustained_step(fault):
     run = diag("--inject", fault)

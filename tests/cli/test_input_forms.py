@@ -87,6 +87,7 @@ def test_a_wrong_value_is_refused(tmp_path, key, value, phrase):
     assert_refused(rdmapkt("doctor --from", path), phrase, "--save")
 
 
+@pytest.mark.soak
 def test_a_large_snapshot_opens_whole(tmp_path):
     snapshot = json.loads(CONNECTX.read_text())
     port = snapshot["ports"][0]

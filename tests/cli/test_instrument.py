@@ -31,6 +31,7 @@ def test_loss_is_placed_in_each_direction(bridged):
     assert (run.status, run.result["lost"], run.json["findings"][0]["direction"]) == (1, 15, "both")
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("fault, key", [("duplicate=5%", "duplicated"),
                                         ("reorder=5%", "reordered")])
 @pytest.mark.parametrize("command", ["lat --burst_size 32", "bw"])
@@ -175,6 +176,7 @@ def test_a_rate_limit_is_never_exceeded(flags, per_second):
     assert result["lost"] == 0 and result["sent"] / result["seconds"] <= per_second * 1.0001
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("op", ["raw", "write", "send", "read"])
 def test_both_directions_with_several_queues(op):
     result = rdmapkt(f"bw --loopback --json -u 19 -b -q 3 -n 500 -s 1000 --op {op}").result

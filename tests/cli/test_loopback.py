@@ -29,7 +29,7 @@ def test_bw_as_an_ordinary_user(ordinary):
     assert result["goodput_gbps"] == pytest.approx(result["tx_gbps"] * (1000 - 18) / 1000)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("size", [0, 3, 4096, 1 << 20])
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize("command", ["lat", "bw"])
@@ -40,7 +40,7 @@ def test_roce_operations(command, op, size):
     assert result["read_responses" if op == "read" else "packets"] == 20 * max(1, size // 4096)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("op", OPS)
 def test_loss_both_ways_is_recovered(op):
     run = rdmapkt(f"bw --loopback --json --op {op} -n 100 --inject loss=2%,reverse-loss=2%")
@@ -134,6 +134,7 @@ def test_a_size_that_never_arrives_is_an_mtu_finding(command):
     assert not run.result["received"]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("command", ["lat", "bw", "lat --op read", "bw --op write",
                                      "bw --op write --open-loop"])
 def test_ctrl_c_prints_what_was_measured(command):

@@ -39,7 +39,7 @@ def test_the_server_tells_what_arrived(bridged):
     assert (run.status, "remarked" in run.topics) == (0, True)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("command, rule, verdict", [
     ("diag", "counter", "ok"),
     ("diag", "meta length > 1500 drop", "undetermined"),

@@ -69,6 +69,7 @@ def test_af_packet_as_a_vdev_carries_jumbo_frames(veth):
     assert near.result["received"] == 10
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("op", ["write", "send", "read"])
 def test_roce_against_serve_with_a_qp_by_hand(veth, op):
     qp = "--force --psn 0xfffff0 --rkey 7 --addr 0x1000"
@@ -91,6 +92,7 @@ def test_the_kernel_resolves_an_identity_of_our_own(veth, ours):
     assert "02:00:00:00:00:60" in veth.far.run("ip neighbour show", ours)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("promiscuous", ["on", "off"])
 @pytest.mark.parametrize("driver, mtu", [("af_packet", 9000), ("af_xdp", 3000)])
 def test_the_kernels_interface_is_left_as_it_was(veth, driver, mtu, promiscuous):

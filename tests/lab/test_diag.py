@@ -41,6 +41,7 @@ def test_a_qp_that_remembers_one_read_is_not_silent(lab):
         assert_verdict(diag(lab, op="read", reads="-o 1"), "wire/loss")
 
 
+@pytest.mark.soak
 def test_a_switch_port_at_1500(lab):
     with lab.switch.mtu("tap0", 1500):
         run = diag(lab, op="send")

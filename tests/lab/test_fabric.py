@@ -15,6 +15,10 @@ from support.fabric import Fabric
 from support.program import Running, assert_verdict, rdmapkt
 
 ROWS = rows.ROWS + rows.ROWS_WITHOUT_VERBS
+# Each has the verdict of a quicker row.
+SLOW_VARIANTS = {"healthy with 1 link", "healthy with 64 links", "link 2 of 4 dead on the way back",
+                 "one link of 8 loses 5%", "one link of 64 dead", "down for 3 s", "down for 6.5 s",
+                 "DSCP rewritten on all links", "ECN cleared on one link"}
 AT_ONCE = 4  # diag mostly sleeps, but each 'serve' polls
 FIXED_PORTS = "--sport 49152"  # with the fixed seed, the same flows cross each link every time
 
@@ -40,7 +44,9 @@ def trials(request, may_make_namespaces):
                 for row in selected}
 
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
+@pytest.mark.parametrize("row", [
+    pytest.param(row, id=row.name, marks=[pytest.mark.soak] if row.name in SLOW_VARIANTS else [])
+    for row in ROWS])
 def test_row(trials, row):
     rows.check(row, trials[row.name].result())
 

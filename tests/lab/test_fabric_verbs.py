@@ -14,7 +14,7 @@ def run_trial(guest, row, seed, ipv6):
             return rows.run_trial(row, fabric, seed, ipv6, diag)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.soak
 @pytest.mark.parametrize("row", [rows.DEAD_LINK_BACK, rows.HEALTHY, rows.SMALL_MTU],
                          ids=lambda row: row.name)
 def test_row(linux7, row):

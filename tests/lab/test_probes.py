@@ -66,7 +66,7 @@ def test_a_listener_whose_key_we_lack_gets_no_write_with_a_payload(lab):
     assert with_payload == 0 < in_all
 
 
-@pytest.mark.sampled(8)
+@pytest.mark.soak
 @pytest.mark.parametrize("op", ["write", "read"])
 def test_a_peer_that_sends_no_sequence_nak_is_ok(lab, op):
     with lab.guest.server(op) as server, \

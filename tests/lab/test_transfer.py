@@ -103,6 +103,7 @@ def test_two_percent_loss_is_recovered_and_counted(lab, command, size, count, op
     assert "resends" in run.topics
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("op", OPS)
 def test_the_psn_wraps(lab, op):
     with lab.guest.server(op, "-s 10000 -n 20") as server:
@@ -153,7 +154,7 @@ def test_an_open_loop_is_executed_by_the_real_responder(lab):
     assert (run.status, run.result["received"], run.result["packets"]) == (0, 100, 300)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.soak
 @pytest.mark.parametrize("op", OPS)
 def test_a_failed_transfer_says_why(lab, op):
     with lab.guest.server(op) as server, lab.switch.rules("meta length > 1500 drop"):
@@ -187,6 +188,7 @@ def test_ctrl_c_reports_and_releases_the_server(lab):
     assert run.result["received"] > 0 and "interrupted" in run.topics
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("op", OPS)
 def test_several_qps_over_two_cores(lab, op):
     with lab.guest.server(op, "-q 3 -s 5000 -n 40") as server:
@@ -206,7 +208,7 @@ def test_a_server_with_another_number_of_qps_is_named(lab, ours, theirs):
     assert "-q" in run.json["findings"][0]["evidence"][0]
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("queues", [1, 2])
 @pytest.mark.parametrize("op", OPS)
 def test_both_directions(lab, op, queues):
