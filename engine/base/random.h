@@ -35,6 +35,17 @@ static inline void rp_random_shuffle(uint64_t *state, uint16_t *items, uint32_t 
 	}
 }
 
+static inline void rp_random_shuffle_indexes(uint64_t *state, uint32_t *items, uint32_t count)
+{
+	for (uint32_t left = count; left > 1; left--) {
+		uint32_t chosen = rp_random_below(state, left);
+		uint32_t last = items[left - 1];
+
+		items[left - 1] = items[chosen];
+		items[chosen] = last;
+	}
+}
+
 static inline void rp_random_fill(uint64_t seed, uint8_t *bytes, size_t count)
 {
 	for (size_t i = 0; i < count; i++)

@@ -10,6 +10,8 @@
 #define RP_SLOTS_MAX	    8192  /* trials to one NIC in one round */
 #define RP_ORDER_ITEMS_MAX  65536 /* in each list */
 
+#define RP_PROBES_PER_SECOND_MAX 20000
+
 /* A NIC sends one hop probe for so many of the probes that it may send. */
 #define RP_PROBES_PER_HOP_PROBE 8
 

@@ -71,13 +71,13 @@ struct rp_cluster_flow {
 	struct rp_flow_counts fresh; /* those of @probes that were sent to test a suspicion */
 	struct rp_flow_counts small;
 	struct rp_flow_counts dscp, ecn; /* that arrived, with those that were rewritten as lost */
-	uint16_t largest_arrived, smallest_vanished; /* payloads; 0 if there is none */
+	uint16_t largest_arrived;	 /* payload; 0 if there is none */
 	uint8_t arrived_class;
 	bool knows_length;
 	uint8_t length;		/* in routers */
 	uint8_t traces;		/* how often it was asked for */
 	uint8_t full_size_hops; /* routers that a full-size frame has reached */
-	bool is_traced_at_full_size, is_sprayed;
+	bool trace_has_ended, is_traced_at_full_size, is_sprayed;
 	uint32_t hops[RP_CLUSTER_HOPS_MAX]; /* places in the table of addresses, from 1; or 0 */
 };
 

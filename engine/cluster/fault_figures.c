@@ -1,0 +1,285 @@
+/* Gives each culprit its figures, and makes a fault of the losses that no culprit explains. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/statistics.h"
+#include "cluster/symptom.h"
+
+#define FRESH_EVIDENCE	  7.0 /* in log-likelihood, as the next two */
+#define UNPLACED_EVIDENCE 14.0
+#define ONE_FLOW_EVIDENCE 12.0
+#define EVERYWHERE_SHARE  0.75 /* of the flows, or of those that chance would make lossy */
+#define EVERYWHERE_LOSSES 20
+
+static double rate_of(struct rp_flow_counts counts)
+{
+	return rp_ratio(counts.lost, counts.sent);
+}
+
+/* How much better their own rate explains the counts than the background does. */
+static double evidence_in(struct rp_counts counts, double background)
+{
+	double rate = fmin(rp_ratio(counts.lost, counts.sent), 0.999);
+
+	if (rate <= background)
+		return 0;
+	return rp_log_likelihood_ratio(counts.lost, counts.sent - counts.lost, rate, background);
+}
+
+static void add_to_sample(const struct rp_symptom_search *search, struct rp_cluster_fault *fault,
+			  uint32_t flow)
+{
+	unsigned int at = fault->sample_count;
+
+	while (at && rate_of(search->counts[fault->sample[at - 1]]) < rate_of(search->counts[flow]))
+		at--;
+	if (at == RP_SAMPLE_FLOWS)
+		return;
+	if (fault->sample_count < RP_SAMPLE_FLOWS)
+		fault->sample_count++;
+	memmove(&fault->sample[at + 1], &fault->sample[at],
+		(fault->sample_count - 1 - at) * sizeof(*fault->sample));
+	fault->sample[at] = flow;
+}
+
+static void add_flow(const struct rp_symptom_search *search, struct rp_cluster_fault *fault,
+		     uint32_t index)
+{
+	const struct rp_cluster_flow *flow = &search->cluster->flows.at[index];
+
+	fault->flows++;
+	rp_counts_add(&fault->probes, search->counts[index]);
+	rp_counts_add(&fault->small, flow->small);
+	if (search->symptom == RP_LOSES_FRAMES && !rp_flow_has_hole(flow))
+		rp_counts_add(&fault->fresh, flow->fresh);
+	if (!search->counts[index].lost)
+		return;
+	fault->bad_flows++;
+	add_to_sample(search, fault, index);
+	if (search->symptom == RP_LOSES_LARGE_FRAMES && flow->largest_arrived >= RP_PMTU_MIN)
+		fault->roce_mtu = (uint32_t)rp_max(fault->roce_mtu, flow->largest_arrived);
+	if (search->symptom >= RP_CHANGES_DSCP)
+		fault->arrived_class = flow->arrived_class;
+}
+
+static bool is_proven(const struct rp_symptom_search *search, const struct rp_culprit *culprit,
+		      const struct rp_cluster_fault *fault, uint32_t flows_with_gaps)
+{
+	const struct rp_cluster *cluster = search->cluster;
+	const struct rp_cluster_link *link = &cluster->links.at[0];
+	bool is_dead = fault->probes.lost == fault->probes.sent;
+
+	if (!culprit->is_compared || culprit->rival_count || cluster->settings.from_one_host)
+		return false;
+	if (fault->site.kind == RP_AT_LINK)
+		link += fault->site.index;
+	if (link->is_unseen || link->is_bundle)
+		return false;
+	if (cluster->naming == RP_NAMES_UNRELATED && culprit->site >= 2 * cluster->nics.count)
+		return false;
+	if (fault->site.kind == RP_AT_ROUTER &&
+	    !cluster->routers.at[fault->site.index].addresses.count)
+		return false;
+	if (search->symptom != RP_LOSES_FRAMES)
+		return true;
+	if (!is_dead && 2 * flows_with_gaps > fault->flows)
+		return false;
+	return evidence_in(fault->fresh, search->losses.background) > FRESH_EVIDENCE;
+}
+
+/* A culprit whose flows all cross another one too gets its figures from those. */
+static void add_flows_of_culprits(const struct rp_symptom_search *search,
+				  struct rp_cluster_fault *faults, uint32_t *flows_with_gaps)
+{
+	uint32_t sites[RP_FLOW_SITES_MAX];
+	bool has_own_flows[RP_CULPRITS_MAX] = { 0 };
+	unsigned int place = 0;
+
+	for (uint32_t i = 0; i < search->cluster->flows.count; i++) {
+		if (!search->counts[i].sent || rp_culprits_of_flow(search, i, &place) != 1)
+			continue;
+		add_flow(search, &faults[place], i);
+		flows_with_gaps[place] += search->check->routes[i].has_gap;
+		has_own_flows[place] |= search->counts[i].lost > 0;
+	}
+	for (uint32_t i = 0; i < search->cluster->flows.count; i++) {
+		unsigned int count;
+
+		if (!search->counts[i].lost || rp_culprits_of_flow(search, i, &place) < 2)
+			continue;
+		count = rp_sites_of_flow(search->check, i, sites);
+		for (unsigned int k = 0; k < count; k++)
+			if (search->culprit_at[sites[k]] &&
+			    !has_own_flows[search->culprit_at[sites[k]] - 1])
+				add_flow(search, &faults[search->culprit_at[sites[k]] - 1], i);
+	}
+}
+
+static void keep(struct rp_symptom_search *search, const struct rp_cluster_fault *fault)
+{
+	struct rp_cluster_fault *kept = rp_check_add(search->check, &search->cluster->faults);
+
+	if (kept)
+		*kept = *fault;
+}
+
+/* Where one router counts as several, one link into a leaf does too. */
+static struct rp_cluster_fault *same_link_as(const struct rp_symptom_search *search,
+					     const struct rp_cluster_fault *fault)
+{
+	const struct rp_cluster *cluster = search->cluster;
+	const struct rp_cluster_link *link;
+
+	if (cluster->naming != RP_NAMES_UNRELATED || fault->site.kind != RP_AT_LINK)
+		return NULL;
+	link = &cluster->links.at[fault->site.index];
+	if (link->from.router == RP_NO_INDEX || link->to.router == RP_NO_INDEX ||
+	    link->from.hop < 2)
+		return NULL;
+	RP_EACH(other, cluster->faults)
+		if (other->symptom == fault->symptom && other->site.kind == RP_AT_LINK &&
+		    cluster->links.at[other->site.index].to.router == link->to.router &&
+		    cluster->links.at[other->site.index].from.hop >= 2)
+			return other;
+	return NULL;
+}
+
+static void keep_or_merge(struct rp_symptom_search *search, const struct rp_cluster_fault *fault)
+{
+	struct rp_cluster_fault *other = same_link_as(search, fault);
+
+	if (!other) {
+		keep(search, fault);
+		return;
+	}
+	other->flows += fault->flows;
+	other->bad_flows += fault->bad_flows;
+	other->probes.sent += fault->probes.sent;
+	other->probes.lost += fault->probes.lost;
+	if (other->rival_count < RP_RIVALS_MAX)
+		other->rivals[other->rival_count++] = fault->site;
+}
+
+static void describe_culprits(struct rp_symptom_search *search)
+{
+	const struct rp_culprits *culprits = &search->culprits;
+	struct rp_cluster_fault *faults =
+		rp_check_array(search->check, culprits->count, sizeof(*faults));
+	uint32_t flows_with_gaps[RP_CULPRITS_MAX] = { 0 };
+
+	if (!faults)
+		return;
+	add_flows_of_culprits(search, faults, flows_with_gaps);
+	for (unsigned int i = 0; i < culprits->count; i++) {
+		const struct rp_culprit *culprit = &culprits->at[i];
+		struct rp_cluster_fault *fault = &faults[i];
+
+		fault->symptom = search->symptom;
+		fault->site = rp_site_numbered(search->cluster, culprit->site);
+		fault->rival_count = culprit->rival_count;
+		for (unsigned int k = 0; k < culprit->rival_count; k++)
+			fault->rivals[k] = rp_site_numbered(search->cluster, culprit->rivals[k]);
+		fault->is_proven = is_proven(search, culprit, fault, flows_with_gaps[i]);
+		keep_or_merge(search, fault);
+	}
+	free(faults);
+}
+
+/* The worst loss at a culprit that a flow may cross where its path is not known. */
+static double worst_hidden_rate(const struct rp_symptom_search *search)
+{
+	double worst = 0;
+
+	for (unsigned int i = 0; i < search->culprits.count; i++)
+		if (search->culprits.at[i].site >= 2 * search->cluster->nics.count)
+			worst = fmax(worst, search->culprits.at[i].rate);
+	return worst;
+}
+
+static bool is_unexplained(const struct rp_symptom_search *search, uint32_t flow,
+			   double hidden_rate)
+{
+	unsigned int unused;
+
+	if (!search->counts[flow].sent || rp_culprits_of_flow(search, flow, &unused))
+		return false;
+	if (!search->check->routes[flow].has_gap || !hidden_rate)
+		return true;
+	return rate_of(search->counts[flow]) > 4 * hidden_rate + 0.1;
+}
+
+/* True if the unexplained flows are all about equally bad. */
+static bool is_everywhere(const struct rp_symptom_search *search,
+			  const struct rp_cluster_fault *all)
+{
+	double rate = rp_ratio(all->probes.lost, all->probes.sent);
+	double by_chance =
+		-expm1(log1p(-fmin(rate, 0.999)) * rp_ratio(all->probes.sent, all->flows));
+
+	if (search->symptom != RP_LOSES_FRAMES)
+		return all->bad_flows && all->bad_flows >= EVERYWHERE_SHARE * all->flows;
+	if (rate < RP_LEAST_LOSS || all->probes.lost < EVERYWHERE_LOSSES)
+		return false;
+	return all->bad_flows >= EVERYWHERE_SHARE * by_chance * all->flows;
+}
+
+static bool was_retested(const struct rp_cluster_flow *flow)
+{
+	return flow->fresh.sent && flow->probes.lost > flow->fresh.lost;
+}
+
+static bool is_bad_alone(const struct rp_symptom_search *search, uint32_t flow)
+{
+	struct rp_flow_counts counts = search->counts[flow];
+	struct rp_counts own = { counts.sent, counts.lost };
+
+	if (search->symptom != RP_LOSES_FRAMES)
+		return counts.lost >= 4 && 2 * counts.lost >= counts.sent;
+	return evidence_in(own, search->losses.background) >
+	       log((double)search->cluster->flows.count) + ONE_FLOW_EVIDENCE;
+}
+
+/* Chance picks other flows each time, and a bad link that is not on the map picks the same. */
+static bool same_flows_lose_again(const struct rp_symptom_search *search, double hidden_rate)
+{
+	struct rp_counts fresh = { 0 };
+
+	for (uint32_t i = 0; i < search->cluster->flows.count; i++)
+		if (was_retested(&search->cluster->flows.at[i]) &&
+		    is_unexplained(search, i, hidden_rate))
+			rp_counts_add(&fresh, search->cluster->flows.at[i].fresh);
+	return search->symptom == RP_LOSES_FRAMES &&
+	       rp_ratio(fresh.lost, fresh.sent) > search->losses.least_rate &&
+	       evidence_in(fresh, search->losses.background) > UNPLACED_EVIDENCE;
+}
+
+static void describe_the_rest(struct rp_symptom_search *search)
+{
+	struct rp_cluster_fault all = { .symptom = search->symptom, .site.kind = RP_EVERYWHERE };
+	struct rp_cluster_fault some = { .symptom = search->symptom, .site.kind = RP_AT_FLOWS };
+	double hidden_rate = worst_hidden_rate(search);
+	bool lose_again = same_flows_lose_again(search, hidden_rate);
+
+	for (uint32_t i = 0; i < search->cluster->flows.count; i++) {
+		const struct rp_cluster_flow *flow = &search->cluster->flows.at[i];
+
+		if (!is_unexplained(search, i, hidden_rate))
+			continue;
+		add_flow(search, &all, i);
+		if (!search->counts[i].lost)
+			continue;
+		if (is_bad_alone(search, i) ||
+		    (lose_again && was_retested(flow) && flow->fresh.lost))
+			add_flow(search, &some, i);
+	}
+	if (is_everywhere(search, &all))
+		keep(search, &all);
+	else if (some.flows)
+		keep(search, &some);
+}
+
+void rp_describe_faults(struct rp_symptom_search *search)
+{
+	describe_culprits(search);
+	describe_the_rest(search);
+}

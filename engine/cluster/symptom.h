@@ -1,0 +1,39 @@
+/* The search for the faults with one symptom, which three files share. Private to cluster/. */
+#pragma once
+
+#include "cluster/localiser.h"
+#include "cluster/state.h"
+
+/* Less loss than this is not looked for. */
+#define RP_LEAST_LOSS 0.002
+
+struct rp_symptom_search {
+	struct rp_check *check;
+	struct rp_cluster *cluster;
+	enum rp_symptom symptom;
+	struct rp_flow_counts *counts; /* of each flow, with the frames that show it as lost */
+	struct rp_losses losses;
+	struct rp_culprits culprits;
+	uint16_t *culprit_at; /* for each site, from 1; or 0 */
+	struct rp_counts background;
+};
+
+/* sites.c */
+
+/* The links and routers of a flow. A site is a link, or from the number of links on a router. */
+unsigned int rp_sites_of_flow(const struct rp_check *check, uint32_t flow,
+			      uint32_t sites[RP_FLOW_SITES_MAX]);
+
+/* Without those that a frame with the symptom is known to pass. @context is a search. */
+unsigned int rp_suspect_sites(const void *context, uint32_t flow,
+			      uint32_t sites[RP_FLOW_SITES_MAX]);
+
+struct rp_site rp_site_numbered(const struct rp_cluster *cluster, uint32_t site);
+uint32_t rp_number_of_site(const struct rp_cluster *cluster, struct rp_site site);
+
+/* Returns how many culprits the flow crosses, and sets *@last to the place of one of them. */
+unsigned int rp_culprits_of_flow(const struct rp_symptom_search *search, uint32_t flow,
+				 unsigned int *last);
+
+/* fault_figures.c: adds the culprits to the cluster's faults, and what they leave unexplained. */
+void rp_describe_faults(struct rp_symptom_search *search);
