@@ -31,6 +31,7 @@ subdir('experiment')
 subdir('trace')
 subdir('diag')
 subdir('agent')
+subdir('ranks')
 live_needs = [core, dpdk, rdmacm, seccomp, threads]
 engine = declare_dependency(
   link_with: static_library('live', live_sources, dependencies: live_needs),

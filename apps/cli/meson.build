@@ -2,6 +2,7 @@ cli_sources = files(
   'help.c',
   'line_queue.c',
   'option_craft.c',
+  'option_fabric.c',
   'option_flow.c',
   'option_hosts.c',
   'option_parse.c',

@@ -1,4 +1,4 @@
-/* The peers of ping, from its operands and from a hosts file. They share one port of ours. */
+/* The peers of ping and fabric, from the operands and from a hosts file. */
 #include "cli/option_spec.h"
 #include "host/netdev.h"
 
@@ -77,23 +77,28 @@ static int add_peer(struct options *opt, const struct rp_host_name *name, bool i
 		    struct rp_error *err)
 {
 	struct ping_options *ping = &opt->ping;
+	struct rp_host_name *kept;
 	struct rp_error why;
 	struct rp_gid gid;
 
 	if (read_host(NULL, name->text, &gid, &why))
 		return rp_fail(err, EINVAL, "%.220s: %.280s", place_of(opt, name).s, why.text);
-	if (!is_only && is_own_address(opt, &gid)) {
+	if ((!is_only || opt->command == FABRIC) && is_own_address(opt, &gid)) {
 		ping->own_address = gid;
 		return 0;
 	}
 	if (ping->peers.count && !rp_gid_same_scope(&gid, ping->peers.at))
 		return rp_fail(err, EINVAL,
-			       "%.220s is %s, and the first peer is %s. Ping each kind of address "
+			       "%.220s is %s, and the first peer is %s. List each kind of address "
 			       "by itself.",
 			       place_of(opt, name).s, rp_gid_scope_name(&gid),
 			       rp_gid_scope_name(ping->peers.at));
 	if (has_peer(ping, &gid))
 		return 0;
+	kept = rp_list_add(&ping->names);
+	if (!kept)
+		return rp_fail(err, ENOMEM, "There is no memory for the list of peers. Free some.");
+	*kept = *name;
 	return append_peer(ping, &gid, err);
 }
 

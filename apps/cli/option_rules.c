@@ -265,6 +265,10 @@ int options_settle(struct options *opt, struct rp_error *err)
 		return settle_source(opt, err);
 	if (opt->command == DOCTOR)
 		return options_settle_peer(opt, err);
+	if (opt->command == FABRIC) {
+		opt->run.op = rp_some(OP_WRITE);
+		return settle_aliases(opt, err) ? -EINVAL : options_settle_fabric(opt, err);
+	}
 	if (options_settle_craft(opt, err))
 		return -EINVAL;
 	if (settle_role(opt, err))

@@ -1,5 +1,6 @@
 /* Every option of every command, in the order of the help. */
 #include "cli/option_spec.h"
+#include "meeting/launcher.h"
 #include "rc/qp.h"
 
 #define MEASURING (LAT | BW)
@@ -10,7 +11,7 @@
 #define CALLING	  (PEERING | PING)
 #define LIVE	  (WITH_QPS | PING)
 #define READING	  (DECODE | ANALYZE)
-#define ALL	  (LIVE | TRACE | DOCTOR | READING)
+#define ALL	  (LIVE | TRACE | FABRIC | DOCTOR | READING)
 
 #define MESSAGE_MAX (UINT64_C(1) << 31)
 #define TIME_MAX    (UINT64_C(1) << 62)
@@ -160,12 +161,43 @@ const struct option_spec option_table[] = {
 	{ OURS("wait", 0, MEASURING), RANGE(read_seconds, run.wait_ns, "TIME", 0, TIME_MAX),
 	  .help = "how long a raw test waits for its other end (3s; 60s for a server)" },
 
+	{ .heading = "Tasks (a launcher's environment gives the first three)" },
+	{ OURS("rank", 0, FABRIC), NUMBER(fabric.rank, 0, RP_RANKS_MAX - 1),
+	  .help = "the number of this task, from 0" },
+	{ OURS("ranks", 0, FABRIC), NUMBER(fabric.ranks, 1, RP_RANKS_MAX), .help = "how many tasks there are" },
+	{ OURS("coordinator", 0, FABRIC), VALUE(read_text, fabric.coordinator, "HOST[:PORT]"),
+	  .help = "where rank 0 listens, best on the management network (port 14793)", .common = FABRIC },
+	{ OURS("wait", 0, FABRIC), RANGE(read_seconds, fabric.wait_ns, "TIME", RP_SECOND, 3600 * RP_SECOND),
+	  .help = "how long to wait for the tasks to join (60s)" },
+	{ OURS("hosts", 0, FABRIC), VALUE(read_text, ping.hosts_file, "FILE"),
+	  .help = "probe the RoCE addresses in this file from this host alone; - is stdin",
+	  .common = FABRIC },
+	{ OURS("from", 0, FABRIC), VALUE(read_text, fabric.from, "FILE"),
+	  .help = "show a result that --json has saved, and send nothing; - is stdin", .common = FABRIC },
+
+	{ .heading = "NICs and probes" },
+	{ PERFTEST("ib-dev", 'd', FABRIC), VALUE(read_devices, fabric, "DEV[,DEV]..."),
+	  .help = "only these RDMA devices, netdevs or PCI addresses (default: every RoCE NIC)",
+	  .common = FABRIC },
+	{ PERFTEST("gid-index", 'x', FABRIC), NUMBER(address.gid_index, 0, 1023),
+	  .help = "use this GID on every NIC, instead of the best" },
+	{ OURS("ipv6", 0, FABRIC), FLAG(fabric.ipv6), .help = "prefer IPv6 where a NIC has both families" },
+	{ OURS("dscp", 0, FABRIC), NUMBER(address.dscp, 0, 63), .help = "the DSCP of your jobs (0)",
+	  .common = FABRIC },
+	{ OURS("ecn", 0, FABRIC), NUMBER(address.ecn, 0, 2),
+	  .help = "0 for none, 1 for ECT(1), 2 for ECT(0) (default)" },
+	{ PERFTEST("tclass", 0, FABRIC), NUMBER(tclass, 0, 255), .help = "the DSCP and ECN in one byte" },
+	{ OURS("rate", 0, FABRIC), NUMBER(fabric.rate, 10, RP_PROBES_PER_SECOND_MAX),
+	  .help = "the most probes a second from each NIC (250; 1000 small ones with --hosts)" },
+	{ OURS("all-pairs", 0, FABRIC), FLAG(fabric.all_pairs),
+	  .help = "probe every pair of NICs, and not only enough to cover the links" },
+
 	{ .heading = "Paths and hops" },
 	{ OURS("confidence", 0, TRACE), VALUE(read_share, trace.confidence, "PERCENT"),
 	  .help = "how sure it must be that no path is missing (95%)", .common = TRACE },
-	{ OURS("names", 0, TRACE | DIAG), VALUE(read_text, trace.names_file, "FILE"),
-	  .help = "take the routers' names from this file, in the form of /etc/hosts", .common = TRACE },
-	{ OURS("numeric", 'n', TRACE), FLAG(trace.is_numeric),
+	{ OURS("names", 0, TRACE | DIAG | FABRIC), VALUE(read_text, trace.names_file, "FILE"),
+	  .help = "take the routers' names from this file, in the form of /etc/hosts", .common = TRACE | FABRIC },
+	{ OURS("numeric", 'n', TRACE | FABRIC), FLAG(trace.is_numeric),
 	  .help = "do not ask DNS for the routers' names", .common = TRACE },
 	{ OURS("numeric", 0, DIAG), FLAG(trace.is_numeric), .help = "do not ask DNS for the routers' names" },
 
@@ -364,7 +396,9 @@ const struct option_spec option_table[] = {
 
 	{ .heading = "Output" },
 	{ OURS("json", 0, ALL & ~DECODE), FLAG(output.json),
-	  .help = "one JSON document on stdout, and progress on stderr", .common = LIVE | TRACE },
+	  .help = "one JSON document on stdout, and progress on stderr", .common = LIVE | TRACE | FABRIC },
+	{ OURS("html", 0, FABRIC), VALUE(read_text, fabric.html, "FILE"),
+	  .help = "also write the result as one web page", .common = FABRIC },
 	{ OURS("json", 0, DECODE), FLAG(output.json), .help = "one JSON object a line" },
 	{ OURS("verbose", 0, RUN), FLAG(output.verbose), .help = "show each frame", .common = RUN },
 	{ OURS("verbose", 0, DECODE | SEND), FLAG(output.verbose),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/filter.h"
+#include "cluster/orders.h"
 #include "flow/recipe.h"
 #include "host/cores.h"
 #include "host/host_list.h"
@@ -28,6 +29,7 @@ enum command_id {
 	SEND = 1 << 8,
 	RUN = 1 << 9,
 	TRACE = 1 << 10,
+	FABRIC = 1 << 11,
 };
 
 /* The name that we were started under. */
@@ -135,13 +137,22 @@ struct ping_options {
 
 	/* From the operands and that file, by options_settle(). Each address is there once. */
 	RP_LIST(struct rp_gid) peers;
-	struct rp_gid own_address; /* one that the list has, and that was left out */
+	RP_LIST(struct rp_host_name) names; /* of those, as the file has them */
+	struct rp_gid own_address;	    /* one that the list has, and that was left out */
 };
 
 struct trace_options {
 	struct share confidence;
 	const char *names_file;
 	bool is_numeric;
+};
+
+struct fabric_options {
+	struct rp_maybe rank, ranks, wait_ns, rate;
+	const char *coordinator, *from, *html;
+	char devices[RP_TASK_NICS_MAX][RP_RDMA_NAME_BYTES];
+	unsigned int device_count;
+	bool all_pairs, ipv6;
 };
 
 struct doctor_options {
@@ -194,6 +205,7 @@ struct options {
 	struct limit_options limits;
 	struct ping_options ping;
 	struct trace_options trace;
+	struct fabric_options fabric;
 	struct doctor_options doctor;
 	struct capture_options capture;
 	struct craft_options craft;
@@ -225,6 +237,8 @@ int options_settle_qp(struct options *opt, struct rp_error *err);
 
 /* Fills opt->ping.peers, and makes the first one the PEER. */
 int options_settle_hosts(struct options *opt, struct rp_error *err);
+
+int options_settle_fabric(struct options *opt, struct rp_error *err);
 
 /* The -n in force, for each queue or QP. */
 static inline uint64_t options_iterations(const struct options *opt)

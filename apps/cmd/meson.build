@@ -7,6 +7,8 @@ cmd_sources = files(
   'decode.c',
   'diag.c',
   'doctor.c',
+  'fabric.c',
+  'fabric_run.c',
   'fabric_survey.c',
   'lat.c',
   'library.c',

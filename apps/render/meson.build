@@ -24,6 +24,7 @@ render_sources = files(
   'fabric_json_matrix.c',
   'fabric_load.c',
   'fabric_load_keys.c',
+  'fabric_progress.c',
   'fabric_text.c',
   'finding_json.c',
   'frame_json.c',

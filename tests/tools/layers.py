@@ -13,7 +13,7 @@ LAYERS = """base
     cluster flow meeting port transit
     peer
     agent craft experiment measure serve probe
-    trace
+    ranks trace
     diag
     cli
     render

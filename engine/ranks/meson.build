@@ -1,0 +1,4 @@
+live_sources += files(
+  'coordinator.c',
+  'worker.c',
+)
