@@ -1,6 +1,7 @@
 #include "render/fabric.h"
 
 #include <libgen.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -4,7 +4,7 @@
 
 #define ECHO_BURST 32
 
-static struct rp_tally *find_slot(struct rp_tallies *tallies, uint32_t slot)
+static struct rp_slot_tally *find_slot(struct rp_tallies *tallies, uint32_t slot)
 {
 	while (tallies->slots.count <= slot) {
 		if (!rp_list_add(&tallies->slots)) {
@@ -24,7 +24,7 @@ static bool is_to_be_counted(const struct rp_tallies *tallies, const struct rp_f
 	return probe->slot < RP_SLOTS_MAX && probe->number < RP_TRIAL_PROBES_MAX;
 }
 
-static void count_rewrites(struct rp_tally *tally, uint8_t sent, uint8_t arrived)
+static void count_rewrites(struct rp_slot_tally *tally, uint8_t sent, uint8_t arrived)
 {
 	if (sent >> 2 != arrived >> 2) {
 		tally->dscp_changes++;
@@ -39,7 +39,7 @@ static void count_rewrites(struct rp_tally *tally, uint8_t sent, uint8_t arrived
 bool rp_tallies_count(struct rp_tallies *tallies, const struct rp_probe_arrival *arrival)
 {
 	const struct rp_fabric_probe *probe = &arrival->probe;
-	struct rp_tally *tally;
+	struct rp_slot_tally *tally;
 	uint64_t bit;
 
 	if (!is_to_be_counted(tallies, probe))
@@ -74,7 +74,7 @@ int rp_tallies_collect(struct rp_tallies *tallies, uint32_t round, uint32_t nic,
 		       struct rp_reply *reply)
 {
 	RP_EACH(tally, tallies->slots) {
-		struct rp_tally *copy;
+		struct rp_slot_tally *copy;
 
 		if (!tally->arrived)
 			continue;

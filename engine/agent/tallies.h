@@ -14,7 +14,7 @@ struct rp_probe_arrival {
 struct rp_tallies {
 	uint64_t run;
 	uint32_t collected_round;
-	RP_LIST(struct rp_tally) slots;
+	RP_LIST(struct rp_slot_tally) slots;
 	bool lacked_memory;
 	uint64_t echo_gap_ns;
 	uint64_t echoes_paid_ns; /* until when the echoes so far would last at that gap */

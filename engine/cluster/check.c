@@ -52,7 +52,7 @@ struct rp_check *rp_check_open(struct rp_cluster *cluster)
 	check->first_nic = rp_check_array(check, cluster->hosts.count + 1, sizeof(uint32_t));
 	check->first_item = rp_check_array(check, cluster->hosts.count + 1, sizeof(uint32_t));
 	if (!cluster->lacked_memory)
-		rp_list_nics(check);
+		rp_enrol_nics(check);
 	if (!cluster->lacked_memory)
 		return check;
 	free_check(check);

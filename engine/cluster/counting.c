@@ -23,7 +23,7 @@ static bool is_refused_by_cable(const struct rp_trial_result *result)
 static void count_arrivals(struct rp_check *check, struct rp_cluster_flow *flow,
 			   const struct rp_planned_trial *trial, uint32_t arrived)
 {
-	const struct rp_tally *tally = &trial->tally;
+	const struct rp_slot_tally *tally = &trial->tally;
 
 	flow->largest_arrived = (uint16_t)rp_max(flow->largest_arrived, trial->payload_bytes);
 	if (!flow->sport)

@@ -109,7 +109,7 @@ static void find_twins(struct rp_check *check)
 	free(sorted);
 }
 
-void rp_list_nics(struct rp_check *check)
+void rp_enrol_nics(struct rp_check *check)
 {
 	struct rp_cluster *cluster = check->cluster;
 	uint32_t *earlier = find_earlier_tasks(check);

@@ -233,7 +233,7 @@ static void code_trial_result(struct coder *coder, void *item)
 
 static void code_tally(struct coder *coder, void *item)
 {
-	struct rp_tally *tally = item;
+	struct rp_slot_tally *tally = item;
 
 	code_index(coder, &tally->nic);
 	CODE(coder, tally->slot, RP_SLOTS_MAX - 1);

@@ -53,7 +53,7 @@ struct rp_trial_result {
 };
 
 /* Only a slot at which something has arrived has one. */
-struct rp_tally {
+struct rp_slot_tally {
 	uint32_t nic, slot;
 	uint64_t arrived;
 	uint8_t dscp_changes, ecn_clearings;
@@ -123,7 +123,7 @@ struct rp_reply {
 	uint64_t longest_stall_ns; /* since the last reply */
 	RP_LIST(struct rp_nic_state) nics;
 	RP_LIST(struct rp_trial_result) trials;
-	RP_LIST(struct rp_tally) tallies;
+	RP_LIST(struct rp_slot_tally) tallies;
 	RP_LIST(struct rp_trace_result) traces;
 	RP_LIST(struct rp_write_result) writes;
 };

@@ -71,7 +71,7 @@ static uint32_t choose_trials(struct rp_check *check)
 		trial->slot = receiver->slots++;
 		trial->tries++;
 		trial->has_result = false;
-		trial->tally = (struct rp_tally){ 0 };
+		trial->tally = (struct rp_slot_tally){ 0 };
 		sender->budget += trial->probes;
 		most = (uint32_t)rp_max(most, sender->budget);
 		check->step.items += trial->probes;

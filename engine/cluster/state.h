@@ -22,7 +22,7 @@ struct rp_planned_trial {
 	bool is_in_round, has_result;
 	uint32_t slot;
 	struct rp_trial_result result;
-	struct rp_tally tally;
+	struct rp_slot_tally tally;
 };
 
 struct rp_planned_trace {
@@ -97,7 +97,7 @@ void *rp_check_append(struct rp_check *check, struct rp_list *list, size_t item_
 #define rp_check_add(check, list) rp_check_append(check, &(list)->any, sizeof(*(list)->at))
 
 /* members.c: the NICs that take part. */
-void rp_list_nics(struct rp_check *check);
+void rp_enrol_nics(struct rp_check *check);
 void rp_order_opening(struct rp_check *check, uint32_t host, struct rp_order *order);
 bool rp_take_opening(struct rp_check *check, uint32_t host, const struct rp_reply *reply);
 bool rp_nic_takes_part(const struct rp_check *check, uint32_t nic);
