@@ -196,8 +196,8 @@ def test_raw_frames_on_the_roce_port_are_not_blamed_on_the_wire(carded):
 
 
 @pytest.mark.sampled(4)
-@pytest.mark.parametrize("command, causes", [("lat -n 200 -u 12", ["host/rx-overrun"]),
-                                             (f"diag {NATIVE}", ["host/rx-overrun"]),
+@pytest.mark.parametrize("command, causes", [(f"diag {NATIVE}", ["host/rx-overrun"]),
+                                             ("lat -n 200 -u 12", ["host/rx-overrun"]),
                                              ("bw -n 400 -s 64 -t 1 -u 12", [])])
 def test_what_the_sniffer_drops_is_not_the_wires(carded, command, causes):
     connectx(carded)
