@@ -62,3 +62,9 @@ executable('ladder', ladder_sources, live_sources,
   dependencies: live_needs,
   build_by_default: get_option('b_sanitize') == 'none', # only the soak runs it under those
   override_options: ['optimization=1', 'b_lto=false'])
+
+executable('cluster', 'sim/cluster/clos.c', 'sim/cluster/main.c', 'sim/cluster/score.c',
+  'sim/cluster/tasks.c',
+  objects: rdmapkt.extract_objects(cli_sources, render_sources),
+  include_directories: '../apps',
+  dependencies: engine)

@@ -324,6 +324,26 @@ static void make_map(struct rp_map *map)
 	make_routes(map);
 }
 
+/* A link is best named by the two addresses on its cable. The way back shows that of its sender. */
+static void name_sending_ports(struct rp_map *map)
+{
+	struct rp_cluster_link *links = map->cluster->links.at;
+
+	for (uint32_t port = 1; port <= map->check->addresses.count; port++) {
+		uint32_t back = map->link_of_address[port], there;
+		unsigned int links_there, links_back;
+
+		if (back == RP_NO_INDEX || links[back].from.router == RP_NO_INDEX ||
+		    links[back].to.router == RP_NO_INDEX)
+			continue;
+		there = find_link(map, links[back].to.router, links[back].from.router,
+				  &links_there);
+		find_link(map, links[back].from.router, links[back].to.router, &links_back);
+		if (links_there == 1 && links_back == 1)
+			links[there].from.address = map->check->addresses.at[port - 1];
+	}
+}
+
 static void count_flows(struct rp_check *check)
 {
 	struct rp_cluster *cluster = check->cluster;
@@ -357,8 +377,10 @@ static void map_aliases(struct rp_map *map)
 		make_map(map);
 	if (!map->cluster->lacked_memory)
 		rp_infer_dead_links(map);
-	if (!map->cluster->lacked_memory)
-		count_flows(check);
+	if (map->cluster->lacked_memory)
+		return;
+	name_sending_ports(map);
+	count_flows(check);
 }
 
 void rp_map_links(struct rp_check *check)

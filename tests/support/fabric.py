@@ -229,12 +229,12 @@ class Fabric(contextlib.AbstractContextManager):
         (found,) = (node for node, its_name in self.names.items() if its_name == name)
         return found
 
-    def _links_from(self, node):
+    def links_from(self, node):
         return self._up[node] + self._down[node]
 
     def link(self, sender, receiver):
         """By the names of its nodes, as in link("spine2", "leaf1")."""
-        (found,) = (link for link in self._links_from(self.node(sender))
+        (found,) = (link for link in self.links_from(self.node(sender))
                     if self.names[link.receiver.node] == receiver)
         return found
 
@@ -244,7 +244,7 @@ class Fabric(contextlib.AbstractContextManager):
 
     def addresses(self, node, ipv6=False):
         """All that the node may answer from."""
-        found = {link.sender.address(ipv6) for link in self._links_from(node)}
+        found = {link.sender.address(ipv6) for link in self.links_from(node)}
         if node in self.routers:
             found.add(self.loopback(node, ipv6))
         return found

@@ -57,14 +57,17 @@ class Running(contextlib.AbstractContextManager):
     def _text(file):
         return os.pread(file.fileno(), 1 << 26, 0).decode()
 
+    def printed(self):
+        return self._text(self._out) + self._text(self._err)
+
     def await_text(self, text):
-        def printed():
+        def has_said_it():
             ended = self.process.poll() is not None
-            so_far = self._text(self._out) + self._text(self._err)
+            so_far = self.printed()
             assert text in so_far or not ended, f"it ended without saying '{text}':\n{so_far}"
             return text in so_far
 
-        wait_for(printed, f"'{text}'")
+        wait_for(has_said_it, f"'{text}'")
         return self
 
     def await_lines(self, count):

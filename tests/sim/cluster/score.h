@@ -1,0 +1,12 @@
+/* Holds the findings against the faults, by the addresses and hosts that a user would read. */
+#pragma once
+
+#include "clos.h"
+#include "evidence/cluster_report.h"
+
+struct score {
+	unsigned int missed, wrong, wrongly_proven;
+};
+
+struct score score_findings(const struct clos *clos, const struct rp_cluster *cluster,
+			    const struct rp_cluster_report *report);
