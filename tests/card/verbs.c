@@ -186,6 +186,14 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 	return card_destroy(mr);
 }
 
+/* The real function would crash on a context of ours. */
+struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
+{
+	(void)context;
+	errno = EOPNOTSUPP;
+	return NULL;
+}
+
 struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
 			     struct ibv_comp_channel *channel, int comp_vector)
 {

@@ -12,6 +12,7 @@ from support.sysfs import gid_text
 from tester import HOST_FILES, NOBODY
 
 PATH = "PATH=/usr/sbin:/usr/bin:/sbin:/bin"
+TOKEN = "known-only-in-the-guest"
 
 
 class GuestNamespace(contextlib.AbstractContextManager):
@@ -75,6 +76,27 @@ class FabricGuest(Guest):
         line = host.node.command(NOBODY, "/run/rdmapkt", *args)
         status, out = self.attempt(f"{line} 2>/tmp/err")
         return Outcome(status, out, self.run("cat /tmp/err"))
+
+    def cluster(self, hosts, *args, seconds=600):
+        """Runs a task of fabric on each host, as an ordinary user. It gives rank 0's Outcome."""
+        self.run("rm -rf /tmp/tasks; mkdir /tmp/tasks")
+        for rank, host in enumerate(hosts):
+            task = host.node.command(
+                f"RDMAPKT_TOKEN={TOKEN}", NOBODY, "/run/rdmapkt fabric --rank", rank, "--ranks",
+                len(hosts), "--coordinator", hosts[0].address(), "--wait", seconds, *args)
+            named = shlex.quote(f"hostname host{rank}; exec {task}")
+            files = f"/tmp/tasks/{rank}"
+            self.run(f"(timeout {seconds} unshare -u sh -c {named} >{files}.out 2>{files}.err; "
+                     f"echo $? >{files}.status) >/dev/null 2>&1 &")
+        ended = f"[ $(cat /tmp/tasks/*.status 2>/dev/null | wc -l) = {len(hosts)} ]"
+        self.attempt(f"for i in $(seq {seconds}); do {ended} && break; sleep 1; done", 2 * seconds)
+        first, *others = (self._outcome(f"/tmp/tasks/{rank}") for rank in range(len(hosts)))
+        assert others == [Outcome(0, "", "")] * len(others), first
+        return first
+
+    def _outcome(self, files):
+        status, out, err = (self.run(f"cat {files}.{kind}") for kind in ("status", "out", "err"))
+        return Outcome(int(status), out, err)
 
     def serving(self, host, *args):
         return self.background(host.node.command(NOBODY, "/run/rdmapkt serve", *args),
