@@ -5,26 +5,20 @@
  */
 #include <stdlib.h>
 
+#include "agent/late_rejects.h"
 #include "agent/peer_set.h"
-#include "agent/schedule.h"
 #include "base/random.h"
 #include "base/time.h"
 
 #define GROUP_MAX	 32
-#define LOSSES_KEPT	 64
 #define FIRST_SLOWEST_NS (25 * RP_MS)
-#define PATIENCE_MIN_NS	 (20 * RP_MS)
+#define PATIENCE_MIN_NS	 (30 * RP_MS)
 #define PATIENCE_MAX_NS	 (400 * RP_MS)
-#define LATE_NS		 RP_SECOND /* a REJ may still come so long after its request */
 #define POLL_MIN_NS	 (50 * RP_US)
 
 struct peer_record {
 	bool has_answered, has_lost;
-};
-
-struct loss {
-	struct rp_scheduled_probe probe;
-	uint64_t sent_ns;
+	struct rp_scheduled_probe first_loss;
 };
 
 struct counted_job {
@@ -49,8 +43,7 @@ struct counted_job {
 	uint64_t before_send_ns, after_send_ns;
 	uint64_t slowest_ns; /* of the recent answers */
 
-	struct loss losses[LOSSES_KEPT]; /* a ring */
-	uint64_t loss_count;
+	struct rp_late_rejects late;
 };
 
 static struct peer_record *peer_of(const struct counted_job *job, struct rp_scheduled_probe probe)
@@ -75,54 +68,44 @@ static uint64_t patience_ns(const struct counted_job *job)
 	return rp_min(rp_max(4 * job->slowest_ns, PATIENCE_MIN_NS), PATIENCE_MAX_NS);
 }
 
-/* NULL unless the REJ of a request that counts as lost may still come. */
-static const struct loss *recent_loss(const struct counted_job *job, uint64_t now_ns)
-{
-	const struct loss *loss = &job->losses[(job->loss_count - 1) % LOSSES_KEPT];
-
-	if (!job->loss_count || now_ns >= loss->sent_ns + LATE_NS)
-		return NULL;
-	return loss;
-}
-
-/* Which request a late REJ answers is unknown, so the latest loss is struck out. */
-static bool strike_recent_loss(struct counted_job *job, uint64_t now_ns)
-{
-	const struct loss *loss = recent_loss(job, now_ns);
-
-	if (!loss)
-		return false;
-	job->results[loss->probe.trial].sent &= ~(UINT64_C(1) << loss->probe.number);
-	job->loss_count--;
-	job->losses[job->loss_count % LOSSES_KEPT].sent_ns = 0;
-	return true;
-}
-
 static void take_surplus(struct counted_job *job, uint64_t rejects, uint64_t now_ns)
 {
-	if (rejects)
-		job->slowest_ns = patience_ns(job);
-	while (rejects && strike_recent_loss(job, now_ns))
-		rejects--;
-	if (rejects)
+	if (!rejects)
+		return;
+	job->slowest_ns = patience_ns(job);
+	if (!rp_late_rejects_take(&job->late, rejects, now_ns))
 		job->end->has_overrun = true;
+}
+
+static void take_loss(struct counted_job *job, struct rp_scheduled_probe probe)
+{
+	const struct rp_lost_request loss = { .probe = probe, .sent_ns = job->after_send_ns };
+	struct peer_record *peer = peer_of(job, probe);
+
+	rp_trial_record_send(&job->results[probe.trial], probe.number, 0);
+	rp_late_rejects_add_loss(&job->late, loss, job->is_group);
+	if (!peer->has_lost)
+		peer->first_loss = probe;
+	peer->has_lost = true;
 }
 
 static void take_silence(struct counted_job *job, uint64_t now_ns)
 {
 	if (job->is_confirming) {
-		strike_recent_loss(job, now_ns);
+		rp_late_rejects_suspect(&job->late, now_ns);
 		job->is_confirming = false;
 		return;
 	}
-	for (unsigned int i = 0; i < job->flying_count; i++) {
-		struct rp_scheduled_probe probe = job->flying[i];
+	for (unsigned int i = 0; i < job->flying_count; i++)
+		take_loss(job, job->flying[i]);
+}
 
-		rp_trial_record_send(&job->results[probe.trial], probe.number, 0);
-		peer_of(job, probe)->has_lost = true;
-		job->losses[job->loss_count++ % LOSSES_KEPT] =
-			(struct loss){ probe, job->after_send_ns };
-	}
+/* The very first request waits for ARP at both ends, so its silence shows nothing. */
+static void note_living_peer(struct counted_job *job, struct peer_record *peer)
+{
+	if (peer->has_lost && !peer->has_answered)
+		rp_late_rejects_strike(&job->late, peer->first_loss);
+	peer->has_answered = true;
 }
 
 /* A flow's first answer must come twice if it could be the late REJ of another. */
@@ -132,17 +115,18 @@ static void take_answer(struct counted_job *job, uint64_t now_ns)
 	struct rp_trial_result *result = &job->results[probe.trial];
 	uint64_t rtt_ns = rp_time_ns(CLOCK_MONOTONIC) - job->before_send_ns;
 
-	if (!job->is_confirming && !result->answered && recent_loss(job, now_ns)) {
+	if (!job->is_confirming && !result->answered &&
+	    rp_late_rejects_may_come(&job->late, now_ns)) {
 		job->is_confirming = true;
 		job->repeats[job->repeat_count++] = probe;
 		return;
 	}
 	job->is_confirming = false;
-	job->slowest_ns = rp_max(rtt_ns, job->slowest_ns - job->slowest_ns / 16);
+	job->slowest_ns = rp_max(rtt_ns, job->slowest_ns - job->slowest_ns / 64);
 	rp_trial_record_send(result, probe.number, 0);
 	rp_trial_record_rtt(result, rtt_ns);
 	result->answered |= UINT64_C(1) << probe.number;
-	peer_of(job, probe)->has_answered = true;
+	note_living_peer(job, peer_of(job, probe));
 }
 
 static void send_request(struct counted_job *job, struct rp_scheduled_probe probe)
@@ -230,6 +214,7 @@ static uint64_t await_group(struct counted_job *job, uint64_t now_ns)
 	rejects = rp_endpoint_new_rejects(job->end).value;
 	take_surplus(job, rp_excess(rejects, job->flying_count), now_ns);
 	if (rejects) {
+		rp_late_rejects_suspect(&job->late, now_ns);
 		memcpy(job->repeats, job->flying, sizeof(job->repeats));
 		job->repeat_count = job->flying_count;
 	} else {
@@ -257,11 +242,9 @@ static uint64_t await_answer(struct counted_job *job, uint64_t now_ns)
 
 static uint64_t await_late_rejects(const struct counted_job *job, uint64_t now_ns)
 {
-	const struct loss *loss = recent_loss(job, now_ns);
-
-	if (!loss || now_ns >= loss->sent_ns + PATIENCE_MAX_NS)
+	if (now_ns >= job->late.last_loss_ns + PATIENCE_MAX_NS)
 		return RP_NEVER;
-	return loss->sent_ns + PATIENCE_MAX_NS;
+	return job->late.last_loss_ns + PATIENCE_MAX_NS;
 }
 
 static uint64_t step(struct rp_job *base, uint64_t now_ns)
@@ -320,6 +303,7 @@ bool rp_counted_trials_start(struct rp_endpoint *end, const struct rp_order *ord
 				     .end = end,
 				     .order = order,
 				     .results = reply->trials.at,
+				     .late.results = reply->trials.at,
 				     .slowest_ns = FIRST_SLOWEST_NS };
 	end->jobs.at[end->jobs.count++] = &job->base;
 	return prepare(job);

@@ -6,6 +6,7 @@ live_sources += files(
   'endpoint_send.c',
   'hop_answers.c',
   'hop_choice.c',
+  'late_rejects.c',
   'peer_set.c',
   'pinger.c',
   'schedule.c',
