@@ -7,6 +7,7 @@ foreach name, more : {
   'cm': [],
   'exchange': files('../../engine/peer/perftest.c', '../../engine/peer/perftest_key.c',
     '../../engine/serve/clients.c', '../../engine/serve/perftest_server.c'),
+  'fabric_probe': files('../../engine/agent/tallies.c'),
   'flow': [],
   'names': [],
   'meeting': [],
