@@ -160,17 +160,35 @@ static void print_finding(FILE *out, const char *label, const json_t *finding,
 	text_line(out, "Next step", "%s", text_at(finding, "next_step").s);
 }
 
-static struct rp_phrase link_text(const json_t *link)
+/* The name of the router with that address, or else the address. */
+static struct text end_text(const json_t *document, const json_t *address)
 {
-	struct text from = text_at(link, "from"), to = text_at(link, "to");
+	const json_t *router, *own;
+	size_t index, place;
+
+	json_array_foreach(json_object_get(document, "routers"), index, router)
+		json_array_foreach(json_object_get(router, "addresses"), place, own)
+			if (json_equal(own, address) &&
+			    json_is_string(json_object_get(router, "name")))
+				return text_at(router, "name");
+	return text_of(address);
+}
+
+static struct rp_phrase link_text(const json_t *document, const json_t *finding)
+{
+	const json_t *link = json_object_get(finding, "link");
+	struct text from = end_text(document, json_object_get(link, "from"));
+	struct text to = end_text(document, json_object_get(link, "to"));
 
 	if (!to.s[0])
-		return rp_phrase("a link after %s", from.s);
+		return rp_phrase("a link that leaves %s", from.s);
+	if (json_object_get(finding, "return_link"))
+		return rp_phrase("between %s and %s", from.s, to.s);
 	return rp_phrase("from %s to %s", from.s, to.s);
 }
 
 /* What a finding is about, in fewer words than its summary has. */
-static struct rp_phrase subject_text(const json_t *finding)
+static struct rp_phrase subject_text(const json_t *document, const json_t *finding)
 {
 	const json_t *nics = json_object_get(finding, "nics");
 	const json_t *link = json_object_get(finding, "link");
@@ -181,17 +199,19 @@ static struct rp_phrase subject_text(const json_t *finding)
 	if (label.s[0])
 		return rp_phrase("%s", label.s);
 	if (json_is_string(json_object_get(link, "from")))
-		return link_text(link);
+		return link_text(document, finding);
 	return rp_phrase("%s", text_at(finding, "summary").s);
 }
 
-static void print_short_finding(FILE *out, const char *label, const json_t *finding)
+static void print_short_finding(FILE *out, const char *label, const json_t *document,
+				const json_t *finding)
 {
-	struct rp_phrase line = rp_phrase("%s: %s", cause_text(finding).s, subject_text(finding).s);
+	struct rp_phrase line =
+		rp_phrase("%s: %s", cause_text(finding).s, subject_text(document, finding).s);
 	uint64_t sent = count_at(finding, "sent");
 
 	if (sent)
-		line = rp_phrase("%s, %s of probes", line.s,
+		line = rp_phrase("%s, for %s of the probes", line.s,
 				 rp_share_text(rp_ratio(count_at(finding, "lost"), sent)).s);
 	if (strlen(line.s) > LINE_BYTES)
 		line = rp_phrase("%.*s...", LINE_BYTES - 3, line.s);
@@ -233,7 +253,7 @@ static void print_findings(FILE *out, const json_t *document)
 	if (count > FULL_FINDINGS)
 		fputc('\n', out);
 	for (size_t i = FULL_FINDINGS; i < rp_min(count, FULL_FINDINGS + SHORT_FINDINGS); i++)
-		print_short_finding(out, i == FULL_FINDINGS ? "Also" : "",
+		print_short_finding(out, i == FULL_FINDINGS ? "Also" : "", document,
 				    json_array_get(findings, i));
 }
 

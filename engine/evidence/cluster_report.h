@@ -48,6 +48,7 @@ struct rp_cluster_report {
 	RP_LIST(struct rp_difference) differences;
 	struct rp_report report;   /* the notes, and the verdict; it has no findings of its own */
 	struct rp_hop_names names; /* those of the cluster, sorted by address */
+	struct rp_cluster_fault total_loss; /* stands for all losses, if no RoCE passes at all */
 };
 
 void rp_cluster_finding_free(struct rp_cluster_finding *finding);

@@ -62,8 +62,11 @@ static void cite_counts(const struct rp_judging *judging, const struct rp_wire_f
 	const struct rp_cluster *cluster = judging->cluster;
 	struct rp_phrase elsewhere = { "" };
 
-	if (cluster->background.sent && !rp_is_rewrite(fault->there) &&
-	    fault->there->site.kind != RP_EVERYWHERE)
+	if (fault->there->site.kind == RP_AT_FLOWS && !rp_is_rewrite(fault->there))
+		elsewhere = rp_phrase(" In the whole check, %s were lost.",
+				      counts_text(rp_cluster_totals(cluster).probes).s);
+	else if (cluster->background.sent && !rp_is_rewrite(fault->there) &&
+		 fault->there->site.kind != RP_EVERYWHERE)
 		elsewhere =
 			rp_phrase(" Elsewhere, %s were lost.", counts_text(cluster->background).s);
 	if (!fault->back) {
@@ -140,11 +143,11 @@ static void cite_flows(const struct rp_cluster *cluster, const struct rp_cluster
 
 	for (unsigned int i = 0; i < rp_min(fault->sample_count, FLOWS_CITED); i++) {
 		const struct rp_cluster_flow *flow = &cluster->flows.at[fault->sample[i]];
-		struct rp_phrase port = rp_phrase("from UDP port %u", flow->sport);
+		struct rp_phrase port = rp_phrase("source port %u", flow->sport);
 
 		if (!flow->sport)
-			port = rp_phrase("by ICMP echo");
-		rp_phrase_add(&flows, "%s to %s %s", rp_nic_label(cluster, flow->from).s,
+			port = rp_phrase("ICMP echoes");
+		rp_phrase_add(&flows, "%s to %s (%s)", rp_nic_label(cluster, flow->from).s,
 			      rp_nic_label(cluster, flow->to).s, port.s);
 	}
 	if (flows.s[0])
@@ -178,6 +181,8 @@ static const char *doubt_about_site(const struct rp_cluster *cluster,
 		       "named.";
 	if (link && link->is_unseen && rp_link_nic(link) == RP_NO_INDEX)
 		return "No trace has crossed that link, so its far end is not certain.";
+	if (fault->site.kind == RP_EVERYWHERE && rp_loses_all(fault))
+		return NULL;
 	if (fault->site.kind == RP_EVERYWHERE)
 		return "The flows are all about equally affected, so no single link explains it.";
 	if (!fault->is_proven && !fault->rival_count && !cluster->settings.from_one_host)
@@ -201,6 +206,24 @@ static const char *doubt_from_one_host(const struct rp_cluster *cluster,
 	       "back is a suspect too.";
 }
 
+static void cite_total_loss(const struct rp_cluster *cluster, struct rp_finding *finding)
+{
+	struct rp_counts echoes = rp_echo_counts(cluster);
+
+	if (finding->cause == RP_CAUSE_UNREACHABLE)
+		rp_finding_cite(finding,
+				"Missing routes would look like this, and so would a filter on UDP "
+				"port 4791 (wire/roce-filtered).");
+	if (finding->cause == RP_CAUSE_ROCE_FILTERED)
+		rp_finding_cite(
+			finding,
+			"%" PRIu64 " of %" PRIu64
+			" ICMP echoes were answered, so plain IP passes. Peers without a RoCE "
+			"stack would look the same as a filter, and so would a fault on the way "
+			"back.",
+			echoes.sent - echoes.lost, echoes.sent);
+}
+
 void rp_cite_wire_fault(const struct rp_judging *judging, const struct rp_wire_fault *fault,
 			struct rp_cluster_finding *finding)
 {
@@ -215,10 +238,8 @@ void rp_cite_wire_fault(const struct rp_judging *judging, const struct rp_wire_f
 	cite_alternatives(finding);
 	if (doubt && finding->is.confidence == RP_LIKELY)
 		rp_finding_cite(&finding->is, "%s", doubt);
-	if (cluster->settings.from_one_host)
+	if (cluster->settings.from_one_host && finding->is.cause != RP_CAUSE_ROCE_FILTERED)
 		rp_finding_cite(&finding->is, "%s", doubt_from_one_host(cluster, fault->there));
-	if (finding->is.cause == RP_CAUSE_UNREACHABLE && fault->there->site.kind == RP_EVERYWHERE)
-		rp_finding_cite(&finding->is,
-				"Missing routes would look like this, and so would a filter on UDP "
-				"port 4791 (wire/roce-filtered).");
+	if (fault->there->site.kind == RP_EVERYWHERE)
+		cite_total_loss(cluster, &finding->is);
 }

@@ -150,10 +150,14 @@ static bool clears_ecn_too(const struct rp_cluster *cluster, const struct rp_clu
 }
 
 /* Returns how many faults need a finding. */
-static size_t collect_faults(const struct rp_cluster *cluster, struct entry *entries,
-			     bool *clears_both)
+static size_t collect_faults(struct rp_judging *judging, struct entry *entries, bool *clears_both)
 {
+	const struct rp_cluster *cluster = judging->cluster;
+	bool is_total_loss = rp_find_total_loss(cluster, &judging->report->total_loss);
 	size_t count = 0;
+
+	if (is_total_loss)
+		entries[count++].fault.there = &judging->report->total_loss;
 
 	RP_EACH(fault, cluster->faults)
 		if (clears_ecn_too(cluster, fault))
@@ -162,6 +166,8 @@ static size_t collect_faults(const struct rp_cluster *cluster, struct entry *ent
 		const struct rp_cluster_link *link = rp_fault_link(cluster, fault);
 		struct entry *entry = &entries[count];
 
+		if (fault->symptom == RP_LOSES_FRAMES && is_total_loss)
+			continue;
 		if (fault->symptom == RP_CLEARS_ECN &&
 		    clears_both[site_number(cluster, fault->site)])
 			continue;
@@ -180,11 +186,12 @@ static size_t collect_faults(const struct rp_cluster *cluster, struct entry *ent
 void rp_judge_wire(struct rp_judging *judging)
 {
 	const struct rp_cluster *cluster = judging->cluster;
-	struct entry *entries = rp_judging_calloc(judging, cluster->faults.count, sizeof(*entries));
+	struct entry *entries =
+		rp_judging_calloc(judging, cluster->faults.count + 1, sizeof(*entries));
 	bool *clears_both = rp_judging_calloc(judging, site_count(cluster), sizeof(*clears_both));
 
 	if (entries && clears_both) {
-		size_t count = collect_faults(cluster, entries, clears_both);
+		size_t count = collect_faults(judging, entries, clears_both);
 
 		count = join_directions(entries, count);
 		qsort(entries, count, sizeof(*entries), compare_severity);

@@ -35,6 +35,15 @@ static void note_rails(const struct rp_cluster *cluster, struct rp_report *repor
 			       pairs, apart, list.s);
 }
 
+/* The router at its far end may be only inferred, and not silent. */
+static bool has_unseen_link(const struct rp_cluster *cluster)
+{
+	RP_EACH(link, cluster->links)
+		if (link->is_unseen)
+			return true;
+	return false;
+}
+
 static void note_routers(const struct rp_cluster *cluster, struct rp_report *report)
 {
 	size_t roce_flows = 0, silent = 0;
@@ -57,7 +66,7 @@ static void note_routers(const struct rp_cluster *cluster, struct rp_report *rep
 			"flows. Some links may be untested, and a fault there is named by its "
 			"NICs and source ports.",
 			cluster->traced_flows, roce_flows);
-	else if (silent)
+	else if (silent && !has_unseen_link(cluster))
 		rp_report_note(
 			report, "silent-routers",
 			"No ICMP error came from %zu of %zu routers, so they have no address "

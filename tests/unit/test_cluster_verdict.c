@@ -355,6 +355,27 @@ TEST(a_switch_some_flows_or_the_whole_fabric)
 	assert_non_null(strstr(screen, "roce-filtered"));
 }
 
+TEST(no_cable_is_blamed_where_nothing_passes)
+{
+	lose(model_cable(3) + 1, 1000);
+	lose(model_cable(4) + 1, 1000);
+	assert_int_equal(judge(), 2);
+	RP_EACH(flow, cluster->flows)
+		flow->probes.lost = flow->probes.sent;
+	assert_only("unreachable", "likely");
+	assert_null(at("verdict.nic"));
+
+	probe_from_one_host();
+	cluster->flows.at[0].sport = 0;
+	cluster->flows.at[0].probes.lost = 0;
+	assert_only("roce-filtered", "likely");
+
+	/* The traces have shown where the frames end. */
+	cluster->faults.at[0].site.index = model_uplink(&model, 0, 0);
+	assert_int_equal(judge(), 2);
+	assert_text("verdict.cause", "bad-path");
+}
+
 TEST(the_size_is_named_only_where_small_frames_show_it)
 {
 	struct rp_cluster_fault *fault = lose(model_cable(2), 100);
@@ -689,10 +710,11 @@ RUN_TESTS(ON_MODEL(ok_states_its_bounds), ON_MODEL(too_little_evidence_is_undete
 	  ON_MODEL(a_rival_on_the_same_path_widens_the_link),
 	  ON_MODEL(a_switch_some_flows_or_the_whole_fabric),
 	  ON_MODEL(the_size_is_named_only_where_small_frames_show_it),
-	  ON_MODEL(small_mtus_and_rewrites), ON_MODEL(from_one_host_nothing_is_proven),
-	  ON_MODEL(missing_tasks_by_name_or_rank), ON_MODEL(one_cause_on_many_hosts_is_one_finding),
-	  ON_MODEL(nics_that_most_hosts_have), ON_MODEL(errors_and_addresses_of_nics),
-	  ON_MODEL(busy_hosts_at_their_thresholds), ON_MODEL(failed_writes_are_reported_once),
-	  ON_MODEL(differences_are_within_a_rail), ON_MODEL(names_from_other_hosts_stay_text),
-	  ON_MODEL(many_findings_fit_one_screen), ON_MODEL(the_matrix_has_at_most_128_rows),
+	  ON_MODEL(no_cable_is_blamed_where_nothing_passes), ON_MODEL(small_mtus_and_rewrites),
+	  ON_MODEL(from_one_host_nothing_is_proven), ON_MODEL(missing_tasks_by_name_or_rank),
+	  ON_MODEL(one_cause_on_many_hosts_is_one_finding), ON_MODEL(nics_that_most_hosts_have),
+	  ON_MODEL(errors_and_addresses_of_nics), ON_MODEL(busy_hosts_at_their_thresholds),
+	  ON_MODEL(failed_writes_are_reported_once), ON_MODEL(differences_are_within_a_rail),
+	  ON_MODEL(names_from_other_hosts_stay_text), ON_MODEL(many_findings_fit_one_screen),
+	  ON_MODEL(the_matrix_has_at_most_128_rows),
 	  ON_MODEL(the_loader_checks_every_key_that_is_written))
