@@ -42,6 +42,8 @@ void html_link_end(struct page *page, const json_t *link, const char *end)
 		html_element(page, "code", "%s", address);
 	else if (!address[0] || strcmp(label, address) == 0)
 		html_element(page, "code", "%s", label);
+	else if (json_is_null(json_object_get(node, "name")))
+		html_element(page, "code", "%s of switch %s", address, label);
 	else
 		html_element(page, "code", "%s (%s)", label, address);
 }

@@ -2,156 +2,9 @@
 
 #include <stdlib.h>
 
+#include "render/fabric_html_nodes.h"
+
 #define PLAIN_BOXES_MAX 16 /* in a column */
-#define SINGLED_OUT_MAX 16 /* in a column, because of findings */
-#define NICS_OF_FINDING 3  /* that are singled out, if it lists many */
-
-/* A NIC or a router. The routers come first. */
-struct node {
-	const json_t *is;
-	unsigned int column;
-	size_t parent; /* in the search for connected routers */
-	size_t group;  /* the nodes of a column with the same one may share a box */
-	bool is_singled_out;
-	size_t box;
-};
-
-struct folder {
-	const struct page *page;
-	struct fold *fold;
-	struct node *nodes;
-	struct node **order;
-	size_t routers, count;
-	size_t singled_out[FOLD_COLUMNS_MAX];
-	size_t unknown_boxes[FOLD_COLUMNS_MAX];
-};
-
-/* NULL unless the index at @key is that of a router, or with nic_at() of a NIC. */
-static struct node *router_at(const struct folder *folder, const json_t *object, const char *key)
-{
-	size_t index = index_into(folder->page->routers, json_object_get(object, key));
-
-	return index == NO_ITEM ? NULL : &folder->nodes[index];
-}
-
-static struct node *nic_at(const struct folder *folder, const json_t *object, const char *key)
-{
-	size_t index = index_into(folder->page->nics, json_object_get(object, key));
-
-	return index == NO_ITEM ? NULL : &folder->nodes[folder->routers + index];
-}
-
-static struct node *start_of(const struct folder *folder, const json_t *link)
-{
-	struct node *nic = nic_at(folder, link, "from_nic");
-
-	return nic ? nic : router_at(folder, link, "from_router");
-}
-
-static struct node *end_of(const struct folder *folder, const json_t *link)
-{
-	struct node *nic = nic_at(folder, link, "to_nic");
-
-	return nic ? nic : router_at(folder, link, "to_router");
-}
-
-static void read_nodes(struct folder *folder)
-{
-	for (size_t i = 0; i < folder->count; i++) {
-		struct node *node = &folder->nodes[i];
-
-		if (i < folder->routers) {
-			node->is = json_array_get(folder->page->routers, i);
-			node->column = (unsigned int)rp_min(rp_max(count_at(node->is, "tier"), 1),
-							    FOLD_COLUMNS_MAX - 1);
-		} else {
-			node->is = json_array_get(folder->page->nics, i - folder->routers);
-		}
-		if (node->column >= folder->fold->columns)
-			folder->fold->columns = node->column + 1;
-	}
-}
-
-static void single_out(struct folder *folder, struct node *node)
-{
-	if (!node || node->is_singled_out || folder->singled_out[node->column] == SINGLED_OUT_MAX)
-		return;
-	node->is_singled_out = true;
-	folder->singled_out[node->column]++;
-}
-
-static void single_out_places(struct folder *folder)
-{
-	const json_t *finding;
-	size_t i;
-
-	json_array_foreach(folder->page->findings, i, finding)
-		single_out(folder, router_at(folder, json_object_get(finding, "switch"), "index"));
-	RP_EACH(link, folder->page->bad_links) {
-		single_out(folder, start_of(folder, link->is));
-		single_out(folder, end_of(folder, link->is));
-	}
-	json_array_foreach(folder->page->findings, i, finding) {
-		const json_t *nics = json_object_get(finding, "nics");
-
-		for (size_t n = 0; n < NICS_OF_FINDING; n++)
-			single_out(folder, nic_at(folder, json_array_get(nics, n), "index"));
-	}
-}
-
-static size_t root_of(struct node *nodes, size_t index)
-{
-	while (nodes[index].parent != index) {
-		nodes[index].parent = nodes[nodes[index].parent].parent;
-		index = nodes[index].parent;
-	}
-	return index;
-}
-
-/* Groups the routers that the links within the tiers @lowest to @highest connect. */
-static void group_connected(struct folder *folder, unsigned int lowest, unsigned int highest)
-{
-	struct node *nodes = folder->nodes;
-	const json_t *link;
-	size_t i;
-
-	for (i = 0; i < folder->routers; i++)
-		nodes[i].parent = i;
-	json_array_foreach(folder->page->links, i, link) {
-		const struct node *from = router_at(folder, link, "from_router");
-		const struct node *to = router_at(folder, link, "to_router");
-		size_t a, b;
-
-		if (!from || !to || rp_min(from->column, to->column) < lowest ||
-		    rp_max(from->column, to->column) > highest)
-			continue;
-		a = root_of(nodes, (size_t)(from - nodes));
-		b = root_of(nodes, (size_t)(to - nodes));
-		nodes[rp_max(a, b)].parent = rp_min(a, b);
-	}
-	for (i = 0; i < folder->routers; i++)
-		nodes[i].group = root_of(nodes, i);
-}
-
-/* The top of three or more tiers joins all pods, so it is grouped by plane. */
-static void group_routers(struct folder *folder, unsigned int tier)
-{
-	if (tier <= 2)
-		group_connected(folder, 1, 2);
-	else if (tier + 1 == folder->fold->columns)
-		group_connected(folder, tier - 1, tier);
-	else
-		group_connected(folder, 1, tier);
-}
-
-static void group_nics(struct folder *folder)
-{
-	for (size_t i = folder->routers; i < folder->count; i++) {
-		const struct node *leaf = router_at(folder, folder->nodes[i].is, "router");
-
-		folder->nodes[i].group = leaf ? leaf->box : NO_ITEM;
-	}
-}
 
 static int compare_nodes(const void *left, const void *right)
 {
@@ -160,7 +13,7 @@ static int compare_nodes(const void *left, const void *right)
 
 	if (a->group != b->group)
 		return compare_counts(a->group, b->group);
-	return compare_counts((uintptr_t)a, (uintptr_t)b);
+	return compare_counts(a->rank, b->rank);
 }
 
 /* Returns NO_ITEM without memory. */
@@ -298,8 +151,7 @@ static bool fold_nodes(struct folder *folder)
 	const json_t *link;
 	size_t i;
 
-	read_nodes(folder);
-	single_out_places(folder);
+	prepare_nodes(folder);
 	for (unsigned int tier = 1; tier < folder->fold->columns; tier++) {
 		group_routers(folder, tier);
 		if (!fold_column(folder, tier))

@@ -213,6 +213,29 @@ static void draw(struct drawing *drawing)
 	fputs("</svg></figure>\n", drawing->page->out);
 }
 
+/* Without this, a drawing that has nothing red in it would pass for a healthy fabric. */
+static void print_unplaced(struct page *page)
+{
+	bool is_open = false;
+	const json_t *finding;
+	size_t i;
+
+	json_array_foreach(page->findings, i, finding) {
+		if (!json_object_get(finding, "flows") || json_object_get(finding, "link") ||
+		    json_object_get(finding, "switch") || json_object_get(finding, "nic"))
+			continue;
+		if (!is_open)
+			fputs("<p id='unplaced'>These findings have no single place in the "
+			      "drawing:",
+			      page->out);
+		is_open = true;
+		html_text(page, " ");
+		html_badge(page, i);
+	}
+	if (is_open)
+		fputs("</p>\n", page->out);
+}
+
 void html_topology(struct page *page)
 {
 	struct drawing drawing = {
@@ -226,13 +249,14 @@ void html_topology(struct page *page)
 		html_element(page, "p",
 			     "The traces show no router, so there is no topology to draw.");
 	} else if (fold_build(&drawing.fold, page)) {
-		html_element(
-			page, "p class='hint'",
-			"This is what the traces show. A stack of boxes stands for several NICs "
-			"or switches, and a line for all links between two boxes. Faults are red "
-			"and have the number of their finding. An arrow points the way that the "
-			"affected frames travel.");
+		html_element(page, "p class='hint'",
+			     "This is what the traces show, so a switch with several addresses may "
+			     "appear more than once. A stack of boxes stands for several NICs or "
+			     "switches, and a line for all links between two boxes. Faults are red "
+			     "and have the number of their finding. An arrow points the way that "
+			     "the affected frames travel.");
 		draw(&drawing);
+		print_unplaced(page);
 	} else {
 		page->lacks_memory = true;
 	}

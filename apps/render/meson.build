@@ -14,6 +14,7 @@ render_sources = files(
   'fabric_html_grid.c',
   'fabric_html_hosts.c',
   'fabric_html_matrix.c',
+  'fabric_html_nodes.c',
   'fabric_html_scale.c',
   'fabric_html_style.c',
   'fabric_html_text.c',

@@ -122,7 +122,7 @@ def test_each_cell_has_the_colour_that_the_legend_gives(browser, show):
     assert set(usual) == {legend(browser, "latency")["from 10 us"]}
     assert slow == legend(browser, "latency")["from 28.6 us"]
     assert browser.texts("#verdict.ok h2") == ["The check found no fault"]
-    assert browser.texts(".bad, .badge, .mark, #missing") == []
+    assert browser.texts(".bad, .badge, .mark, #missing, #unplaced") == []
 
 
 def test_names_stay_text_and_the_policy_stops_what_is_added(browser, show):
@@ -207,6 +207,18 @@ def test_a_link_whose_far_end_is_unknown_is_marked(browser, show):
     show(document)
     assert "leaf1 and unknown" in bad_links(browser)
     assert f"leaf1 ({link['from']}) → an unknown end" in browser.texts("#finding-1 dd")
+
+
+@pytest.mark.soak
+def test_a_fault_without_a_place_is_named_below_the_topology(browser, show):
+    document = results.faulty(8)
+    del document["findings"][0]["link"]
+    for link in document["links"]:
+        if link["finding"] == 0:
+            link["finding"] = None
+    show(document)
+    assert browser.texts("#unplaced .badge") == ["1"]
+    assert bad_links(browser) == ["gpu002 mlx5_0 and leaf0"]
 
 
 @pytest.mark.soak
