@@ -258,6 +258,7 @@ bool rp_find_aliases(struct rp_map *map)
 	aliases->count = rp_name_of_nic(map->check, (uint32_t)cluster->nics.count);
 	aliases->parent = rp_check_array(map->check, aliases->count, sizeof(uint32_t));
 	aliases->is_shared = rp_check_array(map->check, aliases->count, sizeof(bool));
+	aliases->is_silent_leaf = rp_check_array(map->check, aliases->count, sizeof(bool));
 	if (cluster->lacked_memory)
 		return false;
 	for (uint32_t name = 0; name < aliases->count; name++)

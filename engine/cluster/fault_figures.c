@@ -225,7 +225,7 @@ static bool is_everywhere(const struct rp_symptom_search *search,
 
 static bool was_retested(const struct rp_cluster_flow *flow)
 {
-	return flow->fresh.sent && flow->probes.lost > flow->fresh.lost;
+	return flow->fresh.sent && flow->probes.lost > flow->fresh.lost && !rp_flow_has_hole(flow);
 }
 
 static bool is_bad_alone(const struct rp_symptom_search *search, uint32_t flow)
@@ -272,10 +272,13 @@ static void describe_the_rest(struct rp_symptom_search *search)
 		    (lose_again && was_retested(flow) && flow->fresh.lost))
 			add_flow(search, &some, i);
 	}
-	if (is_everywhere(search, &all))
+	if (is_everywhere(search, &all)) {
 		keep(search, &all);
-	else if (some.flows)
+	} else if (some.flows) {
 		keep(search, &some);
+		search->background.sent -= some.probes.sent;
+		search->background.lost -= some.probes.lost;
+	}
 }
 
 void rp_describe_faults(struct rp_symptom_search *search)

@@ -160,7 +160,7 @@ static void localise(struct rp_symptom_search *search)
 static void find_culprits(struct rp_symptom_search *search)
 {
 	struct rp_losses *losses = &search->losses;
-	struct rp_counts all = counts_beside_culprits(search);
+	struct rp_counts all = search->background;
 	double next = fmin(background_by_clean_flows(search), rp_ratio(all.lost, all.sent));
 
 	for (int i = 0; i < ESTIMATES_MAX; i++) {
@@ -202,13 +202,14 @@ static void search_for(struct rp_symptom_search *search, enum rp_symptom symptom
 	search->symptom = symptom;
 	search->culprits.count = 0;
 	is_shown = fill_counts(search);
+	search->background = counts_beside_culprits(search);
 	if (is_shown) {
 		find_culprits(search);
 		rp_describe_faults(search);
 	}
 	if (symptom != RP_LOSES_FRAMES)
 		return;
-	search->cluster->background = counts_beside_culprits(search);
+	search->cluster->background = search->background;
 	if (is_shown)
 		find_suspects(search);
 }

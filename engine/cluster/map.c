@@ -52,7 +52,6 @@ static int by_address(const void *a, const void *b)
 	return memcmp(a, b, sizeof(struct rp_gid));
 }
 
-/* Only a router that has answered is listed. */
 static void make_routers(struct rp_map *map)
 {
 	const struct rp_check *check = map->check;
@@ -65,6 +64,9 @@ static void make_routers(struct rp_map *map)
 
 		if (first_hop && router_named(map, name) == RP_NO_INDEX)
 			add_address(map, name, first_hop);
+		if (map->aliases.is_silent_leaf[name] && router_named(map, name) == RP_NO_INDEX)
+			map->router_of_name[rp_set_of(map->aliases.parent, name)] =
+				rp_add_router(map, name, 1);
 	}
 	RP_EACH(router, map->cluster->routers)
 		if (router->addresses.count)
@@ -373,6 +375,10 @@ static void map_aliases(struct rp_map *map)
 	map->link_of_address = rp_check_array(check, map->aliases.count, sizeof(uint32_t));
 	if (!map->cluster->lacked_memory)
 		make_map(map);
+	if (!map->cluster->lacked_memory && rp_join_by_cables(map))
+		make_map(map);
+	if (!map->cluster->lacked_memory && rp_join_halves(map))
+		make_map(map);
 	if (!map->cluster->lacked_memory && rp_join_dead_ends(map))
 		make_map(map);
 	if (!map->cluster->lacked_memory)
@@ -396,6 +402,7 @@ void rp_map_links(struct rp_check *check)
 	forget_routers(&map);
 	free(map.aliases.parent);
 	free(map.aliases.is_shared);
+	free(map.aliases.is_silent_leaf);
 	free(map.router_of_name);
 	free(map.link_of_address);
 }

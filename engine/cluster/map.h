@@ -1,4 +1,4 @@
-/* The work of rp_map_links(), which three files share. Private to cluster/. */
+/* The work of rp_map_links(), which several files share. Private to cluster/. */
 #pragma once
 
 #include "cluster/state.h"
@@ -10,7 +10,8 @@
 struct rp_aliases {
 	uint32_t *parent;
 	uint32_t count;
-	bool *is_shared; /* of each address: several leaves have it, as an anycast gateway */
+	bool *is_shared;      /* of each address: several leaves have it, as an anycast gateway */
+	bool *is_silent_leaf; /* of a NIC's name: its router has no address, and is listed anyway */
 };
 
 struct rp_map {
@@ -65,10 +66,43 @@ uint32_t rp_add_link(struct rp_map *map, struct rp_link_end from, struct rp_link
 struct rp_link_end rp_router_end(const struct rp_map *map, uint32_t router, uint32_t hop);
 void rp_add_to_route(struct rp_map *map, uint32_t flow, uint32_t link, unsigned int hop);
 
-/* dead_ends.c */
+static inline uint32_t rp_tier_of(const struct rp_map *map, uint32_t router)
+{
+	return map->cluster->routers.at[router].tier;
+}
 
-/* Joins the names of each router that forwards nothing. True if it has joined any. */
+/* groups.c. The others need the first. */
+void rp_find_groups(struct rp_map *map);
+uint32_t rp_top_tier(const struct rp_map *map);
+
+/* True if the two are of one pod, which is a group of leaves and the routers above them. */
+bool rp_is_above(const struct rp_map *map, uint32_t router, uint32_t leaf);
+
+/* Where a cut flow should have gone on from its last router. */
+struct rp_next_hop {
+	uint32_t router, hop; /* that last one */
+	uint32_t tier;
+	bool is_up;
+	uint32_t leaf; /* of its receiver; or RP_NO_INDEX */
+};
+
+/* @hop counts from 1, and @top is the top tier. */
+struct rp_next_hop rp_next_hop_after(struct rp_map *map, const struct rp_cluster_flow *flow,
+				     unsigned int hop, uint32_t top);
+
+/* The group that has the next router on its upper side; or RP_NO_INDEX. */
+uint32_t rp_group_below(const struct rp_map *map, const struct rp_next_hop *next);
+
+/* parts.c. Each returns true if it has joined any names, so that the map must be made again. */
+
+/* By the addresses at the two ends of a cable, where there are too few leaves for more. */
+bool rp_join_by_cables(struct rp_map *map);
+
+/* Where no flow stays within a pod, the way up through a router is seen apart from the way down. */
+bool rp_join_halves(struct rp_map *map);
+
+/* For each router that forwards nothing. */
 bool rp_join_dead_ends(struct rp_map *map);
 
-/* Gives each cut flow the link on which it ends, though no trace has crossed that. */
+/* dead_links.c: gives each cut flow the link on which it ends. */
 void rp_infer_dead_links(struct rp_map *map);

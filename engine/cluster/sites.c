@@ -48,9 +48,8 @@ unsigned int rp_suspect_sites(const void *context, uint32_t index,
 
 	if (search->symptom == RP_LOSES_LARGE_FRAMES && counts.lost)
 		passed_hops = flow->full_size_hops;
-	if (search->symptom == RP_LOSES_FRAMES && !flow->largest_arrived && rp_flow_is_cut(flow) &&
-	    !search->cluster->is_sprayed)
-		passed_hops = rp_flow_last_answer(flow);
+	if (search->symptom == RP_LOSES_FRAMES)
+		passed_hops = search->check->routes[index].passed_hops;
 	return sites_beyond(search->check, index, passed_hops, sites);
 }
 

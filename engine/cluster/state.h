@@ -36,6 +36,7 @@ struct rp_route_links {
 	uint32_t at[RP_ROUTE_LINKS_MAX];
 	uint8_t hops[RP_ROUTE_LINKS_MAX]; /* to which each leads, from 1 */
 	uint8_t count;
+	uint8_t passed_hops; /* of a dead flow: the routers that its frames surely reach */
 	bool has_gap;
 };
 
@@ -162,6 +163,9 @@ bool rp_plan_traces(struct rp_check *check);
 void rp_order_traces(struct rp_check *check, uint32_t host, struct rp_order *order);
 bool rp_take_traces(struct rp_check *check, uint32_t host, const struct rp_reply *reply);
 void rp_free_addresses(struct rp_check *check);
+
+/* Its place in check->addresses, from 1; or 0. */
+uint32_t rp_find_address(const struct rp_check *check, const struct rp_gid *address);
 
 /* map.c: makes the routers, the links and the routes afresh. */
 void rp_map_links(struct rp_check *check);

@@ -25,15 +25,22 @@ static int by_address(const void *a, const void *b)
 	return memcmp(a, b, sizeof(struct rp_gid));
 }
 
-/* From 1. It is 0 without memory. */
+uint32_t rp_find_address(const struct rp_check *check, const struct rp_gid *address)
+{
+	struct known_address *const *found = tfind(address, &check->address_tree, by_address);
+
+	return found ? (*found)->place : 0;
+}
+
+/* It is 0 without memory. */
 static uint32_t place_of(struct rp_check *check, const struct rp_gid *address)
 {
-	struct known_address **found = tfind(address, &check->address_tree, by_address);
+	uint32_t place = rp_find_address(check, address);
 	struct known_address *known;
 	struct rp_gid *listed;
 
-	if (found)
-		return (*found)->place;
+	if (place)
+		return place;
 	listed = rp_check_add(check, &check->addresses);
 	known = rp_check_array(check, 1, sizeof(*known));
 	if (listed && known) {
