@@ -160,6 +160,28 @@ static void keep_or_merge(struct rp_symptom_search *search, const struct rp_clus
 		other->rivals[other->rival_count++] = fault->site;
 }
 
+/* The router at the start of an unseen link has answered, so the link before it works. */
+static bool leads_to_unseen_link(const struct rp_cluster *cluster, struct rp_site rival,
+				 struct rp_site site)
+{
+	if (rival.kind != RP_AT_LINK || site.kind != RP_AT_LINK)
+		return false;
+	return cluster->links.at[site.index].is_unseen &&
+	       cluster->links.at[rival.index].to.router ==
+		       cluster->links.at[site.index].from.router;
+}
+
+static void add_rivals(const struct rp_symptom_search *search, const struct rp_culprit *culprit,
+		       struct rp_cluster_fault *fault)
+{
+	for (unsigned int i = 0; i < culprit->rival_count; i++) {
+		struct rp_site rival = rp_site_numbered(search->cluster, culprit->rivals[i]);
+
+		if (!leads_to_unseen_link(search->cluster, rival, fault->site))
+			fault->rivals[fault->rival_count++] = rival;
+	}
+}
+
 static void describe_culprits(struct rp_symptom_search *search)
 {
 	const struct rp_culprits *culprits = &search->culprits;
@@ -176,9 +198,7 @@ static void describe_culprits(struct rp_symptom_search *search)
 
 		fault->symptom = search->symptom;
 		fault->site = rp_site_numbered(search->cluster, culprit->site);
-		fault->rival_count = culprit->rival_count;
-		for (unsigned int k = 0; k < culprit->rival_count; k++)
-			fault->rivals[k] = rp_site_numbered(search->cluster, culprit->rivals[k]);
+		add_rivals(search, culprit, fault);
 		fault->is_proven = is_proven(search, culprit, fault, flows_with_gaps[i]);
 		keep_or_merge(search, fault);
 	}

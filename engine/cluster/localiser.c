@@ -162,8 +162,18 @@ static void release(struct search *search, unsigned int place)
 	change_flows(search, &search->sites[culprit.site], -log1p(-culprit.rate));
 }
 
-/* Returns what the new culprits have gained together. */
-static double take_greedily(struct search *search, uint32_t banned)
+/* A switch is held against links alone, since another switch would be taken before them. */
+static bool may_replace(const struct search *search, uint32_t site, uint32_t replaced)
+{
+	uint32_t first_large = search->losses->first_large_site;
+
+	if (search->sites[site].is_taken || site == replaced)
+		return false;
+	return replaced == RP_NO_INDEX || replaced < first_large || site < first_large;
+}
+
+/* Returns what the new culprits have gained together. Of two equal sites, it takes the later. */
+static double take_greedily(struct search *search, uint32_t replaced)
 {
 	double sum = 0;
 
@@ -174,8 +184,7 @@ static double take_greedily(struct search *search, uint32_t banned)
 		for (uint32_t i = 0; i < search->candidate_count; i++) {
 			uint32_t site = search->candidates[i];
 
-			if (site == banned || search->sites[site].is_taken ||
-			    gain_of(search, site) <= most)
+			if (!may_replace(search, site, replaced) || gain_of(search, site) < most)
 				continue;
 			best = site;
 			most = search->sites[site].gain;

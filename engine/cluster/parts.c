@@ -73,7 +73,8 @@ bool rp_join_by_cables(struct rp_map *map)
 			continue;
 		if (rp_tier_of(map, one) == 1 || are_two_routers(map, one, other))
 			continue;
-		rp_join_sets(map->aliases.parent, map->routers.at[one].name, map->routers.at[other].name);
+		rp_join_sets(map->aliases.parent, map->routers.at[one].name,
+			     map->routers.at[other].name);
 		has_joined = true;
 	}
 	return has_joined;
@@ -165,6 +166,11 @@ static bool join_ports_of_dead_ends(struct rp_map *map, uint32_t top)
 		next = rp_next_hop_after(map, flow, last - 1, top);
 		if (next.router == RP_NO_INDEX || has_two_dead_ends(map, next.router))
 			continue;
+		if (next.tier == 1 && next.leaf != RP_NO_INDEX) {
+			rp_join_sets(map->aliases.parent, map->routers.at[next.leaf].name,
+				     flow->hops[last - 1]);
+			has_joined = true;
+		}
 		group = rp_group_below(map, &next);
 		if (group == RP_NO_INDEX)
 			continue;

@@ -10,9 +10,9 @@ static unsigned int add_once(uint32_t *sites, unsigned int count, uint32_t site)
 	return count + 1;
 }
 
-/* The first @passed_hops routers are reached, so only the last of them may still drop it. */
-static unsigned int sites_beyond(const struct rp_check *check, uint32_t flow,
-				 unsigned int passed_hops, uint32_t sites[RP_FLOW_SITES_MAX])
+/* Only the links that lead to the hops from @first to @last, and the routers at their ends. */
+static unsigned int sites_within(const struct rp_check *check, uint32_t flow, unsigned int first,
+				 unsigned int last, uint32_t sites[RP_FLOW_SITES_MAX])
 {
 	const struct rp_route_links *route = &check->routes[flow];
 	uint32_t first_router = (uint32_t)check->cluster->links.count;
@@ -21,7 +21,7 @@ static unsigned int sites_beyond(const struct rp_check *check, uint32_t flow,
 	for (unsigned int i = 0; i < route->count; i++) {
 		const struct rp_cluster_link *link = &check->cluster->links.at[route->at[i]];
 
-		if (route->hops[i] <= passed_hops)
+		if (route->hops[i] < first || route->hops[i] > last)
 			continue;
 		count = add_once(sites, count, route->at[i]);
 		if (link->from.router != RP_NO_INDEX)
@@ -35,7 +35,7 @@ static unsigned int sites_beyond(const struct rp_check *check, uint32_t flow,
 unsigned int rp_sites_of_flow(const struct rp_check *check, uint32_t flow,
 			      uint32_t sites[RP_FLOW_SITES_MAX])
 {
-	return sites_beyond(check, flow, 0, sites);
+	return sites_within(check, flow, 0, RP_ROUTE_LINKS_MAX, sites);
 }
 
 unsigned int rp_suspect_sites(const void *context, uint32_t index,
@@ -43,14 +43,16 @@ unsigned int rp_suspect_sites(const void *context, uint32_t index,
 {
 	const struct rp_symptom_search *search = context;
 	const struct rp_cluster_flow *flow = &search->cluster->flows.at[index];
-	struct rp_flow_counts counts = search->counts[index];
-	unsigned int passed_hops = 0;
+	unsigned int first = 0, last = RP_ROUTE_LINKS_MAX;
 
-	if (search->symptom == RP_LOSES_LARGE_FRAMES && counts.lost)
-		passed_hops = flow->full_size_hops;
+	/* A router answers before it forwards, so it may yet drop all that comes by that link. */
 	if (search->symptom == RP_LOSES_FRAMES)
-		passed_hops = search->check->routes[index].passed_hops;
-	return sites_beyond(search->check, index, passed_hops, sites);
+		first = search->check->routes[index].passed_hops;
+	if (search->symptom == RP_LOSES_LARGE_FRAMES && flow->is_traced_at_full_size) {
+		first = flow->full_size_hops + 1u;
+		last = flow->full_size_hops < flow->length ? first : last;
+	}
+	return sites_within(search->check, index, first, last, sites);
 }
 
 struct rp_site rp_site_numbered(const struct rp_cluster *cluster, uint32_t site)

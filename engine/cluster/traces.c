@@ -271,7 +271,7 @@ void rp_order_traces(struct rp_check *check, uint32_t host, struct rp_order *ord
 
 static void take_full_size(struct rp_cluster_flow *flow, const struct rp_trace_result *result)
 {
-	flow->is_traced_at_full_size = true;
+	flow->is_traced_at_full_size = result->has_ended;
 	for (uint8_t i = 0; i < flow->length; i++)
 		if (!rp_gid_is_zero(&result->hops[i]))
 			flow->full_size_hops = i + 1;
