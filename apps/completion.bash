@@ -22,7 +22,7 @@ _rdmapkt_words() {
 	fi
 	help=$("$program" "$command" --help)
 	argument=$(_rdmapkt_argument "$help" "$before")
-	if [[ $argument == DEV ]]; then
+	if [[ $argument == DEV* ]]; then
 		ls /sys/class/net
 		ls /sys/class/infiniband
 	elif [[ $argument == *\|* ]]; then

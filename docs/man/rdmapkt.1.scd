@@ -14,8 +14,8 @@ rdmapkt builds Ethernet and RoCE frames itself on DPDK, measures latency and thr
 whether drops come from the wire, the MTU or the QP. When ping works and RDMA does not, run
 *rdmapkt doctor PEER* and then *rdmapkt diag PEER*.
 
-Opening a port needs root or CAP_NET_RAW. Reading files, *doctor*, *trace*, *--loopback* and
-*--driver verbs* need neither.
+Opening a port needs root or CAP_NET_RAW. Reading files, *doctor*, *trace*, *fabric*,
+*--loopback* and *--driver verbs* need neither.
 
 # COMMANDS
 

@@ -4,9 +4,9 @@ import pathlib
 import re
 import statistics
 
-from . import captures, diagnosis, engine, latency, transmit
+from . import captures, cluster, diagnosis, engine, latency, transmit
 
-COMPARISONS = [comparison for module in (latency, transmit, engine, diagnosis, captures)
+COMPARISONS = [comparison for module in (latency, transmit, engine, diagnosis, cluster, captures)
                for comparison in module.COMPARISONS]
 
 

@@ -20,13 +20,15 @@ NOT_ZERO = {
     "doctor": 1, "doctor 192.0.2.2": 1, "doctor --pid 1 --watch 0.1s": 1,
     "doctor --save b.json": 1, "doctor --against b.json": 1,
     "doctor --from a.json --against b.json": 1,
+    "fabric --from result.json": 1, "fabric --from rack7.json --html rack7.html": 1,
     "analyze -d v0 -D 0.2 --pcap job.pcap": 3, "decode job.pcap": 3,
     "decode -d v0 -D 0.2 --qp 0x11 --verbose": 3,
 }
 
 
 def plain_lines():
-    return [line for line in examples.lines() if "--driver verbs" not in line]  # see tests/lab
+    """tests/lab has verbs, and the tasks that meet at a coordinator."""
+    return [line for line in examples.lines() if not re.search("--driver verbs|--coordinator", line)]
 
 
 def shell(script, *before):
@@ -52,6 +54,9 @@ def test_the_others_run(veth, tmp_path):
     (tmp_path / "job.pcapng.gz").write_bytes(gzip.compress(p.pcapng(records)))
     (tmp_path / "mine.yaml").write_text(
         re.search(r"```yaml\n(.*?)```", (ROOT / "docs/flows.md").read_text(), re.DOTALL)[1])
+    (tmp_path / "rack7.txt").write_text("192.0.2.2\n")
+    for saved in "result.json", "rack7.json":
+        (tmp_path / saved).write_bytes((ROOT / "docs/fabric-example.json").read_bytes())
     rdmapkt("doctor --save a.json", inside=veth.near, cwd=tmp_path)
     lines = [line for line in plain_lines() if not SERVING.search(line)]
     assert len(lines) >= 30

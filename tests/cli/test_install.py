@@ -6,7 +6,7 @@ import pytest
 from support import process
 from support.program import BUILD, PROGRAM, ROOT, rdmapkt
 
-COMMANDS = "lat bw ping diag trace serve decode analyze send run doctor".split()
+COMMANDS = "lat bw ping diag trace fabric serve decode analyze send run doctor".split()
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ foreach name, more : {
   'frame': files('../../apps/render/frame_json.c', '../../apps/render/frame_text.c',
     '../../apps/render/line.c'),
   'capture': [],
+  'cluster': [],
   'cm': [],
   'exchange': files('../../engine/peer/perftest.c', '../../engine/peer/perftest_key.c',
     '../../engine/serve/clients.c', '../../engine/serve/perftest_server.c'),

@@ -37,6 +37,9 @@ SEEDS = {
     "meeting": [bytes(183) + b"\x20" + bytes(150), b"\xff" + bytes(150)],
     "fabric_probe": [b"".join(struct.pack("!B4sBBBBQIHHI28x", 0x10, b"rpkf", 1, 2, number, 106, 7,
                                           1, 5, 0, 0x1100) for number in range(3))],
+    "cluster": [b"\0\1\1\0\2n1\0\0\0", b"\0\1\3" + bytes(21),
+                b"\0\1\2" + bytes(14) + b"\0\xfa" + bytes(14),
+                bytes(range(193, 0, -2)), bytes(range(195, 0, -3)), bytes(range(193, 256, 5))],
     "names": [b"# spines\n10.0.0.1 spine1 s1\r\nfe80::1%eth0\tleaf1 # rack 2\n",
               b'\xef\xbb\xbf"10.0.0.2/31","spine 2"\n10.0.0.2 again\n'],
     "snapshot": [path.read_bytes() for path in sorted(ROOT.glob("tests/cli/snapshots/*.json"))],
@@ -51,7 +54,7 @@ SEEDS = {
                 for fate in (2, 12)],
 }
 RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600, "cm": 10000, "meeting": 600,
-        "fabric_probe": 3000,
+        "fabric_probe": 3000, "cluster": 600,
         "exchange": 3000, "path_probe": 3000, "snapshot": 1200, "matcher": 40, "names": 3000}
 
 
