@@ -6,9 +6,9 @@
 #include "peer/wait.h"
 #include "wire/aeth.h"
 
-/* Eight tries of 4.096 us * 2^16 each take 2.1 s. */
+/* Seven tries of 4.096 us * 2^16 each take 1.9 s. Soft-RoCE takes 7 retries as endless. */
 #define ACK_TIMEOUT_CODE 16
-#define RETRIES		 7
+#define RETRIES		 6
 
 static int fail(struct ibv_context *context, const char *what, struct rp_error *err)
 {
