@@ -161,7 +161,7 @@ const struct option_spec option_table[] = {
 	{ OURS("wait", 0, MEASURING), RANGE(read_seconds, run.wait_ns, "TIME", 0, TIME_MAX),
 	  .help = "how long a raw test waits for its other end (3s; 60s for a server)" },
 
-	{ .heading = "Tasks (a launcher's environment gives the first three)" },
+	{ .heading = "Tasks (a launcher gives the rank and their number)" },
 	{ OURS("rank", 0, FABRIC), NUMBER(fabric.rank, 0, RP_RANKS_MAX - 1),
 	  .help = "the number of this task, from 0" },
 	{ OURS("ranks", 0, FABRIC), NUMBER(fabric.ranks, 1, RP_RANKS_MAX), .help = "how many tasks there are" },
