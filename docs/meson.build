@@ -1,6 +1,6 @@
 install_data(
   'architecture.md', 'captures.md', 'development.md', 'diagnosis.md', 'doctor.md',
-  'fabric.md', 'fabric-example.json', 'fabric-result.md', 'flows.md',
+  'fabric.md', 'fabric-example.json', 'fabric-report.png', 'fabric-result.md', 'flows.md',
   'hardware.md', 'install.md', 'interface.md', 'latency.svg', 'measuring.md', 'method.md',
   'performance.md', 'perftest.md', 'ping.md', 'ports.md', 'protocol.md', 'psn.svg', 'trace.md', 'trace.svg',
   'launching.md', 'troubleshooting.md', 'two-points.md',

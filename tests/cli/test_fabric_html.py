@@ -8,7 +8,7 @@ import pytest
 
 from support import fabric_results as results
 from support.browser import Browser
-from support.program import rdmapkt
+from support.program import ROOT, rdmapkt
 
 HOSTILE = ("</script></title></style><img src=x onerror=alert(1)>'\" onload='alert(2)' "
            "&amp;%s%n<!--")
@@ -102,6 +102,12 @@ def test_a_faulty_fabric_shows_each_finding_and_its_place(browser, show):
         ["Firmware", "0", "28.39.1002 on 6 NICs", "28.36.1010", "gpu003 mlx5_0, gpu005 mlx5_0"]]
     assert [row[1] for row in rows(browser, "#nics > table")] == ["gpu002 mlx5_0"]
     assert len(rows(browser, "#all-nics:not([open])")) == 8
+
+
+def test_the_saved_result_of_the_lab_has_its_two_cables_marked(browser, show):
+    show(json.loads((ROOT / "docs/fabric-example.json").read_text()))
+    assert browser.texts("#verdict.faulty h2") == ["The check found 2 faults"]
+    assert bad_links(browser) == ["host13 v0 and leaf3", "leaf2 and spine1"]
 
 
 def test_each_cell_has_the_colour_that_the_legend_gives(browser, show):
