@@ -52,9 +52,10 @@ static void print_options(enum command_id command, bool common)
 
 void help_print(const struct command *command)
 {
-	printf("Usage: rdmapkt %s [OPTION]... %s\n%s.\n\nExamples\n%s", command->name,
-	       command->operands ? command->operands : "[PEER]", command->summary,
-	       command->examples);
+	const char *operands = command->operands ? command->operands : "[PEER]";
+
+	printf("Usage: rdmapkt %s [OPTION]...%s%s\n%s.\n\nExamples\n%s", command->name,
+	       operands[0] ? " " : "", operands, command->summary, command->examples);
 	print_options(command->id, true);
 	print_options(command->id, false);
 	if (command->id & (LAT | BW))

@@ -8,6 +8,7 @@
 #include "agent/writer.h"
 #include "base/random.h"
 #include "host/process.h"
+#include "host/rdma.h"
 #include "peer/cm_client.h"
 
 #define explain(state, ...) snprintf((state)->error, sizeof((state)->error), __VA_ARGS__)
@@ -100,6 +101,8 @@ static bool open_parts(struct rp_endpoint *end, int epoll_fd, uint32_t sockets,
 		return false;
 	if (!has_device && !open_receiver(end, state))
 		return false;
+	end->passes_kernel = !has_device || rp_rdma_has_soft_roce(end->nic->netdev);
+	end->drops = rp_endpoint_drops(end);
 	fd = has_device ? end->datagrams.channel->fd : end->receiver->fd;
 	if (!watch(end, epoll_fd, fd, RP_SOURCE_DATAGRAMS))
 		return explain_shortage(state, errno);

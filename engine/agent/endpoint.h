@@ -33,8 +33,9 @@ struct rp_endpoint {
 	struct rp_writer *writer;
 
 	struct rp_tallies tallies;
+	bool passes_kernel; /* its frames do, unlike those of a NIC with an RDMA engine */
 	bool has_overrun;
-	uint64_t drops;	  /* of the receiver, when the last round ended */
+	uint64_t drops;	  /* on this host, when the last round ended */
 	uint64_t rejects; /* of the device, when they were last counted */
 	uint16_t echo_port;
 	bool has_link;
@@ -57,6 +58,9 @@ void rp_endpoint_close(struct rp_endpoint *end);
 
 /* Takes all that waits there, and gives the jobs their answers. */
 void rp_endpoint_take_event(struct rp_endpoint *end, enum rp_source source);
+
+/* All frames so far for which this host has had no room. */
+uint64_t rp_endpoint_drops(const struct rp_endpoint *end);
 
 /* Ends the round, and adds the NIC's state and tallies to @reply. Returns 0 or -ENOMEM. */
 int rp_endpoint_collect(struct rp_endpoint *end, uint32_t round, struct rp_reply *reply);

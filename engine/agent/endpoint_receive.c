@@ -1,5 +1,6 @@
 #include "agent/endpoint.h"
 #include "base/time.h"
+#include "host/counters.h"
 #include "peer/channel.h"
 #include "wire/icrc.h"
 
@@ -137,14 +138,21 @@ void rp_endpoint_take_event(struct rp_endpoint *end, enum rp_source source)
 	}
 }
 
+uint64_t rp_endpoint_drops(const struct rp_endpoint *end)
+{
+	uint64_t drops = end->receiver ? rp_roce_receiver_drops(end->receiver) : 0;
+
+	if (end->passes_kernel)
+		drops += rp_counters_receive_overruns(end->nic->netdev);
+	return drops;
+}
+
 static bool has_new_drops(struct rp_endpoint *end)
 {
 	uint64_t before = end->drops;
 
-	if (end->context)
-		return end->datagrams.has_failed;
-	end->drops = rp_roce_receiver_drops(end->receiver);
-	return end->drops != before;
+	end->drops = rp_endpoint_drops(end);
+	return end->drops != before || end->datagrams.has_failed;
 }
 
 int rp_endpoint_collect(struct rp_endpoint *end, uint32_t round, struct rp_reply *reply)

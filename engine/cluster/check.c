@@ -34,6 +34,7 @@ static void free_check(struct rp_check *check)
 	rp_list_free(&check->suspicions.any);
 	free(check->nics);
 	free(check->first_nic);
+	free(check->first_on_machine);
 	free(check->first_item);
 	free(check->trial_of_slot);
 	free(check->routes);
@@ -74,6 +75,9 @@ static void judge(struct rp_check *check)
 
 static enum rp_stage after_opening(struct rp_check *check)
 {
+	rp_link_nics_of_machines(check);
+	if (check->cluster->lacked_memory)
+		return RP_STAGE_END;
 	rp_label_rails(check);
 	if (check->cluster->settings.from_one_host)
 		rp_plan_listed_rail_probes(check);

@@ -73,7 +73,7 @@ static bool is_proven(const struct rp_symptom_search *search, const struct rp_cu
 		return false;
 	if (fault->site.kind == RP_AT_LINK)
 		link += fault->site.index;
-	if (link->is_unseen || link->is_bundle)
+	if (link->is_unseen || link->is_bundle || search->is_uneven[culprit - search->culprits.at])
 		return false;
 	if (cluster->naming == RP_NAMES_UNRELATED && culprit->site >= 2 * cluster->nics.count)
 		return false;
@@ -82,6 +82,8 @@ static bool is_proven(const struct rp_symptom_search *search, const struct rp_cu
 		return false;
 	if (search->symptom != RP_LOSES_FRAMES)
 		return true;
+	if (fault->site.kind == RP_AT_LINK && rp_may_be_firewall(cluster, link))
+		return false;
 	if (!is_dead && 2 * flows_with_gaps > fault->flows)
 		return false;
 	return evidence_in(fault->fresh, search->losses.background) > FRESH_EVIDENCE;

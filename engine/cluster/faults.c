@@ -5,13 +5,11 @@
 
 #include "cluster/symptom.h"
 
-#define BACKGROUND_MIN	 1e-5
-#define BACKGROUND_MAX	 0.9
-#define ESTIMATES_MAX	 3
-#define CHANCE_PENALTY	 9.0 /* on top of the logarithm of the number of sites */
-#define SUSPECT_PENALTY	 3.0
-#define DISPERSION_MAX	 1.8
-#define LOSSES_FOR_MIXES 8
+#define BACKGROUND_MIN	1e-5
+#define BACKGROUND_MAX	0.9
+#define ESTIMATES_MAX	3
+#define CHANCE_PENALTY	9.0 /* on top of the logarithm of the number of sites */
+#define SUSPECT_PENALTY 3.0
 
 static struct rp_flow_counts loss_counts(const struct rp_cluster *cluster,
 					 const struct rp_cluster_flow *flow)
@@ -54,6 +52,8 @@ static bool fill_counts(struct rp_symptom_search *search)
 
 		if (search->symptom == RP_LOSES_FRAMES)
 			search->counts[i] = loss_counts(cluster, flow);
+		else if (search->symptom == RP_LOSES_LARGE_FRAMES && search->has_heavy_loss[i])
+			search->counts[i] = (struct rp_flow_counts){ 0 };
 		else if (search->symptom == RP_LOSES_LARGE_FRAMES)
 			search->counts[i] = hole_counts(search->check, flow, passing_bytes);
 		else
@@ -97,50 +97,6 @@ static void mark_culprits(struct rp_symptom_search *search)
 		search->culprit_at[search->culprits.at[i].site] = (uint16_t)(i + 1);
 }
 
-/* How the losses of a culprit are spread over its flows. */
-struct spread {
-	uint32_t flows, flows_with_gaps;
-	double sent, lost, squares;
-};
-
-/*
- * Where routers are silent, a bad link that is not on the map makes some flows of a NIC lossy and
- * not the others. A fault of that NIC would hit them all alike.
- */
-static bool hides_another_link(const struct spread *spread)
-{
-	double rate = spread->lost / spread->sent;
-	double pearson = (spread->squares - rate * spread->lost) / (rate * (1 - rate));
-
-	if (2 * spread->flows_with_gaps <= spread->flows || spread->lost == spread->sent)
-		return false;
-	return spread->lost < LOSSES_FOR_MIXES || pearson > DISPERSION_MAX * spread->flows;
-}
-
-static void drop_uneven_culprits(struct rp_symptom_search *search)
-{
-	struct spread spreads[RP_CULPRITS_MAX] = { 0 };
-	struct rp_culprits *culprits = &search->culprits;
-	unsigned int kept = 0, place = 0;
-
-	for (uint32_t i = 0; i < search->cluster->flows.count; i++) {
-		struct rp_flow_counts counts = search->counts[i];
-
-		if (!counts.sent || rp_culprits_of_flow(search, i, &place) != 1)
-			continue;
-		spreads[place].flows++;
-		spreads[place].flows_with_gaps += search->check->routes[i].has_gap;
-		spreads[place].sent += counts.sent;
-		spreads[place].lost += counts.lost;
-		spreads[place].squares += (double)counts.lost * counts.lost / counts.sent;
-	}
-	for (unsigned int i = 0; i < culprits->count; i++)
-		if (culprits->at[i].rate > 0.9 || !spreads[i].lost ||
-		    !hides_another_link(&spreads[i]))
-			culprits->at[kept++] = culprits->at[i];
-	culprits->count = kept;
-}
-
 static void set_background(struct rp_losses *losses, double background)
 {
 	losses->background = fmin(fmax(background, BACKGROUND_MIN), BACKGROUND_MAX);
@@ -152,7 +108,7 @@ static void localise(struct rp_symptom_search *search)
 	if (!rp_localise(&search->losses, &search->culprits))
 		search->cluster->lacked_memory = true;
 	mark_culprits(search);
-	drop_uneven_culprits(search);
+	rp_drop_uneven_culprits(search);
 	mark_culprits(search);
 }
 
@@ -195,6 +151,25 @@ static void find_suspects(struct rp_symptom_search *search)
 	}
 }
 
+/* Where a link passes a few large frames, a flow on which none has passed shows no small MTU. */
+static void find_heavy_loss(struct rp_symptom_search *search)
+{
+	const struct rp_cluster *cluster = search->cluster;
+	bool passes_few[RP_CULPRITS_MAX] = { 0 };
+	unsigned int place = 0;
+
+	for (uint32_t i = 0; i < cluster->flows.count; i++) {
+		struct rp_flow_counts probes = cluster->flows.at[i].probes;
+
+		if (probes.lost < probes.sent && 4 * probes.lost >= 3 * probes.sent &&
+		    rp_culprits_of_flow(search, i, &place) == 1)
+			passes_few[place] = true;
+	}
+	for (uint32_t i = 0; i < cluster->flows.count; i++)
+		search->has_heavy_loss[i] =
+			rp_culprits_of_flow(search, i, &place) && passes_few[place];
+}
+
 static void search_for(struct rp_symptom_search *search, enum rp_symptom symptom)
 {
 	bool is_shown;
@@ -210,8 +185,10 @@ static void search_for(struct rp_symptom_search *search, enum rp_symptom symptom
 	if (symptom != RP_LOSES_FRAMES)
 		return;
 	search->cluster->background = search->background;
-	if (is_shown)
-		find_suspects(search);
+	if (!is_shown)
+		return;
+	find_heavy_loss(search);
+	find_suspects(search);
 }
 
 void rp_find_faults(struct rp_check *check)
@@ -223,6 +200,7 @@ void rp_find_faults(struct rp_check *check)
 		.cluster = cluster,
 		.counts =
 			rp_check_array(check, cluster->flows.count, sizeof(struct rp_flow_counts)),
+		.has_heavy_loss = rp_check_array(check, cluster->flows.count, sizeof(bool)),
 		.culprit_at = rp_check_array(check, sites, sizeof(uint16_t)),
 	};
 
@@ -235,7 +213,7 @@ void rp_find_faults(struct rp_check *check)
 					    .penalty = log(sites + 1) + CHANCE_PENALTY,
 					    .finds_rivals = true };
 	check->suspicions.count = 0;
-	if (search.counts && search.culprit_at) {
+	if (!cluster->lacked_memory) {
 		search_for(&search, RP_LOSES_FRAMES);
 		search_for(&search, RP_LOSES_LARGE_FRAMES);
 		if (cluster->settings.names_dscp)
@@ -243,5 +221,6 @@ void rp_find_faults(struct rp_check *check)
 		search_for(&search, RP_CLEARS_ECN);
 	}
 	free(search.counts);
+	free(search.has_heavy_loss);
 	free(search.culprit_at);
 }

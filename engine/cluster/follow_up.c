@@ -63,6 +63,7 @@ void rp_plan_sizes(struct rp_check *check)
 /* Of one site: the probes that it should have had, and those that it has had. */
 struct need {
 	uint32_t fresh_wanted, small_wanted;
+	bool is_fault;
 	uint32_t flows;
 	uint64_t sent, fresh, small;
 };
@@ -91,6 +92,7 @@ static void set_needs(const struct rp_check *check, struct need *needs)
 			continue;
 		probes = probes_to_confirm(rp_ratio(fault->probes.lost, fault->probes.sent));
 		need = &needs[rp_number_of_site(cluster, fault->site)];
+		need->is_fault = true;
 		want_fresh(need, probes);
 		if (!cluster->settings.from_one_host)
 			need->small_wanted = probes / 2;
@@ -158,13 +160,13 @@ static void plan_within_budget(struct rp_check *check, uint32_t index, enum rp_p
 	rp_plan_trial(check, index, purpose, bytes, probes);
 }
 
-/* Where its path is not known, only its own probes can show whether a flow is bad. */
+/* Only its own probes can show that a flow crosses a bad link which is not on the map. */
 static bool needs_retest(const struct rp_check *check, uint32_t index)
 {
 	const struct rp_cluster_flow *flow = &check->cluster->flows.at[index];
 	uint32_t retests = flow->fresh.sent / RP_TRIAL_PROBES_MAX;
 
-	if (!check->routes[index].has_gap || !flow->probes.lost || flow->probes.lost >= 8)
+	if (!flow->probes.lost || flow->probes.lost >= 8)
 		return false;
 	return retests < RETESTS_MAX && (!retests || flow->fresh.lost);
 }
@@ -174,18 +176,21 @@ static void plan_flow(struct rp_check *check, const struct need *needs, uint32_t
 	const struct rp_cluster *cluster = check->cluster;
 	uint32_t sites[RP_FLOW_SITES_MAX];
 	unsigned int count = rp_sites_of_flow(check, index, sites);
-	double fresh = needs_retest(check, index) ? RP_TRIAL_PROBES_MAX : 0;
-	double small = 0;
+	double fresh = 0, small = 0;
+	bool is_explained = false;
 
 	for (unsigned int i = 0; i < count; i++) {
 		const struct need *need = &needs[sites[i]];
 
+		is_explained |= need->is_fault && !check->routes[index].has_gap;
 		fresh = fmax(fresh, share_of_shortfall(need, need->fresh_wanted, need->fresh));
 		small = fmax(small, share_of_shortfall(need, need->small_wanted, need->small));
 		if (sites[i] < cluster->links.count && !cluster->settings.from_one_host)
 			fresh = fmax(fresh,
 				     share_of_shortfall(need, PROBES_PER_LINK_MIN, need->sent));
 	}
+	if (!is_explained && needs_retest(check, index))
+		fresh = RP_TRIAL_PROBES_MAX;
 	plan_within_budget(check, index, RP_FRESH_PROBES, fresh);
 	plan_within_budget(check, index, RP_SMALL_PROBES, small);
 }

@@ -109,6 +109,60 @@ static void find_twins(struct rp_check *check)
 	free(sorted);
 }
 
+void rp_link_nics_of_machines(struct rp_check *check)
+{
+	size_t hosts = check->cluster->hosts.count;
+
+	check->first_on_machine = rp_check_array(check, hosts, sizeof(uint32_t));
+	if (!check->first_on_machine)
+		return;
+	memset(check->first_on_machine, 0xff, hosts * sizeof(uint32_t));
+	for (uint32_t nic = (uint32_t)check->cluster->nics.count; nic--;) {
+		uint32_t *first = &check->first_on_machine[check->nics[nic].machine];
+
+		if (!rp_nic_takes_part(check, nic))
+			continue;
+		check->nics[nic].next_on_machine = *first;
+		*first = nic;
+	}
+}
+
+static bool has_rdma(const struct rp_task_report *report)
+{
+	RP_EACH(nic, report->nics)
+		if (nic->device[0])
+			return true;
+	return false;
+}
+
+/* Among hosts with RDMA, one without has lost its driver. Its other interfaces are no rails. */
+static void find_hosts_without_rdma(struct rp_cluster *cluster)
+{
+	size_t with = 0, without = 0;
+
+	RP_EACH(host, cluster->hosts) {
+		host->lacks_rdma = host->state == RP_TASK_WORKS && host->report.nics.count &&
+				   !has_rdma(&host->report);
+		with += has_rdma(&host->report);
+		without += host->lacks_rdma;
+	}
+	RP_EACH(host, cluster->hosts)
+		host->lacks_rdma &= with > without;
+}
+
+static void begin_plans(struct rp_check *check, const uint32_t *earlier)
+{
+	check->nics = rp_check_array(check, check->cluster->nics.count, sizeof(*check->nics));
+	for (size_t i = 0; check->nics && i < check->cluster->nics.count; i++) {
+		struct rp_nic_plan *plan = &check->nics[i];
+
+		plan->next_port = (uint16_t)rp_random(&check->random);
+		plan->machine = check->cluster->nics.at[i].host;
+		while (earlier[plan->machine] != RP_NO_INDEX)
+			plan->machine = earlier[plan->machine];
+	}
+}
+
 void rp_enrol_nics(struct rp_check *check)
 {
 	struct rp_cluster *cluster = check->cluster;
@@ -116,17 +170,17 @@ void rp_enrol_nics(struct rp_check *check)
 
 	if (!earlier)
 		return;
+	find_hosts_without_rdma(cluster);
 	for (uint32_t host = 0; host < cluster->hosts.count; host++) {
-		add_nics_of(check, earlier, host);
+		if (!cluster->hosts.at[host].lacks_rdma)
+			add_nics_of(check, earlier, host);
 		check->first_nic[host + 1] = (uint32_t)cluster->nics.count;
 		if (earlier[host] != RP_NO_INDEX && cluster->nics.count == check->first_nic[host])
 			cluster->hosts.at[host].state = RP_TASK_IS_SPARE;
 	}
+	begin_plans(check, earlier);
 	free(earlier);
 	find_twins(check);
-	check->nics = rp_check_array(check, cluster->nics.count, sizeof(*check->nics));
-	for (size_t i = 0; check->nics && i < cluster->nics.count; i++)
-		check->nics[i].next_port = (uint16_t)rp_random(&check->random);
 }
 
 uint32_t rp_nic_of_host(const struct rp_check *check, uint32_t host, uint32_t index_on_host)

@@ -4,6 +4,7 @@ core_sources += files(
   'counting.c',
   'coverage.c',
   'dead_links.c',
+  'evenness.c',
   'fault_figures.c',
   'faults.c',
   'flows.c',

@@ -22,7 +22,7 @@ static bool can_probe(const struct rp_check *check, uint32_t from, uint32_t to)
 	const struct rp_cluster_nic *sender = &check->cluster->nics.at[from];
 	const struct rp_cluster_nic *receiver = &check->cluster->nics.at[to];
 
-	return sender->host != receiver->host &&
+	return check->nics[from].machine != check->nics[to].machine &&
 	       rp_gid_same_scope(&sender->is.address, &receiver->is.address);
 }
 
@@ -106,9 +106,15 @@ static void plan_all_peers(struct rp_check *check, uint32_t from)
 		return;
 	repeats = (FLOWS_PER_NIC + peers - 1) / peers;
 	probes = (uint32_t)rp_max(PROBES_PER_NIC / (repeats * peers), PROBES_PER_FLOW_MIN);
-	for (uint32_t i = 1; i < count * repeats; i++)
-		if (is_pair(check, from, (from + i) % count))
-			plan_flow(check, from, (from + i) % count, probes);
+	/* The nearest on both sides come first, so that the WRITEs find flows in both directions.
+	 */
+	for (uint32_t i = 0; i < (count - 1) * repeats; i++) {
+		uint32_t turn = i % (count - 1), distance = 1 + turn / 2;
+		uint32_t to = (from + (turn % 2 ? count - distance : distance)) % count;
+
+		if (is_pair(check, from, to))
+			plan_flow(check, from, to, probes);
+	}
 }
 
 static void plan_rings(struct rp_check *check)

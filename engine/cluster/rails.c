@@ -1,6 +1,6 @@
 /*
  * Sorts the NICs into rails, and finds which rails reach each other. NICs of one rail are meant to
- * reach each other. Between rails, only what mostly works is taken to be meant.
+ * reach each other.
  */
 #include <stdlib.h>
 
@@ -10,6 +10,7 @@
 
 #define PARTNER_HOSTS	3
 #define PROBES_PER_FLOW 3
+#define SPINE_SHARE	10 /* one flow in so many */
 #define RAILS_MAX	RP_TASK_NICS_MAX
 
 unsigned int rp_common_bits(const struct rp_gid *a, const struct rp_gid *b)
@@ -20,12 +21,12 @@ unsigned int rp_common_bits(const struct rp_gid *a, const struct rp_gid *b)
 	return 8 * sizeof(a->bytes);
 }
 
-static uint32_t nics_taking_part(const struct rp_check *check, uint32_t host)
+static uint32_t nics_of(const struct rp_check *check, uint32_t machine)
 {
 	uint32_t count = 0;
 
-	for (uint32_t nic = check->first_nic[host]; nic < check->first_nic[host + 1]; nic++)
-		count += rp_nic_takes_part(check, nic);
+	RP_EACH_NIC_OF(nic, check, machine)
+		count++;
 	return count;
 }
 
@@ -33,12 +34,11 @@ static uint32_t nics_taking_part(const struct rp_check *check, uint32_t host)
 static uint32_t place_by_address(const struct rp_check *check, uint32_t nic)
 {
 	const struct rp_cluster_nic *nics = check->cluster->nics.at;
-	uint32_t host = nics[nic].host, place = 0;
+	uint32_t place = 0;
 
-	for (uint32_t other = check->first_nic[host]; other < check->first_nic[host + 1]; other++)
-		if (rp_nic_takes_part(check, other))
-			place += memcmp(&nics[other].is.address, &nics[nic].is.address,
-					sizeof(struct rp_gid)) < 0;
+	RP_EACH_NIC_OF(other, check, check->nics[nic].machine)
+		place += memcmp(&nics[other].is.address, &nics[nic].is.address,
+				sizeof(struct rp_gid)) < 0;
 	return place;
 }
 
@@ -47,12 +47,10 @@ static uint32_t rail_like(const struct rp_check *check, uint32_t model, const st
 {
 	uint32_t rail = 0, best = 0;
 
-	for (uint32_t i = check->first_nic[model]; i < check->first_nic[model + 1]; i++) {
+	RP_EACH_NIC_OF(i, check, model) {
 		const struct rp_nic *other = &check->cluster->nics.at[i].is;
 		uint32_t bits = rp_common_bits(&nic->address, &other->address);
 
-		if (!rp_nic_takes_part(check, i))
-			continue;
 		if (!strcmp(rp_nic_name(nic), rp_nic_name(other)) && nic->port == other->port)
 			return place_by_address(check, i);
 		if (bits > best) {
@@ -69,20 +67,21 @@ void rp_label_rails(struct rp_check *check)
 	uint32_t model = 0;
 
 	for (uint32_t host = 0; host < cluster->hosts.count; host++)
-		if (nics_taking_part(check, host) > nics_taking_part(check, model))
+		if (nics_of(check, host) > nics_of(check, model))
 			model = host;
 	if (cluster->settings.from_one_host)
 		model = 0;
-	cluster->rails = nics_taking_part(check, model);
+	cluster->rails = (uint32_t)rp_min(nics_of(check, model), RAILS_MAX);
 	for (uint32_t i = 0; cluster->rails && i < cluster->nics.count; i++) {
 		struct rp_cluster_nic *nic = &cluster->nics.at[i];
 
 		if (!rp_nic_takes_part(check, i))
 			continue;
-		if (nics_taking_part(check, nic->host) == cluster->rails)
+		if (nics_of(check, check->nics[i].machine) == cluster->rails)
 			nic->rail = place_by_address(check, i);
 		else
 			nic->rail = rail_like(check, model, &nic->is);
+		nic->rail %= RAILS_MAX;
 	}
 	for (uint32_t rail = 0; rail < cluster->rails; rail++)
 		cluster->rail_reaches[rail] = UINT64_C(1) << rail;
@@ -91,12 +90,9 @@ void rp_label_rails(struct rp_check *check)
 static void probe_every_pair(struct rp_check *check, uint32_t sender, uint32_t receiver)
 {
 	const struct rp_cluster_nic *nics = check->cluster->nics.at;
-	const uint32_t *first = check->first_nic;
 
-	for (uint32_t from = first[sender]; from < first[sender + 1]; from++) {
-		for (uint32_t to = first[receiver]; to < first[receiver + 1]; to++) {
-			if (!rp_nic_takes_part(check, from) || !rp_nic_takes_part(check, to))
-				continue;
+	RP_EACH_NIC_OF(from, check, sender) {
+		RP_EACH_NIC_OF(to, check, receiver) {
 			if (!rp_gid_same_scope(&nics[from].is.address, &nics[to].is.address))
 				continue;
 			rp_plan_trial(check, rp_add_flow(check, from, to), RP_SMALL_PROBES,
@@ -111,7 +107,7 @@ void rp_plan_rail_probes(struct rp_check *check)
 	uint32_t count = 0;
 
 	for (uint32_t host = 0; host < check->cluster->hosts.count; host++)
-		if (nics_taking_part(check, host))
+		if (nics_of(check, host))
 			hosts[count++] = host;
 	if (count < 2 || check->cluster->rails < 2)
 		return;
@@ -154,21 +150,45 @@ static void correct_labels(struct rp_check *check)
 	free(reached);
 }
 
+/* The flows between two rails, in both directions. */
+struct crossing {
+	uint32_t tried, delivered;
+	uint32_t by_spines; /* of those delivered */
+};
+
+/*
+ * Rails that share leaves may meet only there. Where some frames cross the spines, all are meant
+ * to, and the rest have met a fault.
+ */
+static bool is_meant(const struct crossing *crossing)
+{
+	if (crossing->by_spines >= 2 && SPINE_SHARE * crossing->by_spines >= crossing->tried)
+		return true;
+	return 4 * crossing->delivered > 3 * crossing->tried;
+}
+
+static void count_crossing(struct crossing *crossing, const struct rp_cluster_flow *flow)
+{
+	crossing->tried += flow->small.sent > 0;
+	crossing->delivered += has_delivered(flow);
+	crossing->by_spines += flow->length > 1;
+}
+
 void rp_settle_rails(struct rp_check *check)
 {
 	struct rp_cluster *cluster = check->cluster;
-	int balance[RAILS_MAX][RAILS_MAX] = { 0 }; /* flows that work, less those that do not */
+	struct crossing crossings[RAILS_MAX][RAILS_MAX] = { 0 };
 
 	correct_labels(check);
 	RP_EACH(flow, cluster->flows) {
 		uint32_t from = cluster->nics.at[flow->from].rail;
 		uint32_t to = cluster->nics.at[flow->to].rail;
 
-		if (flow->small.sent)
-			balance[from][to] += has_delivered(flow) ? 1 : -1;
+		count_crossing(&crossings[from][to], flow);
+		count_crossing(&crossings[to][from], flow);
 	}
 	for (uint32_t from = 0; from < cluster->rails; from++)
 		for (uint32_t to = 0; to < cluster->rails; to++)
-			if (balance[from][to] > 0 && balance[to][from] > 0)
+			if (is_meant(&crossings[from][to]))
 				cluster->rail_reaches[from] |= UINT64_C(1) << to;
 }

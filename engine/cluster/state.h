@@ -45,12 +45,15 @@ struct rp_write_plan {
 	uint32_t flow;	  /* to the partner, on a path that works */
 	struct rp_write_end end;
 	enum rp_order_kind passed; /* the last order of this round that has gone well */
+	enum rp_write_state from_before, to_before; /* this round */
 	uint32_t last_partner;
 	unsigned int failures;
 };
 
 /* What only the check needs to know of a NIC. */
 struct rp_nic_plan {
+	uint32_t machine;	  /* the first host with the identity of its own */
+	uint32_t next_on_machine; /* a NIC, or RP_NO_INDEX */
 	uint16_t next_port;
 	uint32_t flows;
 	uint32_t budget;     /* of probes, or of flows to trace, in what is being planned */
@@ -77,8 +80,9 @@ struct rp_check {
 	unsigned int write_rounds;
 
 	struct rp_nic_plan *nics;
-	uint32_t *first_nic;  /* of each host, and one more */
-	uint32_t *first_item; /* likewise, among the trials or the traces of this step */
+	uint32_t *first_nic;	    /* of each host, and one more */
+	uint32_t *first_on_machine; /* of each host that is a machine: a NIC, or RP_NO_INDEX */
+	uint32_t *first_item; /* like first_nic, among the trials or the traces of this step */
 
 	RP_LIST(struct rp_planned_trial) trials; /* those of the present round come first */
 	uint32_t *trial_of_slot;
@@ -101,6 +105,14 @@ void *rp_check_append(struct rp_check *check, struct rp_list *list, size_t item_
 void rp_enrol_nics(struct rp_check *check);
 void rp_order_opening(struct rp_check *check, uint32_t host, struct rp_order *order);
 bool rp_take_opening(struct rp_check *check, uint32_t host, const struct rp_reply *reply);
+/* A machine may run several tasks. Only NICs that take part are linked, so they must be open. */
+void rp_link_nics_of_machines(struct rp_check *check);
+
+/* Declares @nic, and sets it to each in turn. */
+#define RP_EACH_NIC_OF(nic, check, machine)                                                        \
+	for (uint32_t nic = (check)->first_on_machine[machine]; (nic) != RP_NO_INDEX;              \
+	     (nic) = (check)->nics[nic].next_on_machine)
+
 bool rp_nic_takes_part(const struct rp_check *check, uint32_t nic);
 
 /* The NIC that has this place in the report of @host, or RP_NO_INDEX. */

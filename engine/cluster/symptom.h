@@ -1,4 +1,4 @@
-/* The search for the faults with one symptom, which three files share. Private to cluster/. */
+/* The search for the faults with one symptom, which several files share. Private to cluster/. */
 #pragma once
 
 #include "cluster/localiser.h"
@@ -14,6 +14,8 @@ struct rp_symptom_search {
 	struct rp_flow_counts *counts; /* of each flow, with the frames that show it as lost */
 	struct rp_losses losses;
 	struct rp_culprits culprits;
+	bool is_uneven[RP_CULPRITS_MAX]; /* some of its flows lose nothing, so it is not proven */
+	bool *has_heavy_loss; /* of each flow: it crosses a link that passes few large frames */
 	uint16_t *culprit_at; /* for each site, from 1; or 0 */
 	struct rp_counts background;
 };
@@ -34,6 +36,9 @@ uint32_t rp_number_of_site(const struct rp_cluster *cluster, struct rp_site site
 /* Returns how many culprits the flow crosses, and sets *@last to the place of one of them. */
 unsigned int rp_culprits_of_flow(const struct rp_symptom_search *search, uint32_t flow,
 				 unsigned int *last);
+
+/* evenness.c */
+void rp_drop_uneven_culprits(struct rp_symptom_search *search);
 
 /* fault_figures.c: adds the culprits to the cluster's faults, and what they leave unexplained. */
 void rp_describe_faults(struct rp_symptom_search *search);

@@ -98,17 +98,23 @@ static void pair(struct rp_check *check, const struct good_flows *good, uint32_t
 	check->step.items += 2;
 }
 
+/* A WRITE that has failed because its partner's task has died says nothing. */
 static void close_last_round(struct rp_check *check, uint32_t nic)
 {
 	struct rp_cluster_nic *it = &check->cluster->nics.at[nic];
 	struct rp_write_plan *plan = &check->nics[nic].write;
+	bool had_partner = check->write_rounds && plan->partner != RP_NO_INDEX;
 
-	if (check->write_rounds && plan->partner != RP_NO_INDEX &&
-	    can_write(check, plan->partner)) {
+	if (had_partner && can_write(check, plan->partner) && can_write(check, nic)) {
 		it->write_partners += !it->write_partners || plan->partner != plan->last_partner;
 		plan->failures += !is_proven(it);
 		plan->last_partner = plan->partner;
+	} else if (had_partner) {
+		it->write_from = plan->from_before;
+		it->write_to = plan->to_before;
 	}
+	plan->from_before = it->write_from;
+	plan->to_before = it->write_to;
 	plan->partner = RP_NO_INDEX;
 	plan->passed = RP_ORDER_OPEN;
 }

@@ -21,6 +21,7 @@ struct rp_cluster_host {
 	struct rp_task_report
 		report; /* of an absent task: at most the name that its launcher has */
 	enum rp_task_state state;
+	bool lacks_rdma;	   /* unlike most hosts, so its interfaces take no part */
 	uint64_t longest_stall_ns; /* for which its task did not run */
 };
 
@@ -186,6 +187,13 @@ struct rp_cluster {
 };
 
 void rp_cluster_free(struct rp_cluster *cluster);
+
+/* Frames to a plain interface pass the host's firewall before they are counted. */
+static inline bool rp_may_be_firewall(const struct rp_cluster *cluster,
+				      const struct rp_cluster_link *link)
+{
+	return link->to.nic != RP_NO_INDEX && !cluster->nics.at[link->to.nic].is.device[0];
+}
 
 static inline void rp_counts_add(struct rp_counts *sum, struct rp_flow_counts more)
 {

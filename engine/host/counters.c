@@ -1,6 +1,8 @@
 #include "host/counters.h"
 
 #include <bsd/string.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/phrase.h"
@@ -63,4 +65,32 @@ uint64_t rp_counters_traffic(const char *netdev, const struct rp_rdma_port *port
 	return rp_sysfs_number("/sys/class/net/%s/statistics/rx_packets", netdev).value +
 	       rp_sysfs_number("/sys/class/net/%s/statistics/tx_packets", netdev).value +
 	       port_counter(port, "port_rcv_packets") + port_counter(port, "port_xmit_packets");
+}
+
+/* The second column of each core's line. The backlog serves all interfaces. */
+static uint64_t backlog_drops(void)
+{
+	FILE *file = fopen("/proc/net/softnet_stat", "re");
+	uint64_t sum = 0;
+	char line[256];
+
+	if (!file)
+		return 0;
+	while (fgets(line, sizeof(line), file))
+		sum += strtoull(line + strcspn(line, " "), NULL, 16);
+	fclose(file);
+	return sum;
+}
+
+uint64_t rp_counters_receive_overruns(const char *netdev)
+{
+	struct rp_counters counters = { 0 };
+	uint64_t sum = backlog_drops();
+
+	sum += rp_sysfs_number("/sys/class/net/%s/statistics/rx_missed_errors", netdev).value;
+	sum += rp_sysfs_number("/sys/class/net/%s/statistics/rx_fifo_errors", netdev).value;
+	rp_counters_read_netdev(&counters, netdev);
+	sum += rp_counters_most(&counters, RP_COUNTED_RING_FULL);
+	rp_list_free(&counters.list.any);
+	return sum;
 }

@@ -86,6 +86,15 @@ static void send_order(const struct rp_coordinator *coordinator, uint32_t rank,
 	free(bytes.data);
 }
 
+static void dismiss(const struct rp_coordinator *coordinator, enum rp_task_state state)
+{
+	struct rp_order end = { .kind = RP_ORDER_END, .probes_per_second = 1 };
+
+	for (uint32_t rank = 0; rank < coordinator->ranks; rank++)
+		if (host_of(coordinator, rank)->state == state)
+			send_order(coordinator, rank, &end);
+}
+
 /* The replies that one step still waits for. */
 struct replies {
 	bool *is_due; /* of each rank */
@@ -166,6 +175,7 @@ bool rp_run_check(const struct rp_coordinator *coordinator)
 		free(replies.is_due);
 		return false;
 	}
+	dismiss(coordinator, RP_TASK_IS_SPARE);
 	while (!rp_stop_requested() && !cluster->lacked_memory) {
 		struct rp_check_step step = rp_check_next(check);
 
@@ -183,12 +193,5 @@ bool rp_run_check(const struct rp_coordinator *coordinator)
 
 void rp_dismiss_tasks(const struct rp_coordinator *coordinator)
 {
-	struct rp_order end = { .kind = RP_ORDER_END, .probes_per_second = 1 };
-
-	for (uint32_t rank = 0; rank < coordinator->ranks; rank++) {
-		enum rp_task_state state = host_of(coordinator, rank)->state;
-
-		if (state == RP_TASK_WORKS || state == RP_TASK_IS_SPARE)
-			send_order(coordinator, rank, &end);
-	}
+	dismiss(coordinator, RP_TASK_WORKS);
 }

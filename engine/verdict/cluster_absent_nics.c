@@ -185,7 +185,7 @@ static void judge_nic_counts(struct rp_judging *judging, const struct usual_coun
 		const struct rp_cluster_host *host = &cluster->hosts.at[index];
 		size_t nics = host->report.nics.count;
 
-		if (!has_reported(host) || nics >= usual->nics)
+		if (!has_reported(host) || nics >= usual->nics || host->lacks_rdma)
 			continue;
 		if (!has_usable_nic(&host->report) && has_fault(&host->report, RP_NO_INDEX))
 			continue;
@@ -207,10 +207,38 @@ static void judge_nic_counts(struct rp_judging *judging, const struct usual_coun
 	rp_list_free(&others.any);
 }
 
+static void judge_hosts_without_rdma(struct rp_judging *judging)
+{
+	const struct rp_cluster *cluster = judging->cluster;
+	struct rp_indexes hosts = { 0 };
+	struct rp_cluster_finding *finding;
+
+	for (uint32_t index = 0; index < cluster->hosts.count; index++)
+		if (cluster->hosts.at[index].lacks_rdma && rp_host_works(cluster, index))
+			rp_indexes_add(judging, &hosts, index);
+	if (!hosts.count)
+		return;
+	finding =
+		rp_cluster_add(judging, RP_CAUSE_NOT_ROCE, RP_PROVEN,
+			       "There is no RoCE device on %s.", rp_hosts_text(cluster, &hosts).s);
+	RP_EACH(host, hosts)
+		rp_list_host(judging, finding, *host);
+	rp_finding_cite(
+		&finding->is,
+		"Most hosts have RoCE devices, and %s has only plain interfaces. Those were "
+		"not probed.",
+		rp_host_label(cluster, hosts.at[0]).s);
+	rp_finding_advise(&finding->is,
+			  "On %s, run 'rdmapkt doctor', which says how to load the RDMA driver.%s",
+			  rp_host_label(cluster, hosts.at[0]).s, rp_likewise_text(finding));
+	rp_list_free(&hosts.any);
+}
+
 void rp_judge_absent_nics(struct rp_judging *judging)
 {
 	struct usual_count usual = usual_count(judging->cluster);
 
+	judge_hosts_without_rdma(judging);
 	judge_idle_nics(judging, usual.all_hosts);
 	judge_nic_counts(judging, &usual);
 }

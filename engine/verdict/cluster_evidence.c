@@ -185,6 +185,10 @@ static const char *doubt_about_site(const struct rp_cluster *cluster,
 		return NULL;
 	if (fault->site.kind == RP_EVERYWHERE)
 		return "The flows are all about equally affected, so no single link explains it.";
+	if (link && fault->symptom == RP_LOSES_FRAMES && !cluster->settings.from_one_host &&
+	    rp_may_be_firewall(cluster, link))
+		return "A firewall on that host would look the same, because the NIC has no RDMA "
+		       "device.";
 	if (!fault->is_proven && !fault->rival_count && !cluster->settings.from_one_host)
 		return "That place fits best, but the counts and traces do not rule out every "
 		       "other.";

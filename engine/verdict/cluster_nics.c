@@ -3,6 +3,8 @@
 
 #include "verdict/cluster_rules.h"
 
+#define COMMON_ADDRESS_NICS 3
+
 static bool has_error(const struct rp_cluster *cluster, const struct rp_cluster_nic *nic)
 {
 	return nic->error[0] && cluster->hosts.at[nic->host].state != RP_TASK_IS_SPARE;
@@ -52,16 +54,31 @@ static bool stands_for_twins(const struct rp_cluster *cluster, const struct rp_c
 	return nic->twin < index || cluster->nics.at[nic->twin].twin != index;
 }
 
-static bool is_rdma_twin(const struct rp_cluster *cluster, const struct rp_cluster_nic *nic)
+/* Many hosts have one address by design, such as that of the link to their BMC. */
+static bool is_common_address(const struct rp_cluster *cluster, const struct rp_gid *address)
+{
+	unsigned int count = 0;
+
+	RP_EACH(nic, cluster->nics) {
+		count += rp_gid_equal(&nic->is.address, address);
+		if (count == COMMON_ADDRESS_NICS)
+			return true;
+	}
+	return false;
+}
+
+static bool is_faulty_twin(const struct rp_cluster *cluster, const struct rp_cluster_nic *nic)
 {
 	if (!stands_for_twins(cluster, nic))
 		return false;
-	return nic->is.device[0] || cluster->nics.at[nic->twin].is.device[0];
+	if (nic->is.device[0] || cluster->nics.at[nic->twin].is.device[0])
+		return true;
+	return !is_common_address(cluster, &nic->is.address);
 }
 
-static bool is_plain_twin(const struct rp_cluster *cluster, const struct rp_cluster_nic *nic)
+static bool is_intended_twin(const struct rp_cluster *cluster, const struct rp_cluster_nic *nic)
 {
-	return stands_for_twins(cluster, nic) && !is_rdma_twin(cluster, nic);
+	return stands_for_twins(cluster, nic) && !is_faulty_twin(cluster, nic);
 }
 
 static void list_twins(struct rp_judging *judging, struct rp_cluster_finding *finding,
@@ -232,6 +249,6 @@ void rp_judge_nic_setup(struct rp_judging *judging)
 	rp_judge_nics(judging, has_error, report_errors);
 	judge_families(judging);
 	rp_judge_nics(judging, is_peer_of_other_family, report_peer_families);
-	rp_judge_nics(judging, is_rdma_twin, report_twins);
-	rp_judge_nics(judging, is_plain_twin, note_twins);
+	rp_judge_nics(judging, is_faulty_twin, report_twins);
+	rp_judge_nics(judging, is_intended_twin, note_twins);
 }

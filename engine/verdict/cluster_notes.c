@@ -135,6 +135,14 @@ static void note_unprobed(struct rp_judging *judging, const struct rp_indexes *n
 		       nics->count > 1 ? "they are" : "it is");
 }
 
+static const char *size_test_text(const struct rp_cluster *cluster)
+{
+	RP_EACH(flow, cluster->flows)
+		if (!flow->sport && flow->largest_arrived)
+			return "tested only with ICMP echoes";
+	return "not tested, because no ICMP echo came back";
+}
+
 void rp_note_cluster(struct rp_judging *judging)
 {
 	const struct rp_cluster *cluster = judging->cluster;
@@ -153,7 +161,8 @@ void rp_note_cluster(struct rp_judging *judging)
 		rp_report_note(
 			report, "one-host",
 			"No task ran on the peers. So doctor did not check them, no RC WRITE "
-			"was tried, and full size was tested only with ICMP echoes.");
+			"was tried, and full size was %s.",
+			size_test_text(cluster));
 	note_routers(cluster, report);
 	note_rails(cluster, report);
 	rp_judge_nics(judging, is_plain, note_plain);

@@ -157,6 +157,21 @@ static void report_ok(struct rp_judging *judging, const struct rp_cluster_totals
 				  "--dscp. 'rdmapkt diag' tests one pair in more depth.");
 }
 
+/* It has exchanged probes with another RDMA device on its rail, so a WRITE was possible. */
+static bool lacks_a_write(const struct rp_cluster *cluster)
+{
+	RP_EACH(flow, cluster->flows) {
+		const struct rp_cluster_nic *from = &cluster->nics.at[flow->from];
+		const struct rp_cluster_nic *to = &cluster->nics.at[flow->to];
+
+		if (!from->is.device[0] || !to->is.device[0] || from->rail != to->rail)
+			continue;
+		if (from->write_from != RP_WRITE_WORKS || from->write_to != RP_WRITE_WORKS)
+			return true;
+	}
+	return false;
+}
+
 void rp_judge_without_findings(struct rp_judging *judging)
 {
 	const struct rp_cluster *cluster = judging->cluster;
@@ -178,6 +193,12 @@ void rp_judge_without_findings(struct rp_judging *judging)
 			"Start one task on each of several hosts, as in 'srun -N 2 rdmapkt "
 			"fabric', or list the peers with --hosts. 'rdmapkt doctor' shows "
 			"which NICs of a host can take part.");
+	else if (lacks_a_write(cluster))
+		rp_finding_advise(
+			undetermined(judging, "The probes passed, but some NICs found no "
+					      "partner for an RC WRITE."),
+			"Repeat the check. With --json, write_from and write_to show which "
+			"NICs they are.");
 	else
 		report_ok(judging, &totals);
 	rp_list_free(&thin.any);

@@ -28,7 +28,8 @@ NOT_ZERO = {
 
 def plain_lines():
     """tests/lab has verbs, and the tasks that meet at a coordinator."""
-    return [line for line in examples.lines() if not re.search("--driver verbs|--coordinator", line)]
+    elsewhere = re.compile("--driver verbs|--coordinator")
+    return [line for line in examples.lines() if not elsewhere.search(line)]
 
 
 def shell(script, *before):

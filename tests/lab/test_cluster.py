@@ -61,7 +61,8 @@ def test_three_faults_of_three_kinds(cluster):
 
 
 def test_rewrites_on_ipv6(cluster):
-    remarking, clearing = cluster.fabric.link("leaf1", "spine0"), cluster.fabric.link("host5", "leaf2")
+    remarking = cluster.fabric.link("leaf1", "spine0")
+    clearing = cluster.fabric.link("host5", "leaf2")
     with faults.dscp_rewrite(remarking, 0), faults.ecn_clearing(clearing):
         outcome = check(cluster, "--ipv6 --dscp 26")
     assert_names_exactly(outcome, remarking, clearing)
@@ -250,7 +251,37 @@ def test_a_network_that_does_not_reach_the_fabric_is_another_rail(cluster):
     with faults.loss(bad, 20):
         outcome = check(cluster, devices="")
     assert_names_exactly(outcome, bad)
-    assert {(nic["netdev"], nic["rail"]) for nic in outcome.json["nics"]} == {("v0", 0), ("mgmt0", 1)}
+    rails = {(nic["netdev"], nic["rail"]) for nic in outcome.json["nics"]}
+    assert rails == {("v0", 0), ("mgmt0", 1)}
+
+
+@soak
+@pytest.mark.parametrize("rule", ["udp sport & 1 == 0", "ip daddr != 10.0.0.0/23"])
+def test_loss_on_a_link_that_no_trace_shows_is_no_fault_of_a_cable(rule):
+    with quick_cluster(Fabric(spines=1, leaves=1, hosts_per_leaf=8)) as flat:
+        trunk = f"ip saddr 10.0.0.0/23 {rule} numgen random mod 10 == 0 drop"
+        with Table(flat.fabric.leaves[0], [trunk]):
+            finding = only_finding(check(flat))
+    assert finding["confidence"] == "likely" and "nic" not in finding
+    assert {flow["from_nic"] for flow in finding["flows"]} <= {0, 1}
+
+
+@soak
+def test_heavy_loss_of_large_frames_is_no_small_mtu(cluster):
+    bad = cluster.fabric.link("spine0", "leaf1")
+    with faults.loss(bad, 92, above_bytes=1500):
+        assert_verdict(check(cluster), "wire/bad-path", depends_on_size=True)
+
+
+@soak
+def test_two_hosts_with_one_address(cluster):
+    host, other = cluster.fabric.hosts[2:4]
+    commands = [f"address {{}} {other.address()}/32 dev twin"]
+    with routers.added(host.node, ["link {} twin up type veth"]), \
+            routers.added(host.node, commands):
+        host.node.run("ip link set veth0 up")
+        outcome = check(cluster, devices="")
+    assert "wire/duplicate-address" in outcome.causes
 
 
 @soak
