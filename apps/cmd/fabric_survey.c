@@ -159,6 +159,24 @@ static void explain_unusable(const struct rp_candidate *candidate, const struct 
 			  rp_shell_word(nic->netdev).s);
 }
 
+static void explain_shared_subnet(const struct rp_candidate *candidate, struct rp_report *found)
+{
+	const struct rp_host_netdev *other = rp_candidate_arp_rival(candidate);
+	struct rp_finding *finding;
+
+	if (!other)
+		return;
+	finding = rp_report_add_finding(found, RP_CAUSE_SHARED_SUBNET, RP_LIKELY,
+					"%s is in the same subnet as %s, which answers ARP for %s "
+					"too. So peers may send to the wrong NIC.",
+					candidate->netdev->name, other->name,
+					rp_gid_text(&candidate->address).s);
+	rp_finding_advise(finding,
+			  "Give each interface a subnet of its own. Or run 'sysctl "
+			  "net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2', and "
+			  "give each address its own routing table ('ip rule add from ...').");
+}
+
 static void judge_nic(struct survey *survey, uint32_t index)
 {
 	const struct rp_candidate *candidate = &survey->candidates.list.at[index];
@@ -169,6 +187,8 @@ static void judge_nic(struct survey *survey, uint32_t index)
 		is_explained = ask_doctor(survey, &candidate->end);
 	if (!nic->is_usable && !is_explained)
 		explain_unusable(candidate, nic, &survey->found);
+	if (nic->is_usable && !candidate->end.port)
+		explain_shared_subnet(candidate, &survey->found);
 	keep_findings(survey, index);
 }
 

@@ -208,6 +208,26 @@ bool rp_candidate_is_in_service(const struct rp_candidate *candidate)
 	return candidate->netdev->carrier && !rp_gid_is_zero(&candidate->address);
 }
 
+const struct rp_host_netdev *rp_candidate_arp_rival(const struct rp_candidate *candidate)
+{
+	const struct rp_host *host = candidate->end.host;
+
+	if (!rp_gid_is_ipv4(&candidate->address))
+		return NULL;
+	RP_EACH(other, host->netdevs) {
+		bool in_same_vrf = !strcmp(other->master, candidate->netdev->master);
+
+		if (other == candidate->netdev || !other->carrier || !other->answers_any_arp)
+			continue;
+		if (!in_same_vrf || !leads_to_a_cable(host, other))
+			continue;
+		RP_EACH(address, other->addresses)
+			if (rp_subnet_holds(address, &candidate->address))
+				return other;
+	}
+	return NULL;
+}
+
 static void describe_port(const struct rp_end *end, struct rp_nic *nic)
 {
 	const struct rp_host_port *port = end->port;

@@ -33,4 +33,7 @@ int rp_candidates_add_named(struct rp_candidates *candidates, const char *name);
 /* True if it has a link and an address, and so is meant to carry traffic. */
 bool rp_candidate_is_in_service(const struct rp_candidate *candidate);
 
+/* Another interface in its subnet that answers ARP for its address too; or NULL. */
+const struct rp_host_netdev *rp_candidate_arp_rival(const struct rp_candidate *candidate);
+
 struct rp_nic rp_candidate_nic(const struct rp_candidate *candidate);

@@ -116,11 +116,58 @@ static struct rp_phrase remedy_text(const struct rp_cluster *cluster,
 	return rp_phrase("Read the state and the FCS and discard counters of %s.", ports);
 }
 
-void rp_advise_on_wire_fault(const struct rp_cluster *cluster, struct rp_cluster_finding *finding)
+static struct rp_phrase route_step(const struct rp_cluster *cluster,
+				   const struct rp_cluster_finding *finding)
+{
+	const struct rp_cluster_flow *flow = worst_flow(cluster, finding->fault);
+	struct rp_nic_words words = rp_nic_words(cluster, finding->nic);
+
+	return rp_phrase("On %s, run 'ip route get %s from %s'. If it shows a route over %s, check "
+			 "the firewall there, and then the cable and its switch port.",
+			 words.host.s, rp_gid_text(&cluster->nics.at[flow->to].is.address).s,
+			 rp_gid_text(&cluster->nics.at[finding->nic].is.address).s, words.netdev.s);
+}
+
+static struct rp_phrase flap_step(const struct rp_cluster *cluster,
+				  const struct rp_cluster_finding *finding)
+{
+	struct rp_nic_words words;
+
+	if (finding->nic == RP_NO_INDEX)
+		return rp_phrase("Read the flap counters of %s, and the switches' logs for the "
+				 "time of the check. Then repeat the check.",
+				 ports_text(cluster, finding));
+	words = rp_nic_words(cluster, finding->nic);
+	return rp_phrase(
+		"On %s, read the carrier changes in 'ip -s -s link show %s', and 'dmesg -T'. Read "
+		"the flap counter and the log of its switch port too. Then repeat the check.",
+		words.host.s, words.netdev.s);
+}
+
+/* What to do before the usual remedy; or nothing. */
+static struct rp_phrase first_step(const struct rp_cluster *cluster,
+				   const struct rp_cluster_finding *finding)
+{
+	uint32_t swapped = rp_swapped_with(cluster, finding);
+	uint32_t own = rp_only_own_nic(cluster, finding);
+
+	if (swapped != RP_NO_INDEX)
+		return rp_phrase("Check that the cables of %s and %s are not swapped. ",
+				 rp_nic_label(cluster, finding->nic).s,
+				 rp_nic_label(cluster, swapped).s);
+	if (own != RP_NO_INDEX)
+		return rp_phrase("Begin with this host's cable and leaf: read 'ethtool -S %s' "
+				 "here, and repeat the check from a host on another leaf. ",
+				 rp_nic_words(cluster, own).netdev.s);
+	return (struct rp_phrase){ "" };
+}
+
+static void advise_by_site(const struct rp_cluster *cluster, struct rp_cluster_finding *finding)
 {
 	const struct rp_cluster_fault *fault = finding->fault;
 	const struct rp_cluster_link *link = rp_fault_link(cluster, fault);
-	struct rp_phrase remedy = remedy_text(cluster, finding);
+	struct rp_phrase remedy =
+		rp_phrase("%s%s", first_step(cluster, finding).s, remedy_text(cluster, finding).s);
 
 	if (fault->site.kind == RP_EVERYWHERE)
 		rp_finding_advise(&finding->is, "%s To look at one pair, %s.", remedy.s,
@@ -139,4 +186,21 @@ void rp_advise_on_wire_fault(const struct rp_cluster *cluster, struct rp_cluster
 	else
 		rp_finding_advise(&finding->is, "%s To test it alone, %s.", remedy.s,
 				  command_text(cluster, fault, "trace").s);
+}
+
+void rp_advise_on_wire_fault(const struct rp_cluster *cluster, const struct rp_wire_fault *fault,
+			     const struct rp_flow_pattern *pattern,
+			     struct rp_cluster_finding *finding)
+{
+	if (rp_loss_has_stopped(fault))
+		rp_finding_advise(&finding->is, "%s%s", first_step(cluster, finding).s,
+				  flap_step(cluster, finding).s);
+	else if (rp_may_lack_route(cluster, fault) &&
+		 rp_swapped_with(cluster, finding) == RP_NO_INDEX)
+		rp_finding_advise(&finding->is, "%s", route_step(cluster, finding).s);
+	else if (pattern->remedy.s[0])
+		rp_finding_advise(&finding->is, "%s To follow one flow, %s.", pattern->remedy.s,
+				  command_text(cluster, fault->there, "trace").s);
+	else
+		advise_by_site(cluster, finding);
 }

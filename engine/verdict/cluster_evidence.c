@@ -14,6 +14,13 @@ static struct rp_phrase counts_text(struct rp_counts counts)
 	return rp_phrase("%" PRIu64 " of %" PRIu64, counts.lost, counts.sent);
 }
 
+static struct rp_phrase few_text(struct rp_counts counts)
+{
+	if (!counts.lost)
+		return rp_phrase("None of %" PRIu64, counts.sent);
+	return rp_phrase("Only %s", counts_text(counts).s);
+}
+
 static const char *fate_text(const struct rp_cluster_fault *fault)
 {
 	if (rp_is_rewrite(fault))
@@ -125,9 +132,9 @@ static void cite_sizes(const struct rp_wire_fault *fault, struct rp_cluster_find
 		finding->has_compared_sizes = true;
 		finding->is.depends_on_size = true;
 		rp_finding_cite(&finding->is,
-				"Only %s small probes were lost. Bit errors hit large frames more "
+				"%s small probes were lost. Bit errors hit large frames more "
 				"often, so suspect a cable or an optic.",
-				counts_text(small).s);
+				few_text(small).s);
 	} else if (hits_small_frames(large, small)) {
 		finding->has_compared_sizes = true;
 		rp_finding_cite(&finding->is,
@@ -154,11 +161,24 @@ static void cite_flows(const struct rp_cluster *cluster, const struct rp_cluster
 		rp_finding_cite(finding, "The worst flows are %s.", flows.s);
 }
 
+/* The two directions of a cable have the same words. */
+static bool repeats_words(const struct rp_cluster_finding *finding,
+			  const struct rp_alternative *alternative)
+{
+	for (const struct rp_alternative *other = finding->alternatives.at; other < alternative;
+	     other++)
+		if (!strcmp(other->summary.s, alternative->summary.s))
+			return true;
+	return false;
+}
+
 static void cite_alternatives(struct rp_cluster_finding *finding)
 {
 	struct rp_phrase places = { "" };
 
 	RP_EACH(alternative, finding->alternatives) {
+		if (repeats_words(finding, alternative))
+			continue;
 		if (places.s[0])
 			rp_phrase_add(&places, "or %s", alternative->summary.s);
 		else
@@ -180,7 +200,8 @@ static const char *doubt_about_site(const struct rp_cluster *cluster,
 		return "The frames of one flow take many paths, so the single link cannot be "
 		       "named.";
 	if (link && link->is_unseen && rp_link_nic(link) == RP_NO_INDEX)
-		return "No trace has crossed that link, so its far end is not certain.";
+		return "No trace has crossed that link, so its far end is not certain. The "
+		       "addresses name the two routers, and need not be the ports of that cable.";
 	if (fault->site.kind == RP_EVERYWHERE && rp_loses_all(fault))
 		return NULL;
 	if (fault->site.kind == RP_EVERYWHERE)
@@ -228,19 +249,49 @@ static void cite_total_loss(const struct rp_cluster *cluster, struct rp_finding 
 			echoes.sent - echoes.lost, echoes.sent);
 }
 
+/* Returns whether there is a first suspect. */
+static bool cite_suspect(const struct rp_cluster *cluster, const struct rp_wire_fault *fault,
+			 struct rp_cluster_finding *finding)
+{
+	uint32_t swapped = rp_swapped_with(cluster, finding);
+	uint32_t own = rp_only_own_nic(cluster, finding);
+
+	if (swapped != RP_NO_INDEX)
+		rp_finding_cite(
+			&finding->is,
+			"%s, which is on another rail, is dead too. The two cables may be swapped.",
+			rp_nic_label(cluster, swapped).s);
+	else if (own != RP_NO_INDEX)
+		rp_finding_cite(&finding->is,
+				"Every probe crossed the cable of %s and its leaf, so those are "
+				"the first suspects.",
+				rp_nic_label(cluster, own).s);
+	else if (rp_may_lack_route(cluster, fault))
+		rp_finding_cite(&finding->is, "Nothing shows that a frame has left that NIC, so a "
+					      "missing route on its host is the first suspect.");
+	else
+		return false;
+	return true;
+}
+
 void rp_cite_wire_fault(const struct rp_judging *judging, const struct rp_wire_fault *fault,
-			struct rp_cluster_finding *finding)
+			const struct rp_flow_pattern *pattern, struct rp_cluster_finding *finding)
 {
 	const struct rp_cluster *cluster = judging->cluster;
 	const char *doubt = doubt_about_site(cluster, fault->there);
+	bool has_suspect;
 
 	cite_counts(judging, fault, &finding->is);
+	has_suspect = cite_suspect(cluster, fault, finding);
+	if (pattern->evidence.s[0])
+		rp_finding_cite(&finding->is, "%s", pattern->evidence.s);
 	if (fault->there->site.kind == RP_AT_FLOWS)
 		cite_flows(cluster, fault->there, &finding->is);
-	if (!cluster->settings.from_one_host)
+	/* The small probes come late, so they say nothing about a loss that has stopped. */
+	if (!cluster->settings.from_one_host && !rp_loss_has_stopped(fault))
 		cite_sizes(fault, finding);
 	cite_alternatives(finding);
-	if (doubt && finding->is.confidence == RP_LIKELY)
+	if (doubt && !has_suspect && finding->is.confidence == RP_LIKELY)
 		rp_finding_cite(&finding->is, "%s", doubt);
 	if (cluster->settings.from_one_host && finding->is.cause != RP_CAUSE_ROCE_FILTERED)
 		rp_finding_cite(&finding->is, "%s", doubt_from_one_host(cluster, fault->there));

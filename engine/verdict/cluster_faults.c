@@ -154,6 +154,7 @@ static size_t collect_faults(struct rp_judging *judging, struct entry *entries, 
 {
 	const struct rp_cluster *cluster = judging->cluster;
 	bool is_total_loss = rp_find_total_loss(cluster, &judging->report->total_loss);
+	struct rp_counts misdirected = { 0 };
 	size_t count = 0;
 
 	if (is_total_loss)
@@ -171,6 +172,11 @@ static size_t collect_faults(struct rp_judging *judging, struct entry *entries, 
 		if (fault->symptom == RP_CLEARS_ECN &&
 		    clears_both[site_number(cluster, fault->site)])
 			continue;
+		if (rp_follows_from_shared_subnet(cluster, fault)) {
+			misdirected.sent += fault->probes.sent;
+			misdirected.lost += fault->probes.lost;
+			continue;
+		}
 		entry->fault.there = fault;
 		entry->fault.clears_ecn_too = clears_ecn_too(cluster, fault);
 		if (link) {
@@ -179,7 +185,8 @@ static size_t collect_faults(struct rp_judging *judging, struct entry *entries, 
 		}
 		count++;
 	}
-
+	if (misdirected.sent)
+		rp_cite_shared_subnet_losses(judging, misdirected);
 	return count;
 }
 

@@ -163,6 +163,7 @@ void rp_note_cluster(struct rp_judging *judging)
 			"No task ran on the peers. So doctor did not check them, no RC WRITE "
 			"was tried, and full size was %s.",
 			size_test_text(cluster));
+	rp_note_uplinks(judging);
 	note_routers(cluster, report);
 	note_rails(cluster, report);
 	rp_judge_nics(judging, is_plain, note_plain);

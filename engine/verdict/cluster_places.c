@@ -77,8 +77,7 @@ static enum rp_direction direction_of(const struct rp_cluster *cluster,
 	return RP_FORWARD;
 }
 
-struct rp_wire_place rp_wire_place(const struct rp_judging *judging,
-				   const struct rp_wire_fault *fault)
+struct rp_wire_place rp_wire_place(struct rp_judging *judging, const struct rp_wire_fault *fault)
 {
 	const struct rp_cluster *cluster = judging->cluster;
 	const struct rp_cluster_link *link = rp_fault_link(cluster, fault->there);
@@ -87,11 +86,14 @@ struct rp_wire_place rp_wire_place(const struct rp_judging *judging,
 		.nic = RP_NO_INDEX,
 		.direction = direction_of(cluster, fault),
 		.text = rp_phrase("on %s", site.s),
+		.pattern = rp_flow_pattern(judging, fault->there),
 	};
 	struct span span;
 
 	if (fault->there->site.kind == RP_AT_ROUTER)
 		place.text = rp_phrase("in %s", site.s);
+	if (place.pattern.place.s[0])
+		place.text = place.pattern.place;
 	if (fault->there->site.kind != RP_AT_LINK)
 		return place;
 	place.nic = rp_link_nic(link);

@@ -25,6 +25,7 @@ void rp_judge_differences(struct rp_judging *judging);
 void rp_judge_writes(struct rp_judging *judging);
 void rp_judge_busy_hosts(struct rp_judging *judging);
 void rp_note_cluster(struct rp_judging *judging);
+void rp_note_uplinks(struct rp_judging *judging);
 void rp_judge_without_findings(struct rp_judging *judging);
 
 /* Never NULL. It may move the earlier findings. */

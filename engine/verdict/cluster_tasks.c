@@ -19,7 +19,8 @@ static const struct absence {
 	{ RP_TASK_HUNG, "stopped answering during the check",
 	  "Its reply to rank 0 did not come in time, so its NICs were not tested to the end.",
 	  "Check that its host is up and reaches rank 0. Read 'uptime' and 'dmesg -T' there, and "
-	  "look for a hung driver. Then repeat the check." },
+	  "look for a hung driver. The network to the coordinator is a suspect too, such as a "
+	  "small MTU on it. So repeat the check with --coordinator on the management network." },
 };
 
 static struct rp_phrase tasks_text(const struct rp_cluster *cluster, const struct rp_indexes *hosts)
@@ -190,13 +191,14 @@ static void report_faults(struct rp_judging *judging, const struct surveyed_list
 		if (surveyed->fault->confidence == RP_LIKELY)
 			finding->is.confidence = RP_LIKELY;
 	}
-	rp_finding_cite(&finding->is, "'rdmapkt doctor' finds it on %zu of %u hosts: %s.",
-			hosts.count, rp_cluster_totals(cluster).hosts,
-			rp_hosts_text(cluster, &hosts).s);
+	rp_finding_cite(&finding->is, "It was found on %zu of %u hosts: %s.", hosts.count,
+			rp_cluster_totals(cluster).hosts, rp_hosts_text(cluster, &hosts).s);
 	cite_other_faults(cluster, faults, &finding->is);
-	if (hosts.count > 1)
+	if (first->cause == RP_CAUSE_SHARED_SUBNET && hosts.count > 1)
+		others = rp_likewise_text(finding);
+	else if (hosts.count > 1)
 		others = " Run 'rdmapkt doctor' on the other hosts for their steps.";
-	else if (faults->count > 1)
+	else if (first->cause != RP_CAUSE_SHARED_SUBNET && faults->count > 1)
 		others = " Run 'rdmapkt doctor' there for the other steps.";
 	rp_finding_advise(&finding->is, "On %s: %s%s", first_host.s, first->next_step, others);
 	rp_list_free(&hosts.any);

@@ -115,6 +115,9 @@ static struct rp_phrase symptom_text(const struct rp_cluster *cluster,
 	default:
 		break;
 	}
+	if (rp_loss_has_stopped(fault))
+		return rp_phrase("For a time, %s of frames were lost",
+				 loss_text(rp_first_counts(fault)).s);
 	if (is_lopsided(fault))
 		return rp_phrase("%s of frames in one direction, and %s in the other, are lost",
 				 loss_text(fault->there->probes).s,
@@ -138,13 +141,18 @@ static const char *direction_text(const struct rp_wire_fault *fault,
 	return ", on their way to the NIC";
 }
 
-static const char *effect_text(enum rp_cause cause, const struct rp_cluster_fault *fault)
+static const char *effect_text(enum rp_cause cause, const struct rp_wire_fault *fault,
+			       const struct rp_wire_place *place)
 {
+	if (rp_loss_has_stopped(fault))
+		return " The loss was temporary: later probes lost far less, or nothing.";
+	if (place->pattern.effect)
+		return place->pattern.effect;
 	if (cause == RP_CAUSE_BAD_PATH)
 		return " So some QPs fail or slow down, while others work.";
-	if (fault->symptom == RP_CHANGES_DSCP)
+	if (fault->there->symptom == RP_CHANGES_DSCP)
 		return " So RoCE leaves its class.";
-	if (fault->symptom == RP_CLEARS_ECN)
+	if (fault->there->symptom == RP_CLEARS_ECN)
 		return " So congestion control cannot work.";
 	return "";
 }
@@ -166,7 +174,7 @@ void rp_report_wire_fault(struct rp_judging *judging, const struct rp_wire_fault
 	struct rp_cluster_finding *finding =
 		rp_cluster_add(judging, cause, confidence_of(cluster, fault), "%s %s%s.%s",
 			       symptom_text(cluster, fault).s, place.text.s,
-			       direction_text(fault, &place), effect_text(cause, fault->there));
+			       direction_text(fault, &place), effect_text(cause, fault, &place));
 
 	finding->is.summary[0] = (char)toupper((unsigned char)finding->is.summary[0]);
 	finding->is.direction = place.direction;
@@ -178,6 +186,6 @@ void rp_report_wire_fault(struct rp_judging *judging, const struct rp_wire_fault
 	if (cause == RP_CAUSE_REMARKED)
 		finding->is.rewrite = rewrite_of(cluster, fault);
 	rp_place_finding(judging, fault, finding);
-	rp_cite_wire_fault(judging, fault, finding);
-	rp_advise_on_wire_fault(cluster, finding);
+	rp_cite_wire_fault(judging, fault, &place.pattern, finding);
+	rp_advise_on_wire_fault(cluster, fault, &place.pattern, finding);
 }

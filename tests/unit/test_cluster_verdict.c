@@ -177,6 +177,9 @@ static void leave_out(uint32_t index)
 	nic->in = nic->out = (struct rp_counts){ 0 };
 	nic->write_from = nic->write_to = RP_WRITE_NOT_TRIED;
 	cluster->hosts.at[nic->host].report.nics.at[nic->index_on_host] = nic->is;
+	for (size_t i = cluster->flows.count; i-- > 0;)
+		if (cluster->flows.at[i].from == index || cluster->flows.at[i].to == index)
+			cluster->flows.at[i] = cluster->flows.at[--cluster->flows.count];
 }
 
 static void add_doctor_fault(uint32_t host, enum rp_cause cause, uint32_t nic)
@@ -245,7 +248,9 @@ TEST(a_link_between_routers)
 
 	lose(link, 100);
 	assert_only("bad-path", "proven");
-	assert_says("verdict.summary", "from spine0 (100.0.0.5) to leaf1 (100.0.0.2)");
+	assert_says(
+		"verdict.summary",
+		"from spine0 (100.0.0.5) to leaf1 (100.0.0.2, the leaf of n4 and 3 more hosts)");
 	assert_text("verdict.link.from", "100.0.0.5");
 	assert_number("verdict.link.from_hop", 2);
 	assert_number("verdict.link.to_hop", 3);
@@ -344,7 +349,7 @@ TEST(a_switch_some_flows_or_the_whole_fabric)
 	fault->is_proven = false;
 	fault->sample[1] = 9;
 	assert_only("bad-path", "likely");
-	assert_says("verdict.summary", "some paths from the NICs on leaf0 (100.0.0.1).");
+	assert_says("verdict.summary", "some paths from the NICs on leaf0 (100.0.0.1, the leaf of");
 	assert_says("verdict.next_step", "--sport 49153");
 	assert_length("verdict.source_ports", 2);
 
@@ -386,6 +391,9 @@ TEST(the_size_is_named_only_where_small_frames_show_it)
 	fault->small = (struct rp_counts){ 1000, 2 };
 	judge();
 	assert_true(json_is_true(at("verdict.depends_on_size")));
+	fault->small = (struct rp_counts){ 1000, 0 };
+	judge();
+	assert_says("verdict.evidence.1", "None of 1000 small probes");
 	fault->small = (struct rp_counts){ 1000, 95 };
 	judge();
 	assert_true(json_is_false(at("verdict.depends_on_size")));
@@ -439,6 +447,7 @@ TEST(missing_tasks_by_name_or_rank)
 	assert_true(json_is_null(at("findings.0.host.name")));
 	assert_text("findings.1.cause", "task-missing");
 	assert_text("findings.1.hosts.1.name", "n9");
+	assert_says("findings.1.next_step", "--coordinator on the management network");
 	assert_number("coverage.working_hosts", 13);
 }
 
@@ -498,6 +507,13 @@ TEST(errors_and_addresses_of_nics)
 	assert_length("findings.2.nics", 2);
 
 	nics[4].is.device[0] = nics[8].is.device[0] = '\0';
+	assert_int_equal(judge(), 3);
+	assert_text("findings.2.cause", "duplicate-address");
+
+	/* An address that three plain interfaces have is taken to be private to each host. */
+	nics[9].is.device[0] = '\0';
+	nics[9].is.address = nics[4].is.address;
+	nics[9].twin = 4;
 	assert_int_equal(judge(), 2);
 	assert_true(has_note("duplicate-address") && has_note("plain-interfaces"));
 }
@@ -701,6 +717,260 @@ TEST(the_loader_checks_every_key_that_is_written)
 	spoil_each_value(document, "");
 }
 
+static bool cites(const char *part)
+{
+	json_t *line;
+	size_t index;
+
+	json_array_foreach(at("verdict.evidence"), index, line)
+		if (strstr(json_string_value(line), part))
+			return true;
+	return false;
+}
+
+TEST(a_nic_without_a_write_is_undetermined)
+{
+	cluster->nics.at[5].write_to = RP_WRITE_NOT_TRIED;
+	assert_no_finding("undetermined");
+	assert_says("verdict.summary", "RC WRITE");
+	cluster->nics.at[5].is.device[0] = '\0';
+	assert_no_finding("ok");
+}
+
+TEST(a_host_without_rdma_among_hosts_with_it)
+{
+	cluster->hosts.at[3].lacks_rdma = true;
+	cluster->hosts.at[3].report.nics.count = 0;
+	assert_only("not-roce", "proven");
+	assert_text("verdict.host.name", "n3");
+}
+
+TEST(a_shared_subnet_explains_the_losses_of_its_nics)
+{
+	struct rp_cluster_fault *fault =
+		model_fault(&model, RP_LOSES_LARGE_FRAMES, RP_AT_FLOWS, 0, 1000);
+
+	add_doctor_fault(1, RP_CAUSE_SHARED_SUBNET, 0);
+	assert_int_equal(judge(), 2);
+	add_doctor_fault(cluster->flows.at[fault->sample[1]].to, RP_CAUSE_SHARED_SUBNET, 0);
+	lose(model_cable(1) + 1, 500);
+	assert_only("shared-subnet", "proven");
+	assert_true(cites("1500 of 2000 probes were lost"));
+
+	lose(model_cable(2), 500);
+	lose(model_uplink(&model, 0, 0), 500);
+	assert_int_equal(judge(), 3);
+}
+
+/* Makes the only fault, of the flows that are picked. Each loses @lost probes. */
+static void lose_flows(bool (*is_picked)(uint32_t from, uint32_t to), uint32_t lost)
+{
+	struct rp_cluster_fault *fault;
+
+	rp_list_free(&cluster->faults.any);
+	fault = rp_list_add(&cluster->faults);
+	*fault = (struct rp_cluster_fault){ .symptom = RP_LOSES_FRAMES, .site.kind = RP_AT_FLOWS };
+	for (uint32_t index = 0; index < cluster->flows.count; index++) {
+		struct rp_cluster_flow *flow = &cluster->flows.at[index];
+
+		flow->probes.lost = 0;
+		if (!is_picked(flow->from, flow->to))
+			continue;
+		flow->probes.lost = lost;
+		fault->flows++;
+		fault->bad_flows++;
+		rp_counts_add(&fault->probes, flow->probes);
+		if (fault->sample_count < RP_SAMPLE_FLOWS)
+			fault->sample[fault->sample_count++] = index;
+	}
+	assert_only("bad-path", "likely");
+}
+
+static bool is_on_rail_1(uint32_t from, uint32_t to)
+{
+	return cluster->nics.at[from].rail == 1 && cluster->nics.at[to].rail == 1;
+}
+
+static bool leaves_its_leaf(uint32_t from, uint32_t to)
+{
+	return from / 4 != to / 4;
+}
+
+static bool crosses_the_middle(uint32_t from, uint32_t to)
+{
+	return from / 8 != to / 8;
+}
+
+static bool crosses_the_middle_upwards(uint32_t from, uint32_t to)
+{
+	return from < 8 && to >= 8;
+}
+
+static bool goes_to_nic_5(uint32_t from, uint32_t to)
+{
+	return from != 5 && to == 5;
+}
+
+static bool comes_from_nic_5(uint32_t from, uint32_t to)
+{
+	return from == 5 && to != 5;
+}
+
+static bool is_scattered(uint32_t from, uint32_t to)
+{
+	return (from + 2 * to) % 3;
+}
+
+TEST(a_dead_rail_or_leaves_that_are_cut_off)
+{
+	lose_flows(leaves_its_leaf, MODEL_PROBES);
+	assert_says("verdict.summary", "No leaf reaches another.");
+	RP_EACH(nic, cluster->nics)
+		nic->router = RP_NO_INDEX;
+	lose_flows(leaves_its_leaf, MODEL_PROBES);
+	assert_says("verdict.summary", "between 4 groups of hosts");
+
+	build((struct model){
+		.leaves = 2, .spines = 1, .hosts_per_leaf = 2, .rails = 2, .flows_per_nic = 4 });
+	lose_flows(is_on_rail_1, MODEL_PROBES);
+	assert_says("verdict.summary", "on rail 1. No NIC of that rail reaches another.");
+	assert_says("verdict.next_step", "the switches of that rail");
+	lose_flows(is_on_rail_1, 10);
+	assert_null(strstr(screen, "reaches another"));
+}
+
+TEST(what_bad_flows_share)
+{
+	lose_flows(goes_to_nic_5, MODEL_PROBES);
+	assert_true(cites("one receiver, n5 mlx5_0"));
+	assert_says("verdict.next_step", "blackhole route to 10.0.0.6");
+	lose_flows(goes_to_nic_5, 10);
+	assert_null(strstr(screen, "blackhole"));
+	lose_flows(comes_from_nic_5, 10);
+	assert_true(cites("one sender, n5 mlx5_0"));
+
+	lose_flows(crosses_the_middle, MODEL_PROBES);
+	assert_says("verdict.summary", "between two groups of hosts");
+	lose_flows(crosses_the_middle_upwards, 10);
+	assert_true(cites("The other is n8 mlx5_0, n9 mlx5_0, n10 mlx5_0 and 5 more NICs."));
+	assert_says("verdict.next_step", "layer-2 trunk");
+
+	/* The sample is full after the first four senders. */
+	build((struct model){
+		.leaves = 4, .spines = 2, .hosts_per_leaf = 4, .rails = 1, .flows_per_nic = 30 });
+	lose_flows(is_scattered, 10);
+	assert_says("verdict.summary", "on some paths.");
+}
+
+TEST(a_missing_route_or_swapped_cables)
+{
+	lose(model_cable(0), 1000)->is_proven = false;
+	assert_only("unreachable", "likely");
+	assert_true(cites("missing route"));
+	assert_says("verdict.next_step", "On n0, run 'ip route get 10.0.0.2 from 10.0.0.1'");
+	cluster->faults.at[0].is_proven = true;
+	judge();
+	assert_false(cites("missing route"));
+
+	build((struct model){
+		.leaves = 2, .spines = 1, .hosts_per_leaf = 2, .rails = 2, .flows_per_nic = 4 });
+	for (uint32_t index = 1; index <= 3; index++) {
+		struct rp_cluster_nic *nic = &cluster->nics.at[4 - index];
+
+		nic->in.lost = nic->in.sent;
+		nic->out.lost = nic->out.sent;
+		lose(model_cable(4 - index), 1000);
+		lose(model_cable(4 - index) + 1, 1000);
+		assert_int_equal(judge(), index);
+		assert_int_equal(cites("may be swapped"), index > 1);
+	}
+	assert_says("findings.0.next_step", "n1 mlx5_1 and n1 mlx5_0 are not swapped");
+	assert_null(strstr(text("findings.2.next_step"), "swapped"));
+}
+
+TEST(loss_that_has_stopped)
+{
+	struct rp_cluster_fault *fault = lose(model_cable(3), 400);
+
+	fault->fresh = (struct rp_counts){ 200, 0 };
+	judge();
+	assert_says("verdict.summary", "For a time, 50% of frames were lost");
+	assert_says("verdict.next_step", "flap counter");
+	assert_null(strstr(screen, "replace"));
+
+	fault->fresh = (struct rp_counts){ 200, 60 };
+	judge();
+	assert_says("verdict.summary", "40% of frames are lost");
+	fault->fresh = (struct rp_counts){ 8, 0 };
+	judge();
+	assert_says("verdict.summary", "40% of frames are lost");
+}
+
+TEST(leaves_are_named_by_their_hosts)
+{
+	struct rp_cluster_fault *fault;
+
+	build((struct model){
+		.leaves = 2, .spines = 1, .hosts_per_leaf = 2, .rails = 1, .flows_per_nic = 4 });
+	rp_list_free(&cluster->names.list.any);
+	fault = lose(model_uplink(&model, 1, 0), 1000);
+	fault->is_proven = false;
+	cluster->links.at[fault->site.index].is_unseen = true;
+	judge();
+	assert_says("verdict.summary", "from 100.0.0.2 (the leaf of n2 and n3) to 100.0.0.3.");
+	assert_true(cites("need not be the ports"));
+
+	cluster->routers.at[1].addresses.count = cluster->routers.at[2].addresses.count = 0;
+	fault->site = (struct rp_site){ RP_AT_ROUTER, 1 };
+	judge();
+	assert_says("verdict.summary", "lost in the leaf of n2 and n3.");
+	fault->site.index = 2;
+	judge();
+	assert_says("verdict.summary", "lost in a silent router of tier 2.");
+}
+
+TEST(from_one_nic_its_own_cable_is_the_first_suspect)
+{
+	probe_from_one_host();
+	model_fault(&model, RP_LOSES_FRAMES, RP_EVERYWHERE, 0, 100);
+	judge();
+	assert_false(cites("first suspects"));
+	cluster->flows.count = model.flows_per_nic;
+	assert_only("loss", "likely");
+	assert_true(cites("the cable of n0 mlx5_0 and its leaf"));
+	assert_says("verdict.next_step", "'ethtool -S rail0' here");
+}
+
+static bool notes_uplinks(void)
+{
+	judge();
+	return has_note("fewer-uplinks");
+}
+
+TEST(a_leaf_with_fewer_uplinks)
+{
+	cluster->links.at[model_uplink(&model, 1, 0)].flows = 0;
+	assert_false(notes_uplinks());
+	cluster->links.at[model_uplink(&model, 1, 1)].flows = 40;
+	assert_true(notes_uplinks());
+	assert_says("notes.0.summary",
+		    "the leaf of n4 and 3 more hosts) took 1 uplink, while most");
+	cluster->thin_routers = 1;
+	assert_false(notes_uplinks());
+	cluster->thin_routers = 0;
+	lose(model_uplink(&model, 1, 0) + 1, 1000);
+	assert_false(notes_uplinks());
+}
+
+TEST(an_alternative_is_cited_once)
+{
+	add_rival(lose(model_cable(1), 100), RP_AT_LINK, model_cable(0) + 1);
+	add_rival(lose(model_cable(1) + 1, 100), RP_AT_LINK, model_cable(0));
+	assert_only("loss", "likely");
+	assert_true(cites("a fault of the cable between n0"));
+	assert_false(cites(", or "));
+}
+
 #define ON_MODEL(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 RUN_TESTS(ON_MODEL(ok_states_its_bounds), ON_MODEL(too_little_evidence_is_undetermined),
@@ -716,5 +986,13 @@ RUN_TESTS(ON_MODEL(ok_states_its_bounds), ON_MODEL(too_little_evidence_is_undete
 	  ON_MODEL(errors_and_addresses_of_nics), ON_MODEL(busy_hosts_at_their_thresholds),
 	  ON_MODEL(failed_writes_are_reported_once), ON_MODEL(differences_are_within_a_rail),
 	  ON_MODEL(names_from_other_hosts_stay_text), ON_MODEL(many_findings_fit_one_screen),
+	  ON_MODEL(a_nic_without_a_write_is_undetermined),
+	  ON_MODEL(a_host_without_rdma_among_hosts_with_it),
+	  ON_MODEL(a_shared_subnet_explains_the_losses_of_its_nics),
+	  ON_MODEL(a_dead_rail_or_leaves_that_are_cut_off), ON_MODEL(what_bad_flows_share),
+	  ON_MODEL(a_missing_route_or_swapped_cables), ON_MODEL(loss_that_has_stopped),
+	  ON_MODEL(leaves_are_named_by_their_hosts),
+	  ON_MODEL(from_one_nic_its_own_cable_is_the_first_suspect),
+	  ON_MODEL(a_leaf_with_fewer_uplinks), ON_MODEL(an_alternative_is_cited_once),
 	  ON_MODEL(the_matrix_has_at_most_128_rows),
 	  ON_MODEL(the_loader_checks_every_key_that_is_written))
