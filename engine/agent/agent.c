@@ -210,10 +210,31 @@ static void take_settings(struct rp_agent *agent, const struct rp_order *order)
 	}
 }
 
+static uint64_t counted_probes(const struct rp_agent *agent)
+{
+	uint64_t sum = 0;
+
+	RP_EACH(end, agent->open)
+		sum += (*end)->tallies.counted;
+	return sum;
+}
+
+/* A probe that waits in a deep queue is late and not lost, so it waits while probes still come. */
+static void await_late_probes(struct rp_agent *agent, int fd, uint64_t quiet_ns)
+{
+	for (int i = 0; i < RP_LINGERS_MAX; i++) {
+		uint64_t before = counted_probes(agent);
+
+		serve(agent, fd, quiet_ns, false);
+		if (counted_probes(agent) == before)
+			return;
+	}
+}
+
 static int collect(struct rp_agent *agent, const struct rp_order *order, int fd,
 		   struct rp_reply *reply)
 {
-	serve(agent, fd, order->limit_ns, false);
+	await_late_probes(agent, fd, order->limit_ns / RP_LINGERS_MAX);
 	RP_EACH(end, agent->open)
 		if (rp_endpoint_collect(*end, order->round, reply))
 			return -ENOMEM;

@@ -50,6 +50,7 @@ bool rp_tallies_count(struct rp_tallies *tallies, const struct rp_probe_arrival 
 		return false;
 	tally->slot = probe->slot;
 	tally->arrived |= bit;
+	tallies->counted++;
 	tally->hops = (uint8_t)rp_excess(RP_HOP_LIMIT, arrival->hop_limit);
 	count_rewrites(tally, probe->traffic_class, arrival->traffic_class);
 	return true;

@@ -15,6 +15,7 @@ struct rp_tallies {
 	uint64_t run;
 	uint32_t collected_round;
 	RP_LIST(struct rp_slot_tally) slots;
+	uint64_t counted; /* probes, in all rounds */
 	bool lacked_memory;
 	uint64_t echo_gap_ns;
 	uint64_t echoes_paid_ns; /* until when the echoes so far would last at that gap */

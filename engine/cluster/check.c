@@ -5,7 +5,7 @@
 #include "cluster/state.h"
 
 #define FOLLOW_UPS_MAX 4
-#define LINGER_NS      (200 * RP_MS) /* for probes that are still on their way */
+#define LINGER_NS      (RP_LINGERS_MAX * (300 * RP_MS)) /* for probes that are still on their way */
 #define VERBS_NS       (10 * RP_SECOND)
 
 void *rp_check_array(struct rp_check *check, size_t count, size_t item_bytes)

@@ -28,6 +28,8 @@ static void count_arrivals(struct rp_check *check, struct rp_cluster_flow *flow,
 	flow->largest_arrived = (uint16_t)rp_max(flow->largest_arrived, trial->payload_bytes);
 	if (!flow->sport)
 		return;
+	check->live_rails |= UINT64_C(1) << check->cluster->nics.at[flow->from].rail;
+	check->live_rails |= UINT64_C(1) << check->cluster->nics.at[flow->to].rail;
 	check->nics[flow->from].has_delivered = true;
 	check->nics[flow->to].has_received = true;
 	if (trial->result.rtt_ns && (!flow->rtt_ns || trial->result.rtt_ns < flow->rtt_ns))

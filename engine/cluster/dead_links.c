@@ -74,11 +74,25 @@ static uint32_t inferred_router(struct rp_map *map, const struct rp_next_hop *ne
 	return added;
 }
 
+/* The leaves to which some flows go. */
+struct receivers {
+	bool has_one, has_several;
+	uint32_t leaf;
+};
+
+static void add_receiver(struct receivers *receivers, uint32_t leaf)
+{
+	receivers->has_several |= receivers->has_one && leaf != receivers->leaf;
+	receivers->has_one = true;
+	receivers->leaf = leaf;
+}
+
 /* What the traces of the flows that cross a link or a router have shown. */
 struct experience {
 	uint32_t good_flows, failing_flows; /* of a link */
 	uint32_t asked, answered;	    /* of a router: for the hop after it, by good flows */
 	uint32_t cut_flows;		    /* of a router: that end there */
+	struct receivers cut, all;	    /* of a router: of those, and of the good ones */
 };
 
 static unsigned int last_hop(const struct rp_cluster_flow *flow)
@@ -97,20 +111,24 @@ static void gather_experience(struct rp_map *map, struct experience *of_link,
 	for (size_t i = 0; i < map->cluster->flows.count; i++) {
 		const struct rp_cluster_flow *flow = &map->cluster->flows.at[i];
 		const struct rp_route_links *route = &map->check->routes[i];
+		uint32_t leaf = map->cluster->nics.at[flow->to].router;
 		bool is_failing = rp_flow_is_failing(flow);
 
 		for (unsigned int k = 0; k < route->count; k++) {
 			of_link[route->at[k]].failing_flows += is_failing;
 			of_link[route->at[k]].good_flows += !is_failing;
 		}
-		if (rp_flow_is_cut(flow) && last_router(map, flow) != RP_NO_INDEX)
+		if (rp_flow_is_cut(flow) && last_router(map, flow) != RP_NO_INDEX) {
 			of_router[last_router(map, flow)].cut_flows++;
+			add_receiver(&of_router[last_router(map, flow)].cut, leaf);
+		}
 		for (unsigned int k = 1; !is_failing && flow->trace_has_ended && k < flow->length;
 		     k++) {
 			uint32_t router = rp_router_at(map, flow, k - 1);
 
 			if (router == RP_NO_INDEX)
 				continue;
+			add_receiver(&of_router[router].all, leaf);
 			of_router[router].asked++;
 			of_router[router].answered += flow->hops[k] != 0;
 		}
@@ -132,15 +150,43 @@ static uint32_t failing_link(const struct rp_map *map, const struct rp_next_hop 
 	return RP_NO_INDEX;
 }
 
+/* The link between the two, if nothing suggests a parallel one that is dead; or RP_NO_INDEX. */
+static uint32_t only_link(const struct rp_map *map, uint32_t from, uint32_t to)
+{
+	uint32_t found = RP_NO_INDEX;
+
+	if (links_between(map, to, from, false) > 1)
+		return RP_NO_INDEX;
+	RP_EACH(index, map->routers.at[from].links) {
+		const struct rp_cluster_link *link = &map->cluster->links.at[*index];
+
+		if (link->is_unseen || rp_tier_of(map, link->to.router) != 1)
+			continue;
+		if (links_between(map, from, link->to.router, false) > 1)
+			return RP_NO_INDEX;
+		if (link->to.router == to)
+			found = *index;
+	}
+	return found;
+}
+
 static uint32_t unseen_link(struct rp_map *map, const struct rp_cluster_flow *flow,
-			    const struct rp_next_hop *next)
+			    const struct rp_next_hop *next, const struct experience *at_router)
 {
 	struct rp_link_end from = rp_router_end(map, next->router, next->hop);
 	uint32_t address = rp_address_at(map->check, flow, next->hop - 1);
 	uint32_t to = missing_neighbour(map, next), added;
 
+	/* A dead switch stops the flows to all leaves, and a bad route those to one. */
+	if (to == RP_NO_INDEX && next->is_up && !at_router->cut.has_several &&
+	    at_router->all.has_several && at_router->cut_flows > 2)
+		return RP_NO_INDEX;
 	if (to == RP_NO_INDEX)
 		to = inferred_router(map, next);
+	if (to == RP_NO_INDEX)
+		return RP_NO_INDEX;
+	if (next->tier == 1 && only_link(map, next->router, to) != RP_NO_INDEX)
+		return only_link(map, next->router, to);
 	RP_EACH(index, map->routers.at[next->router].links)
 		if (map->cluster->links.at[*index].is_unseen &&
 		    map->cluster->links.at[*index].to.router == to)
@@ -197,7 +243,7 @@ static void infer_link(struct rp_map *map, uint32_t index, uint32_t top,
 		return;
 	link = failing_link(map, &next, of_link);
 	if (link == RP_NO_INDEX)
-		link = unseen_link(map, flow, &next);
+		link = unseen_link(map, flow, &next, &of_router[next.router]);
 	rp_add_to_route(map, index, link, last + 1);
 }
 

@@ -7,12 +7,14 @@
 #include "cluster/symptom.h"
 
 #define DISPERSION_MAX 1.8
+#define SPARED_SHARE   100
 #define LOSSES_MIN     8
 #define CLEAN_EVIDENCE 7.0 /* in log-likelihood */
 
-/* How the losses of a culprit are spread over the flows that cross no other. */
+/* How the losses of a culprit are spread over its flows. */
 struct spread {
 	uint32_t flows, flows_with_gaps, clean_flows;
+	uint32_t spared_flows; /* clean after so many probes that chance cannot explain it */
 	double sent, lost, squares;
 	double clean_by_chance;
 };
@@ -21,6 +23,8 @@ static bool has_too_many_clean_flows(const struct spread *spread)
 {
 	double seen = spread->clean_flows, expected = fmax(spread->clean_by_chance, 1e-9);
 
+	if (spread->spared_flows >= 2 + spread->flows / SPARED_SHARE)
+		return true;
 	return seen >= 2 && seen > expected &&
 	       seen * log(seen / expected) - (seen - expected) > CLEAN_EVIDENCE;
 }
@@ -34,24 +38,42 @@ static bool is_dispersed(const struct spread *spread)
 	return spread->lost < LOSSES_MIN || pearson > DISPERSION_MAX * spread->flows;
 }
 
+static void add_flow(const struct rp_symptom_search *search, uint32_t flow, double rate,
+		     struct spread *spread)
+{
+	struct rp_flow_counts counts = search->counts[flow];
+	double chance = pow(1 - rate, counts.sent);
+
+	spread->flows++;
+	spread->flows_with_gaps += search->check->routes[flow].has_gap;
+	spread->clean_flows += !counts.lost;
+	spread->clean_by_chance += chance;
+	spread->spared_flows += !counts.lost && chance < RP_CHANCE_OF_SPARING;
+	spread->sent += counts.sent;
+	spread->lost += counts.lost;
+	spread->squares += (double)counts.lost * counts.lost / counts.sent;
+}
+
+/* A lossy flow with two culprits tells of neither, and a clean one speaks against both. */
 static void measure_spreads(const struct rp_symptom_search *search, struct spread *spreads)
 {
-	unsigned int place = 0;
+	uint32_t sites[RP_FLOW_SITES_MAX];
+	unsigned int unused;
 
 	for (uint32_t i = 0; i < search->cluster->flows.count; i++) {
-		struct rp_flow_counts counts = search->counts[i];
-		struct spread *spread;
+		unsigned int culprits = rp_culprits_of_flow(search, i, &unused), count;
 
-		if (!counts.sent || rp_culprits_of_flow(search, i, &place) != 1)
+		if (!search->counts[i].sent || !culprits ||
+		    (culprits > 1 && search->counts[i].lost))
 			continue;
-		spread = &spreads[place];
-		spread->flows++;
-		spread->flows_with_gaps += search->check->routes[i].has_gap;
-		spread->clean_flows += !counts.lost;
-		spread->clean_by_chance += pow(1 - search->culprits.at[place].rate, counts.sent);
-		spread->sent += counts.sent;
-		spread->lost += counts.lost;
-		spread->squares += (double)counts.lost * counts.lost / counts.sent;
+		count = rp_sites_of_flow(search->check, i, sites);
+		for (unsigned int k = 0; k < count; k++) {
+			unsigned int place = search->culprit_at[sites[k]];
+
+			if (place)
+				add_flow(search, i, search->culprits.at[place - 1].rate,
+					 &spreads[place - 1]);
+		}
 	}
 }
 
@@ -60,10 +82,10 @@ static bool hides_another_link(const struct rp_symptom_search *search,
 {
 	bool is_nic = culprit->site < 2 * search->cluster->nics.count;
 
-	if (!spread->lost || spread->lost == spread->sent)
-		return false;
 	if (is_nic && has_too_many_clean_flows(spread))
 		return true;
+	if (!spread->lost || spread->lost == spread->sent)
+		return false;
 	return culprit->rate < 0.9 && 2 * spread->flows_with_gaps > spread->flows &&
 	       is_dispersed(spread);
 }

@@ -82,6 +82,10 @@ static bool is_proven(const struct rp_symptom_search *search, const struct rp_cu
 		return false;
 	if (search->symptom != RP_LOSES_FRAMES)
 		return true;
+	/* A host without a route sends nothing either. */
+	if (is_dead && fault->site.kind == RP_AT_LINK && link->from.nic != RP_NO_INDEX &&
+	    !search->check->nics[link->from.nic].first_hop)
+		return false;
 	if (fault->site.kind == RP_AT_LINK && rp_may_be_firewall(cluster, link))
 		return false;
 	if (!is_dead && 2 * flows_with_gaps > fault->flows)
@@ -230,6 +234,12 @@ static bool is_unexplained(const struct rp_symptom_search *search, uint32_t flow
 	return rate_of(search->counts[flow]) > 4 * hidden_rate + 0.1;
 }
 
+static bool is_much_loss(const struct rp_cluster_fault *all)
+{
+	return all->probes.lost >= EVERYWHERE_LOSSES &&
+	       rp_ratio(all->probes.lost, all->probes.sent) >= RP_LEAST_LOSS;
+}
+
 /* True if the unexplained flows are all about equally bad. */
 static bool is_everywhere(const struct rp_symptom_search *search,
 			  const struct rp_cluster_fault *all)
@@ -240,8 +250,10 @@ static bool is_everywhere(const struct rp_symptom_search *search,
 
 	if (search->symptom != RP_LOSES_FRAMES)
 		return all->bad_flows && all->bad_flows >= EVERYWHERE_SHARE * all->flows;
-	if (rate < RP_LEAST_LOSS || all->probes.lost < EVERYWHERE_LOSSES)
+	if (!is_much_loss(all))
 		return false;
+	if (by_chance > 1 - RP_CHANCE_OF_SPARING)
+		return all->bad_flows + 1 + all->flows / 50 >= all->flows;
 	return all->bad_flows >= EVERYWHERE_SHARE * by_chance * all->flows;
 }
 
@@ -298,8 +310,10 @@ static void describe_the_rest(struct rp_symptom_search *search)
 		keep(search, &all);
 	} else if (some.flows) {
 		keep(search, &some);
-		search->background.sent -= some.probes.sent;
-		search->background.lost -= some.probes.lost;
+		search->background = (struct rp_counts){ all.probes.sent - some.probes.sent,
+							 all.probes.lost - some.probes.lost };
+	} else if (search->symptom == RP_LOSES_FRAMES && is_much_loss(&all)) {
+		keep(search, &all);
 	}
 }
 

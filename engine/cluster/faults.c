@@ -7,6 +7,7 @@
 
 #define BACKGROUND_MIN	1e-5
 #define BACKGROUND_MAX	0.9
+#define NEARLY_ALL	50 /* all but one in so many */
 #define ESTIMATES_MAX	3
 #define CHANCE_PENALTY	9.0 /* on top of the logarithm of the number of sites */
 #define SUSPECT_PENALTY 3.0
@@ -79,15 +80,22 @@ static double background_by_clean_flows(const struct rp_symptom_search *search)
 	return -expm1(log(rp_ratio(clean, flows)) / rp_ratio(sent, flows));
 }
 
+/* Flows that lose most of their probes are no background, unless nearly all do. */
 static struct rp_counts counts_beside_culprits(const struct rp_symptom_search *search)
 {
-	struct rp_counts sum = { 0 };
+	struct rp_counts all = { 0 }, usual = { 0 };
 	unsigned int unused;
 
-	for (uint32_t i = 0; i < search->cluster->flows.count; i++)
-		if (!rp_culprits_of_flow(search, i, &unused))
-			rp_counts_add(&sum, search->counts[i]);
-	return sum;
+	for (uint32_t i = 0; i < search->cluster->flows.count; i++) {
+		struct rp_flow_counts counts = search->counts[i];
+
+		if (rp_culprits_of_flow(search, i, &unused))
+			continue;
+		rp_counts_add(&all, counts);
+		if (10 * counts.lost < 9 * counts.sent)
+			rp_counts_add(&usual, counts);
+	}
+	return NEARLY_ALL * usual.sent < all.sent ? all : usual;
 }
 
 static void mark_culprits(struct rp_symptom_search *search)
@@ -118,6 +126,11 @@ static void find_culprits(struct rp_symptom_search *search)
 	struct rp_losses *losses = &search->losses;
 	struct rp_counts all = search->background;
 	double next = fmin(background_by_clean_flows(search), rp_ratio(all.lost, all.sent));
+
+	/* With nothing to hold a site against, every site would fit. */
+	set_background(losses, next);
+	if (next >= BACKGROUND_MAX)
+		return;
 
 	for (int i = 0; i < ESTIMATES_MAX; i++) {
 		double used = fmax(next, BACKGROUND_MIN);

@@ -21,6 +21,7 @@ uint32_t rp_add_flow(struct rp_check *check, uint32_t from, uint32_t to)
 void rp_forget_flows(struct rp_check *check)
 {
 	rp_list_free(&check->cluster->flows.any);
+	check->live_rails = 0;
 	for (size_t i = 0; i < check->cluster->nics.count; i++) {
 		check->nics[i].flows = 0;
 		check->nics[i].has_delivered = false;

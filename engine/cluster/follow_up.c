@@ -63,7 +63,7 @@ void rp_plan_sizes(struct rp_check *check)
 /* Of one site: the probes that it should have had, and those that it has had. */
 struct need {
 	uint32_t fresh_wanted, small_wanted;
-	bool is_fault;
+	double fault_rate; /* 0 unless it is a fault */
 	uint32_t flows;
 	uint64_t sent, fresh, small;
 };
@@ -92,7 +92,7 @@ static void set_needs(const struct rp_check *check, struct need *needs)
 			continue;
 		probes = probes_to_confirm(rp_ratio(fault->probes.lost, fault->probes.sent));
 		need = &needs[rp_number_of_site(cluster, fault->site)];
-		need->is_fault = true;
+		need->fault_rate = rp_ratio(fault->probes.lost, fault->probes.sent);
 		want_fresh(need, probes);
 		if (!cluster->settings.from_one_host)
 			need->small_wanted = probes / 2;
@@ -171,6 +171,14 @@ static bool needs_retest(const struct rp_check *check, uint32_t index)
 	return retests < RETESTS_MAX && (!retests || flow->fresh.lost);
 }
 
+/* A flow that loses nothing on a NIC's bad cable is the control that could clear the cable. */
+static bool may_be_spared(const struct rp_cluster_flow *flow, const struct need *need)
+{
+	double chance = pow(1 - need->fault_rate, flow->probes.sent);
+
+	return !flow->probes.lost && chance > RP_CHANCE_OF_SPARING / 10 && chance < 0.3;
+}
+
 static void plan_flow(struct rp_check *check, const struct need *needs, uint32_t index)
 {
 	const struct rp_cluster *cluster = check->cluster;
@@ -182,7 +190,10 @@ static void plan_flow(struct rp_check *check, const struct need *needs, uint32_t
 	for (unsigned int i = 0; i < count; i++) {
 		const struct need *need = &needs[sites[i]];
 
-		is_explained |= need->is_fault && !check->routes[index].has_gap;
+		if (sites[i] < 2 * cluster->nics.count &&
+		    may_be_spared(&cluster->flows.at[index], need))
+			fresh = RP_TRIAL_PROBES_MAX;
+		is_explained |= need->fault_rate > 0 && !check->routes[index].has_gap;
 		fresh = fmax(fresh, share_of_shortfall(need, need->fresh_wanted, need->fresh));
 		small = fmax(small, share_of_shortfall(need, need->small_wanted, need->small));
 		if (sites[i] < cluster->links.count && !cluster->settings.from_one_host)

@@ -12,6 +12,9 @@
 
 #define RP_PROBES_PER_SECOND_MAX 20000
 
+/* RP_ORDER_COLLECT ends once no probe has come for this share of its time limit. */
+#define RP_LINGERS_MAX 20
+
 /* A NIC sends one hop probe for so many of the probes that it may send. */
 #define RP_PROBES_PER_HOP_PROBE 8
 

@@ -122,32 +122,53 @@ static bool has_delivered(const struct rp_cluster_flow *flow)
 	return flow->small.lost < flow->small.sent;
 }
 
-/* A NIC that has reached only another rail was given the wrong one. */
+/* What one NIC has found of each rail. */
+struct contacts {
+	uint8_t flows[RAILS_MAX];	/* that have delivered */
+	uint8_t common_bits[RAILS_MAX]; /* with the nearest address that it has tried */
+};
+
+static void add_contact(struct contacts *own, const struct rp_cluster_nic *nic,
+			const struct rp_cluster_nic *other, bool works)
+{
+	unsigned int bits = rp_common_bits(&nic->is.address, &other->is.address);
+
+	own->flows[other->rail] += works;
+	own->common_bits[other->rail] = (uint8_t)rp_max(own->common_bits[other->rail], bits);
+}
+
+/*
+ * A NIC that has reached only another rail was given the wrong one. If its address belongs to the
+ * first, it is cabled to the wrong one instead, and that is a fault.
+ */
 static void correct_labels(struct rp_check *check)
 {
 	struct rp_cluster *cluster = check->cluster;
-	uint8_t(*reached)[RAILS_MAX] = rp_check_array(check, cluster->nics.count, sizeof(*reached));
+	struct rp_cluster_nic *nics = cluster->nics.at;
+	struct contacts *all = rp_check_array(check, cluster->nics.count, sizeof(*all));
 
-	if (!reached)
+	if (!all)
 		return;
 	RP_EACH(flow, cluster->flows) {
-		if (!has_delivered(flow))
-			continue;
-		reached[flow->from][cluster->nics.at[flow->to].rail]++;
-		reached[flow->to][cluster->nics.at[flow->from].rail]++;
+		add_contact(&all[flow->from], &nics[flow->from], &nics[flow->to],
+			    has_delivered(flow));
+		add_contact(&all[flow->to], &nics[flow->to], &nics[flow->from],
+			    has_delivered(flow));
 	}
 	for (uint32_t i = 0; i < cluster->nics.count; i++) {
-		uint32_t own = cluster->nics.at[i].rail, best = own;
+		const struct contacts *found = &all[i];
+		uint32_t own = nics[i].rail, best = own;
 
-		if (own == RP_NO_INDEX)
+		if (own == RP_NO_INDEX || found->flows[own])
 			continue;
 		for (uint32_t rail = 0; rail < cluster->rails; rail++)
-			if (reached[i][rail] > reached[i][best])
+			if (found->flows[rail] > found->flows[best])
 				best = rail;
-		if (!reached[i][own] && reached[i][best] > PARTNER_HOSTS)
-			cluster->nics.at[i].rail = best;
+		if (found->flows[best] > PARTNER_HOSTS &&
+		    found->common_bits[best] >= found->common_bits[own])
+			nics[i].rail = best;
 	}
-	free(reached);
+	free(all);
 }
 
 /* The flows between two rails, in both directions. */

@@ -38,6 +38,17 @@ unsigned int rp_sites_of_flow(const struct rp_check *check, uint32_t flow,
 	return sites_within(check, flow, 0, RP_ROUTE_LINKS_MAX, sites);
 }
 
+/* Its NICs are not all bad by themselves, and what they share is not on the map. */
+static bool is_on_dead_rail(const struct rp_check *check, const struct rp_cluster_flow *flow)
+{
+	uint32_t rail = check->cluster->nics.at[flow->from].rail;
+	uint32_t leaf = check->cluster->nics.at[flow->from].router;
+
+	if (rail != check->cluster->nics.at[flow->to].rail || check->live_rails >> rail & 1)
+		return false;
+	return leaf == RP_NO_INDEX || check->cluster->routers.at[leaf].nics < 2;
+}
+
 unsigned int rp_suspect_sites(const void *context, uint32_t index,
 			      uint32_t sites[RP_FLOW_SITES_MAX])
 {
@@ -45,9 +56,14 @@ unsigned int rp_suspect_sites(const void *context, uint32_t index,
 	const struct rp_cluster_flow *flow = &search->cluster->flows.at[index];
 	unsigned int first = 0, last = RP_ROUTE_LINKS_MAX;
 
+	if (is_on_dead_rail(search->check, flow))
+		return 0;
 	/* A router answers before it forwards, so it may yet drop all that comes by that link. */
 	if (search->symptom == RP_LOSES_FRAMES)
 		first = search->check->routes[index].passed_hops;
+	/* A peer that does not answer is far more common than that. */
+	if (search->cluster->settings.from_one_host && flow->sport && !flow->largest_arrived)
+		first = rp_flow_last_answer(flow) + 1;
 	if (search->symptom == RP_LOSES_LARGE_FRAMES && flow->is_traced_at_full_size) {
 		first = flow->full_size_hops + 1u;
 		last = flow->full_size_hops < flow->length ? first : last;

@@ -77,6 +77,7 @@ struct rp_check {
 	struct rp_check_step step;
 	bool has_begun;
 	uint32_t round;
+	uint64_t live_rails; /* a bit for each that has delivered or received a probe */
 	unsigned int write_rounds;
 
 	struct rp_nic_plan *nics;

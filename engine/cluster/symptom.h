@@ -7,6 +7,9 @@
 /* Less loss than this is not looked for. */
 #define RP_LEAST_LOSS 0.002
 
+/* A flow that is less likely than this to have lost nothing at a fault does not cross it. */
+#define RP_CHANCE_OF_SPARING 1e-3
+
 struct rp_symptom_search {
 	struct rp_check *check;
 	struct rp_cluster *cluster;

@@ -274,6 +274,47 @@ def test_heavy_loss_of_large_frames_is_no_small_mtu(cluster):
 
 
 @soak
+def test_a_small_mtu_everywhere_blames_no_switch(cluster):
+    fabric = cluster.fabric
+    with routers.on_each(fabric.leaves, lambda leaf: Table(leaf, ["meta length > 1500 drop"])):
+        outcome = check(cluster)
+    assert_verdict(outcome, "mtu/path-mtu", roce_mtu=1024)
+    assert not {"nic", "link", "switch"} & only_finding(outcome).keys()
+
+
+@soak
+def test_leaves_that_do_not_reach_each_other_blame_no_host(cluster):
+    with routers.on_each(cluster.fabric.spines,
+                         lambda spine: Table(spine, ["drop"], hook="prerouting")):
+        outcome = check(cluster)
+    assert outcome.status == 1 and not any("nic" in one for one in outcome.json["findings"])
+
+
+@soak
+def test_a_blackhole_route_to_one_host_invents_no_switch(cluster):
+    fabric = cluster.fabric
+    with routers.added(fabric.spines[0], [f"route {{}} blackhole {fabric.hosts[5].address()}"]):
+        finding = only_finding(check(cluster))
+    assert "switch" not in finding and {flow["to_nic"] for flow in finding["flows"]} == {5}
+
+
+@soak
+def test_a_switch_that_drops_some_ports_has_no_dead_links(cluster):
+    with Table(cluster.fabric.spines[1], ["udp dport 4791 udp sport & 7 == 3 drop"]):
+        finding = only_finding(check(cluster))
+    assert finding["confidence"] == "likely"
+    assert {flow["source_port"] & 7 for flow in finding["flows"]} == {3}
+
+
+@soak
+def test_probes_that_wait_in_a_deep_queue_are_not_lost(cluster):
+    with faults.changed_ports(cluster.fabric.links(0, 0), "tc",
+                              "qdisc add dev {port} root tbf rate 15mbit burst 20k limit 50m",
+                              "qdisc delete dev {port} root"):
+        assert check(cluster).json["coverage"]["lost"] == 0
+
+
+@soak
 def test_two_hosts_with_one_address(cluster):
     host, other = cluster.fabric.hosts[2:4]
     commands = [f"address {{}} {other.address()}/32 dev twin"]

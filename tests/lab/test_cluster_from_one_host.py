@@ -55,6 +55,13 @@ def test_the_far_end_of_a_dead_uplink_is_never_seen(fabric, tmp_path):
 
 
 @soak
+def test_silent_peers_of_one_leaf_are_no_bad_links(fabric, tmp_path):
+    silent = [fabric.link("leaf2", name) for name in ("host4", "host5")]
+    with routers.on_each(silent, lambda link: faults.loss(link, 100)):
+        assert_names_exactly(check(fabric, tmp_path), *silent)
+
+
+@soak
 def test_a_small_mtu_shows_in_the_echoes(fabric, tmp_path):
     with faults.silent_mtu(fabric.link("leaf2", "host4"), 1500):
         outcome = check(fabric, tmp_path)

@@ -63,7 +63,7 @@ class Task(contextlib.AbstractContextManager):
         return self.obey(SEND, trials=trials, **members)["trials"]
 
     def collect(self, **members):
-        return self.obey(COLLECT, limit_ns=SECOND // 10, **members)
+        return self.obey(COLLECT, limit_ns=2 * SECOND, **members)
 
     def trace(self, flows, limit_ns=60 * SECOND, **wishes):
         traces = [{"wanted_hops": 7, "knows_length": True, "payload_bytes": 64, **wishes, **flow}

@@ -60,6 +60,13 @@ def test_separate_rails_are_no_fault_and_hide_none(cluster):
             assert_names_exactly(check(cluster), bad)
 
 
+def test_a_dead_rail_blames_no_cable(cluster):
+    fabric = cluster.fabric
+    with Table(fabric.leaves[1], ["drop"], hook="prerouting"):
+        (finding,) = check(cluster).json["findings"]
+    assert finding["confidence"] == "likely" and "nic" not in finding
+
+
 def test_one_task_for_each_nic(cluster):
     with contextlib.ExitStack() as stack:
         tasks = [stack.enter_context(Running(

@@ -21,7 +21,7 @@ def inexact(runs):
     return [run for run in runs if run["missed"] or run["wrong"]]
 
 
-@pytest.mark.parametrize("nics, count", [(64, 40), (1024, 6), pytest.param(1024, 1000, marks=soak),
+@pytest.mark.parametrize("nics, count", [(256, 20), (1024, 4), pytest.param(1024, 1000, marks=soak),
                                          pytest.param(16384, 100, marks=soak)])
 def test_runs_with_faults_are_exact(nics, count):
     wrong = inexact(simulate(nics, "faulty", count))

@@ -180,7 +180,7 @@ uint64_t tasks_carry_out(struct tasks *tasks, uint32_t host, const struct rp_ord
 	if (order->kind == RP_ORDER_COLLECT) {
 		reply->tallies.any = tasks->collected[host].tallies.any;
 		tasks->collected[host].tallies.any = (struct rp_list){ 0 };
-		return order->limit_ns;
+		return order->limit_ns / RP_LINGERS_MAX;
 	}
 	for (size_t i = 0; i < order->writes.count; i++)
 		ADD(reply->writes);
