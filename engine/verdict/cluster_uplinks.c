@@ -56,7 +56,7 @@ static bool leave_out_faults(const struct rp_cluster *cluster, struct leaf *leav
 
 static bool is_compared(const struct leaf *leaf, uint32_t rail)
 {
-	return leaf->has_nic && leaf->rail == rail && leaf->uplinks;
+	return leaf->has_nic && leaf->rail == rail && leaf->uplinks && !leaf->is_unclear;
 }
 
 /* The number of uplinks that more than half of the leaves of @rail have; or 0. */
@@ -86,7 +86,7 @@ static bool has_fewer(const struct leaf *leaf, uint32_t usual)
 {
 	double log_choices;
 
-	if (leaf->is_unclear || leaf->uplinks >= usual)
+	if (leaf->uplinks >= usual)
 		return false;
 	log_choices = (double)rp_min(leaf->uplinks, usual - leaf->uplinks) * log(usual);
 	return leaf->flows * log(rp_ratio(usual, leaf->uplinks)) - log_choices > LOG_ODDS_MIN;

@@ -145,7 +145,7 @@ static const char *effect_text(enum rp_cause cause, const struct rp_wire_fault *
 			       const struct rp_wire_place *place)
 {
 	if (rp_loss_has_stopped(fault))
-		return " The loss was temporary: later probes lost far less, or nothing.";
+		return " The loss was temporary.";
 	if (place->pattern.effect)
 		return place->pattern.effect;
 	if (cause == RP_CAUSE_BAD_PATH)

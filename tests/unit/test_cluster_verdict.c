@@ -960,6 +960,12 @@ TEST(a_leaf_with_fewer_uplinks)
 	cluster->thin_routers = 0;
 	lose(model_uplink(&model, 1, 0) + 1, 1000);
 	assert_false(notes_uplinks());
+
+	/* The second uplink of the other leaves is only inferred. */
+	rp_list_free(&cluster->faults.any);
+	for (uint32_t leaf = 0; leaf < model.leaves; leaf++)
+		cluster->links.at[model_uplink(&model, leaf, 0)].is_unseen = true;
+	assert_false(notes_uplinks());
 }
 
 TEST(an_alternative_is_cited_once)
