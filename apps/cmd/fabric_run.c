@@ -110,10 +110,14 @@ static int list_hosts(const struct run *run)
 
 static void name_absent_hosts(const struct run *run)
 {
-	for (uint32_t rank = 0; rank < run->launch->ranks; rank++) {
-		char *name = run->coordinator.cluster->hosts.at[rank].report.name;
+	const struct rp_cluster *cluster = run->coordinator.cluster;
 
-		if (!name[0] && rp_launch_host_of(run->launch, rank, name))
+	RP_EACH(host, cluster->hosts) {
+		uint32_t rank = (uint32_t)(host - cluster->hosts.at);
+		char *name = host->report.name;
+
+		if (!name[0] && rank < run->launch->ranks &&
+		    rp_launch_host_of(run->launch, rank, name))
 			rp_utf8_tidy(name);
 	}
 }

@@ -187,7 +187,7 @@ static void judge_nic(struct survey *survey, uint32_t index)
 		is_explained = ask_doctor(survey, &candidate->end);
 	if (!nic->is_usable && !is_explained)
 		explain_unusable(candidate, nic, &survey->found);
-	if (nic->is_usable && !candidate->end.port)
+	if (nic->is_usable)
 		explain_shared_subnet(candidate, &survey->found);
 	keep_findings(survey, index);
 }

@@ -1,4 +1,4 @@
-/* The lines that rank 0 prints while fabric runs. Each @progress is a struct fabric_progress. */
+/* The lines that rank 0 prints while fabric runs. Each @context is a struct fabric_progress. */
 #pragma once
 
 #include <stdio.h>
@@ -11,6 +11,6 @@ struct fabric_progress {
 	uint32_t ranks;
 };
 
-void fabric_show_joining(void *progress, uint32_t joined, uint64_t waited_ns);
-void fabric_show_joined(void *progress, uint32_t joined);
-void fabric_show_step(void *progress, const struct rp_check_step *step);
+void fabric_show_joining(void *context, uint32_t joined, uint64_t waited_ns);
+void fabric_show_joined(void *context, uint32_t joined);
+void fabric_show_step(void *context, const struct rp_check_step *step);

@@ -105,7 +105,9 @@ static enum rp_stage after_paths(struct rp_check *check)
 		return RP_STAGE_WRITES;
 	check->step.pass++;
 	rp_plan_follow_up(check);
-	return check->trials.count ? RP_STAGE_PROBES : RP_STAGE_WRITES;
+	if (check->trials.count || rp_lacks_traces(check))
+		return RP_STAGE_PROBES;
+	return RP_STAGE_WRITES;
 }
 
 /* Plans the stage that follows the present one. */

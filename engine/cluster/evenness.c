@@ -7,26 +7,27 @@
 #include "cluster/symptom.h"
 
 #define DISPERSION_MAX 1.8
-#define SPARED_SHARE   100
 #define LOSSES_MIN     8
 #define CLEAN_EVIDENCE 7.0 /* in log-likelihood */
 
 /* How the losses of a culprit are spread over its flows. */
 struct spread {
 	uint32_t flows, flows_with_gaps, clean_flows;
-	uint32_t spared_flows; /* clean after so many probes that chance cannot explain it */
 	double sent, lost, squares;
-	double clean_by_chance;
+	double sent_on_clean_flows;
 };
 
+/* By how unlikely it is that every loss has missed some such number of flows. */
 static bool has_too_many_clean_flows(const struct spread *spread)
 {
-	double seen = spread->clean_flows, expected = fmax(spread->clean_by_chance, 1e-9);
+	double clean = spread->clean_flows, others = spread->flows - clean;
+	double choices = lgamma(spread->flows + 1.0) - lgamma(clean + 1) - lgamma(others + 1);
+	double missed;
 
-	if (spread->spared_flows >= 2 + spread->flows / SPARED_SHARE)
-		return true;
-	return seen >= 2 && seen > expected &&
-	       seen * log(seen / expected) - (seen - expected) > CLEAN_EVIDENCE;
+	if (clean < 2 || !others)
+		return false;
+	missed = spread->lost * log1p(-spread->sent_on_clean_flows / spread->sent);
+	return -missed - choices > CLEAN_EVIDENCE;
 }
 
 /* This finds a lighter loss too, but one that comes and goes can look the same. */
@@ -38,17 +39,14 @@ static bool is_dispersed(const struct spread *spread)
 	return spread->lost < LOSSES_MIN || pearson > DISPERSION_MAX * spread->flows;
 }
 
-static void add_flow(const struct rp_symptom_search *search, uint32_t flow, double rate,
-		     struct spread *spread)
+static void add_flow(const struct rp_symptom_search *search, uint32_t flow, struct spread *spread)
 {
 	struct rp_flow_counts counts = search->counts[flow];
-	double chance = pow(1 - rate, counts.sent);
 
 	spread->flows++;
 	spread->flows_with_gaps += search->check->routes[flow].has_gap;
 	spread->clean_flows += !counts.lost;
-	spread->clean_by_chance += chance;
-	spread->spared_flows += !counts.lost && chance < RP_CHANCE_OF_SPARING;
+	spread->sent_on_clean_flows += counts.lost ? 0 : counts.sent;
 	spread->sent += counts.sent;
 	spread->lost += counts.lost;
 	spread->squares += (double)counts.lost * counts.lost / counts.sent;
@@ -71,8 +69,7 @@ static void measure_spreads(const struct rp_symptom_search *search, struct sprea
 			unsigned int place = search->culprit_at[sites[k]];
 
 			if (place)
-				add_flow(search, i, search->culprits.at[place - 1].rate,
-					 &spreads[place - 1]);
+				add_flow(search, i, &spreads[place - 1]);
 		}
 	}
 }

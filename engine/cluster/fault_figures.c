@@ -1,23 +1,18 @@
-/* Gives each culprit its figures, and makes a fault of the losses that no culprit explains. */
+/* Makes a fault of each culprit, with its figures. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/statistics.h"
 #include "cluster/symptom.h"
 
-#define FRESH_EVIDENCE	  7.0 /* in log-likelihood, as the next two */
-#define UNPLACED_EVIDENCE 14.0
-#define ONE_FLOW_EVIDENCE 12.0
-#define EVERYWHERE_SHARE  0.75 /* of the flows, or of those that chance would make lossy */
-#define EVERYWHERE_LOSSES 20
+#define FRESH_EVIDENCE 7.0 /* in log-likelihood */
 
 static double rate_of(struct rp_flow_counts counts)
 {
 	return rp_ratio(counts.lost, counts.sent);
 }
 
-/* How much better their own rate explains the counts than the background does. */
-static double evidence_in(struct rp_counts counts, double background)
+double rp_evidence_of_loss(struct rp_counts counts, double background)
 {
 	double rate = fmin(rp_ratio(counts.lost, counts.sent), 0.999);
 
@@ -42,8 +37,8 @@ static void add_to_sample(const struct rp_symptom_search *search, struct rp_clus
 	fault->sample[at] = flow;
 }
 
-static void add_flow(const struct rp_symptom_search *search, struct rp_cluster_fault *fault,
-		     uint32_t index)
+void rp_add_flow_to_fault(const struct rp_symptom_search *search, struct rp_cluster_fault *fault,
+			  uint32_t index)
 {
 	const struct rp_cluster_flow *flow = &search->cluster->flows.at[index];
 
@@ -90,7 +85,7 @@ static bool is_proven(const struct rp_symptom_search *search, const struct rp_cu
 		return false;
 	if (!is_dead && 2 * flows_with_gaps > fault->flows)
 		return false;
-	return evidence_in(fault->fresh, search->losses.background) > FRESH_EVIDENCE;
+	return rp_evidence_of_loss(fault->fresh, search->losses.background) > FRESH_EVIDENCE;
 }
 
 /* A culprit whose flows all cross another one too gets its figures from those. */
@@ -104,7 +99,7 @@ static void add_flows_of_culprits(const struct rp_symptom_search *search,
 	for (uint32_t i = 0; i < search->cluster->flows.count; i++) {
 		if (!search->counts[i].sent || rp_culprits_of_flow(search, i, &place) != 1)
 			continue;
-		add_flow(search, &faults[place], i);
+		rp_add_flow_to_fault(search, &faults[place], i);
 		flows_with_gaps[place] += search->check->routes[i].has_gap;
 		has_own_flows[place] |= search->counts[i].lost > 0;
 	}
@@ -117,11 +112,12 @@ static void add_flows_of_culprits(const struct rp_symptom_search *search,
 		for (unsigned int k = 0; k < count; k++)
 			if (search->culprit_at[sites[k]] &&
 			    !has_own_flows[search->culprit_at[sites[k]] - 1])
-				add_flow(search, &faults[search->culprit_at[sites[k]] - 1], i);
+				rp_add_flow_to_fault(search,
+						     &faults[search->culprit_at[sites[k]] - 1], i);
 	}
 }
 
-static void keep(struct rp_symptom_search *search, const struct rp_cluster_fault *fault)
+void rp_keep_fault(struct rp_symptom_search *search, const struct rp_cluster_fault *fault)
 {
 	struct rp_cluster_fault *kept = rp_check_add(search->check, &search->cluster->faults);
 
@@ -155,7 +151,7 @@ static void keep_or_merge(struct rp_symptom_search *search, const struct rp_clus
 	struct rp_cluster_fault *other = same_link_as(search, fault);
 
 	if (!other) {
-		keep(search, fault);
+		rp_keep_fault(search, fault);
 		return;
 	}
 	other->flows += fault->flows;
@@ -188,7 +184,7 @@ static void add_rivals(const struct rp_symptom_search *search, const struct rp_c
 	}
 }
 
-static void describe_culprits(struct rp_symptom_search *search)
+void rp_describe_culprits(struct rp_symptom_search *search)
 {
 	const struct rp_culprits *culprits = &search->culprits;
 	struct rp_cluster_fault *faults =
@@ -209,116 +205,4 @@ static void describe_culprits(struct rp_symptom_search *search)
 		keep_or_merge(search, fault);
 	}
 	free(faults);
-}
-
-/* The worst loss at a culprit that a flow may cross where its path is not known. */
-static double worst_hidden_rate(const struct rp_symptom_search *search)
-{
-	double worst = 0;
-
-	for (unsigned int i = 0; i < search->culprits.count; i++)
-		if (search->culprits.at[i].site >= 2 * search->cluster->nics.count)
-			worst = fmax(worst, search->culprits.at[i].rate);
-	return worst;
-}
-
-static bool is_unexplained(const struct rp_symptom_search *search, uint32_t flow,
-			   double hidden_rate)
-{
-	unsigned int unused;
-
-	if (!search->counts[flow].sent || rp_culprits_of_flow(search, flow, &unused))
-		return false;
-	if (!search->check->routes[flow].has_gap || !hidden_rate)
-		return true;
-	return rate_of(search->counts[flow]) > 4 * hidden_rate + 0.1;
-}
-
-static bool is_much_loss(const struct rp_cluster_fault *all)
-{
-	return all->probes.lost >= EVERYWHERE_LOSSES &&
-	       rp_ratio(all->probes.lost, all->probes.sent) >= RP_LEAST_LOSS;
-}
-
-/* True if the unexplained flows are all about equally bad. */
-static bool is_everywhere(const struct rp_symptom_search *search,
-			  const struct rp_cluster_fault *all)
-{
-	double rate = rp_ratio(all->probes.lost, all->probes.sent);
-	double by_chance =
-		-expm1(log1p(-fmin(rate, 0.999)) * rp_ratio(all->probes.sent, all->flows));
-
-	if (search->symptom != RP_LOSES_FRAMES)
-		return all->bad_flows && all->bad_flows >= EVERYWHERE_SHARE * all->flows;
-	if (!is_much_loss(all))
-		return false;
-	if (by_chance > 1 - RP_CHANCE_OF_SPARING)
-		return all->bad_flows + 1 + all->flows / 50 >= all->flows;
-	return all->bad_flows >= EVERYWHERE_SHARE * by_chance * all->flows;
-}
-
-static bool was_retested(const struct rp_cluster_flow *flow)
-{
-	return flow->fresh.sent && flow->probes.lost > flow->fresh.lost && !rp_flow_has_hole(flow);
-}
-
-static bool is_bad_alone(const struct rp_symptom_search *search, uint32_t flow)
-{
-	struct rp_flow_counts counts = search->counts[flow];
-	struct rp_counts own = { counts.sent, counts.lost };
-
-	if (search->symptom != RP_LOSES_FRAMES)
-		return counts.lost >= 4 && 2 * counts.lost >= counts.sent;
-	return evidence_in(own, search->losses.background) >
-	       log((double)search->cluster->flows.count) + ONE_FLOW_EVIDENCE;
-}
-
-/* Chance picks other flows each time, and a bad link that is not on the map picks the same. */
-static bool same_flows_lose_again(const struct rp_symptom_search *search, double hidden_rate)
-{
-	struct rp_counts fresh = { 0 };
-
-	for (uint32_t i = 0; i < search->cluster->flows.count; i++)
-		if (was_retested(&search->cluster->flows.at[i]) &&
-		    is_unexplained(search, i, hidden_rate))
-			rp_counts_add(&fresh, search->cluster->flows.at[i].fresh);
-	return search->symptom == RP_LOSES_FRAMES &&
-	       rp_ratio(fresh.lost, fresh.sent) > search->losses.least_rate &&
-	       evidence_in(fresh, search->losses.background) > UNPLACED_EVIDENCE;
-}
-
-static void describe_the_rest(struct rp_symptom_search *search)
-{
-	struct rp_cluster_fault all = { .symptom = search->symptom, .site.kind = RP_EVERYWHERE };
-	struct rp_cluster_fault some = { .symptom = search->symptom, .site.kind = RP_AT_FLOWS };
-	double hidden_rate = worst_hidden_rate(search);
-	bool lose_again = same_flows_lose_again(search, hidden_rate);
-
-	for (uint32_t i = 0; i < search->cluster->flows.count; i++) {
-		const struct rp_cluster_flow *flow = &search->cluster->flows.at[i];
-
-		if (!is_unexplained(search, i, hidden_rate))
-			continue;
-		add_flow(search, &all, i);
-		if (!search->counts[i].lost)
-			continue;
-		if (is_bad_alone(search, i) ||
-		    (lose_again && was_retested(flow) && flow->fresh.lost))
-			add_flow(search, &some, i);
-	}
-	if (is_everywhere(search, &all)) {
-		keep(search, &all);
-	} else if (some.flows) {
-		keep(search, &some);
-		search->background = (struct rp_counts){ all.probes.sent - some.probes.sent,
-							 all.probes.lost - some.probes.lost };
-	} else if (search->symptom == RP_LOSES_FRAMES && is_much_loss(&all)) {
-		keep(search, &all);
-	}
-}
-
-void rp_describe_faults(struct rp_symptom_search *search)
-{
-	describe_culprits(search);
-	describe_the_rest(search);
 }

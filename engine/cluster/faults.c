@@ -193,7 +193,8 @@ static void search_for(struct rp_symptom_search *search, enum rp_symptom symptom
 	search->background = counts_beside_culprits(search);
 	if (is_shown) {
 		find_culprits(search);
-		rp_describe_faults(search);
+		rp_describe_culprits(search);
+		rp_describe_unplaced(search);
 	}
 	if (symptom != RP_LOSES_FRAMES)
 		return;

@@ -98,7 +98,7 @@ void rp_plan_listed_flows(struct rp_check *check)
 		uint32_t rail;
 
 		cluster->nics.at[peer].rail = RP_NO_INDEX;
-		if (nearest == RP_NO_INDEX)
+		if (nearest == RP_NO_INDEX || cluster->nics.at[nearest].rail >= RP_TASK_NICS_MAX)
 			continue;
 		rail = cluster->nics.at[nearest].rail;
 		cluster->nics.at[peer].rail = rail;

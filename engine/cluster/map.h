@@ -59,7 +59,10 @@ static inline unsigned int rp_flow_hops(const struct rp_cluster_flow *flow)
 				  : (unsigned int)rp_max(rp_flow_last_answer(flow), 1);
 }
 
-/* map.c. The first three return RP_NO_INDEX where there is none. */
+/* routers.c and map.c. An index that they return is RP_NO_INDEX where there is none. */
+void rp_make_routers(struct rp_map *map);
+void rp_set_tiers(struct rp_map *map);
+uint32_t rp_router_named(struct rp_map *map, uint32_t name);
 uint32_t rp_router_at(struct rp_map *map, const struct rp_cluster_flow *flow, unsigned int index);
 uint32_t rp_add_router(struct rp_map *map, uint32_t name, uint32_t tier);
 uint32_t rp_add_link(struct rp_map *map, struct rp_link_end from, struct rp_link_end to);

@@ -19,7 +19,9 @@ core_sources += files(
   'peers.c',
   'rails.c',
   'round.c',
+  'routers.c',
   'sites.c',
   'traces.c',
+  'unplaced.c',
   'writes.c',
 )

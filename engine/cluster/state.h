@@ -173,6 +173,7 @@ void rp_check_coverage(struct rp_check *check, bool adds_flows);
 
 /* traces.c */
 bool rp_plan_traces(struct rp_check *check);
+bool rp_lacks_traces(const struct rp_check *check); /* that could place a fault better */
 void rp_order_traces(struct rp_check *check, uint32_t host, struct rp_order *order);
 bool rp_take_traces(struct rp_check *check, uint32_t host, const struct rp_reply *reply);
 void rp_free_addresses(struct rp_check *check);

@@ -30,7 +30,7 @@ unsigned int rp_sites_of_flow(const struct rp_check *check, uint32_t flow,
 			      uint32_t sites[RP_FLOW_SITES_MAX]);
 
 /* Without those that a frame with the symptom is known to pass. @context is a search. */
-unsigned int rp_suspect_sites(const void *context, uint32_t flow,
+unsigned int rp_suspect_sites(const void *context, uint32_t index,
 			      uint32_t sites[RP_FLOW_SITES_MAX]);
 
 struct rp_site rp_site_numbered(const struct rp_cluster *cluster, uint32_t site);
@@ -43,5 +43,16 @@ unsigned int rp_culprits_of_flow(const struct rp_symptom_search *search, uint32_
 /* evenness.c */
 void rp_drop_uneven_culprits(struct rp_symptom_search *search);
 
-/* fault_figures.c: adds the culprits to the cluster's faults, and what they leave unexplained. */
-void rp_describe_faults(struct rp_symptom_search *search);
+/* fault_figures.c */
+
+/* Adds the culprits to the cluster's faults. */
+void rp_describe_culprits(struct rp_symptom_search *search);
+void rp_add_flow_to_fault(const struct rp_symptom_search *search, struct rp_cluster_fault *fault,
+			  uint32_t index);
+void rp_keep_fault(struct rp_symptom_search *search, const struct rp_cluster_fault *fault);
+
+/* How much better their own rate explains the counts than the background does. */
+double rp_evidence_of_loss(struct rp_counts counts, double background);
+
+/* unplaced.c */
+void rp_describe_unplaced(struct rp_symptom_search *search);

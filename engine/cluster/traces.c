@@ -108,6 +108,28 @@ static bool has_undecided_hole(const struct rp_cluster *cluster)
 	return false;
 }
 
+static bool has_unplaced_fault(const struct rp_cluster *cluster)
+{
+	RP_EACH(fault, cluster->faults)
+		if (fault->site.kind == RP_AT_FLOWS || fault->rival_count)
+			return true;
+	return false;
+}
+
+bool rp_lacks_traces(const struct rp_check *check)
+{
+	const struct rp_cluster *cluster = check->cluster;
+
+	if (!has_unplaced_fault(cluster))
+		return false;
+	if (has_undecided_hole(cluster) && check->step.pass <= TRACES_PER_FLOW)
+		return true;
+	for (size_t i = 0; i < cluster->flows.count; i++)
+		if (cluster->flows.at[i].traces && needs_trace(check, i))
+			return true;
+	return false;
+}
+
 /* What is planned for one NIC so far. */
 struct sender {
 	uint32_t flows, full_size_flows, first_hops, hop_probes;

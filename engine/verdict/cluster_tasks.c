@@ -1,6 +1,6 @@
 /* Tasks that are missing, and what doctor has found on the hosts of the others. */
 
-#include "verdict/cluster_rules.h"
+#include "verdict/cluster_wire.h"
 
 static const struct absence {
 	enum rp_task_state state;
@@ -204,13 +204,29 @@ static void report_faults(struct rp_judging *judging, const struct surveyed_list
 	rp_list_free(&hosts.any);
 }
 
+/* NICs of one subnet do no harm on separate links, so only lost probes make that a finding. */
+static bool is_harmless(const struct rp_cluster *cluster, enum rp_cause cause)
+{
+	if (cause != RP_CAUSE_SHARED_SUBNET)
+		return false;
+	RP_EACH(fault, cluster->faults)
+		if (rp_follows_from_shared_subnet(cluster, fault))
+			return false;
+	return true;
+}
+
 void rp_judge_surveys(struct rp_judging *judging)
 {
 	struct surveyed_list of[RP_CAUSE_COUNT] = { 0 };
 
 	collect_faults(judging, of);
 	for (enum rp_cause cause = 0; cause < RP_CAUSE_COUNT; cause++) {
-		if (of[cause].count && rp_cause_name(cause))
+		if (of[cause].count && is_harmless(judging->cluster, cause))
+			rp_report_note(&judging->report->report, "shared-subnet",
+				       "On %s, %s No probe was lost by that.",
+				       rp_host_label(judging->cluster, of[cause].at[0].host).s,
+				       of[cause].at[0].fault->summary);
+		else if (of[cause].count && rp_cause_name(cause))
 			report_faults(judging, &of[cause]);
 		rp_list_free(&of[cause].any);
 	}

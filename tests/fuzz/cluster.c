@@ -67,11 +67,11 @@ static void add_host(struct choices *choices, struct rp_cluster *cluster)
 	unsigned int nics = is_peer ? 1 : choose(choices) % 3;
 
 	host->state = is_peer ? RP_TASK_NOT_NEEDED : RP_TASK_WORKS;
-	host->report.identity[0] = is_peer ? '\0' : (char)(choose(choices) % 32);
+	host->report.identity[0] = (char)(is_peer ? 0 : choose(choices) % 32);
 	for (unsigned int i = 0; i < nics; i++) {
 		struct rp_nic *nic = ADD(host->report.nics);
 
-		nic->device[0] = is_peer ? '\0' : (char)('a' + i);
+		nic->device[0] = (char)(is_peer ? 0 : 'a' + i);
 		nic->address = RP_GID_IPV4(10, i, 0, choose(choices));
 		nic->is_usable = is_peer || choose(choices) < 240;
 		nic->roce_mtu = 256u << choose(choices) % 2;
@@ -98,26 +98,28 @@ static void fill_reply(struct choices *choices, const struct rp_cluster *cluster
 {
 	RP_EACH(nic, cluster->nics)
 		if (nic->host == host && nic->is.is_usable && nic->twin == RP_NO_INDEX)
-			*(struct rp_nic_state *)ADD(reply->nics) = (struct rp_nic_state){
-				nic->index_on_host, 9, .has_overrun = choose(choices) == 254
-			};
+			*(struct rp_nic_state *)ADD(reply->nics) =
+				(struct rp_nic_state){ nic->index_on_host, 9,
+						       .has_overrun = choose(choices) == 254 };
 	RP_EACH(trial, order->trials) {
-		*(struct rp_trial_result *)ADD(reply->trials) = (struct rp_trial_result){
-			choose_mask(choices), ~choose_mask(choices), ~choose_mask(choices),
-			choose(choices), choose(choices)
-		};
+		*(struct rp_trial_result *)ADD(reply->trials) =
+			(struct rp_trial_result){ choose_mask(choices), ~choose_mask(choices),
+						  ~choose_mask(choices), choose(choices),
+						  choose(choices) };
 		RP_EACH(nic, cluster->nics)
 			if (nic->qpn && rp_gid_equal(&nic->is.address, &trial->flow.peer))
 				*(struct rp_slot_tally *)ADD(tallies[nic->host].tallies) =
 					(struct rp_slot_tally){ nic->index_on_host, trial->slot,
 								choose_mask(choices),
-								.ecn_clearings = choose(choices) / 250 * 64,
+								.ecn_clearings =
+									choose(choices) / 250 * 64,
 								.hops = choose(choices) % 9 };
 	}
 	for (size_t i = 0; i < order->traces.count; i++)
 		fill_trace(choices, ADD(reply->traces));
 	for (size_t i = 0; i < order->writes.count; i++)
-		((struct rp_write_result *)ADD(reply->writes))->error[0] = choose(choices) > 230 ? 'x' : 0;
+		((struct rp_write_result *)ADD(reply->writes))->error[0] =
+			choose(choices) > 230 ? 'x' : 0;
 	if (order->kind != RP_ORDER_COLLECT)
 		return;
 	reply->tallies.any = tallies[host].tallies.any;

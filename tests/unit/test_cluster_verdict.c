@@ -751,7 +751,8 @@ TEST(a_shared_subnet_explains_the_losses_of_its_nics)
 		model_fault(&model, RP_LOSES_LARGE_FRAMES, RP_AT_FLOWS, 0, 1000);
 
 	add_doctor_fault(1, RP_CAUSE_SHARED_SUBNET, 0);
-	assert_int_equal(judge(), 2);
+	assert_int_equal(judge(), 1);
+	assert_text("verdict.cause", "path-mtu");
 	add_doctor_fault(cluster->flows.at[fault->sample[1]].to, RP_CAUSE_SHARED_SUBNET, 0);
 	lose(model_cable(1) + 1, 500);
 	assert_only("shared-subnet", "proven");
