@@ -60,7 +60,7 @@ static int find_long(struct reading *reading, const char *typed, int bytes,
 		}
 	}
 	*found = abbreviated;
-	if (elsewhere)
+	if (elsewhere && !other_match)
 		return rp_fail(reading->err, EINVAL,
 			       "--%.*s is not for this command. --help lists the options.", bytes,
 			       typed);

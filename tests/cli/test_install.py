@@ -47,7 +47,8 @@ def test_the_hardware_check_is_installed_beside_the_program(share):
 
 def test_the_whole_manual_is_installed(share):
     assert {path.name for path in (share / "doc/rdmapkt/docs").iterdir()} == {
-        path.name for path in (ROOT / "docs").iterdir() if path.suffix in (".md", ".svg")}
+        path.name for path in (ROOT / "docs").iterdir()
+        if path.suffix in (".md", ".svg", ".png", ".json")}
 
 
 @pytest.mark.parametrize("typed, offered", [
@@ -77,6 +78,6 @@ def test_its_links_lead_to_what_is_installed(share):
              if not link[0].startswith("https://")]
     assert len(links) > 50
     for page, name, anchor in links:
-        text = (page.parent / name if name else page).read_text()
+        text = (page.parent / name if name else page).read_text(errors="replace")
         headings = re.findall(r"^#+ (.*)", text.lower(), re.MULTILINE)
         assert anchor in ["", *(re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings)]
