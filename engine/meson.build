@@ -12,6 +12,7 @@ subdir('capture')
 subdir('transit')
 subdir('flow')
 subdir('cluster')
+subdir('monitor')
 subdir('meeting')
 core_needs = [bsd, isal, jansson, libm, mnl, pcap, sodium, threads, verbs, yaml, zlib]
 core = declare_dependency(

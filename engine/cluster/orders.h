@@ -5,6 +5,7 @@
 #pragma once
 
 #include "evidence/cluster.h"
+#include "evidence/counters.h"
 
 #define RP_TRIAL_PROBES_MAX 64
 #define RP_SLOTS_MAX	    8192  /* trials to one NIC in one round */
@@ -108,6 +109,12 @@ struct rp_nic_state {
 	char error[160];  /* why it could not be opened, as a whole sentence */
 };
 
+struct rp_nic_counter {
+	uint32_t nic;
+	enum rp_counted kind;
+	uint64_t value; /* as the NIC has it */
+};
+
 struct rp_order {
 	enum rp_order_kind kind;
 	uint64_t run;	/* a random number that every probe carries */
@@ -115,6 +122,7 @@ struct rp_order {
 	uint8_t traffic_class;
 	uint32_t probes_per_second; /* for each NIC */
 	uint64_t limit_ns;	    /* after this long, the task replies with what it has */
+	bool wants_counters;	    /* with RP_ORDER_COLLECT, for the reply's @counters */
 	RP_LIST(uint32_t) nics;
 	RP_LIST(struct rp_trial) trials;
 	RP_LIST(struct rp_trace_order) traces;
@@ -129,6 +137,7 @@ struct rp_reply {
 	RP_LIST(struct rp_slot_tally) tallies;
 	RP_LIST(struct rp_trace_result) traces;
 	RP_LIST(struct rp_write_result) writes;
+	RP_LIST(struct rp_nic_counter) counters; /* one for each kind that a NIC has */
 };
 
 static inline void rp_order_free(struct rp_order *order)
@@ -146,4 +155,5 @@ static inline void rp_reply_free(struct rp_reply *reply)
 	rp_list_free(&reply->tallies.any);
 	rp_list_free(&reply->traces.any);
 	rp_list_free(&reply->writes.any);
+	rp_list_free(&reply->counters.any);
 }

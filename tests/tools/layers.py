@@ -11,7 +11,7 @@ LAYERS = """base
     rc evidence
     capture host verdict
     cluster flow meeting port transit
-    peer
+    monitor peer
     agent craft experiment measure serve probe
     ranks trace
     diag
