@@ -28,6 +28,11 @@ test('cluster_verdict', executable('test_cluster_verdict', 'unit/test_cluster_ve
 
 executable('frametool', 'tools/frametool.c', dependencies: core)
 executable('mangler', 'tools/mangler.c', dependencies: core)
+metrics_sources = files('../apps/cmd/metrics_bodies.c', '../apps/cmd/metrics_clients.c',
+  '../apps/cmd/metrics_http.c', '../apps/cmd/metrics_server.c', '../apps/cmd/metrics_socket.c',
+  '../apps/render/exposition.c', '../apps/render/metrics.c')
+executable('publisher', 'tools/publisher.c', metrics_sources, include_directories: '../apps',
+  dependencies: [core, microhttpd])
 executable('obey', 'tools/obey.c', dependencies: engine)
 
 shared_module('verbs_standin', 'tools/verbs_standin.c', dependencies: core)
