@@ -5,7 +5,6 @@
 #include "cluster/state.h"
 
 #define FOLLOW_UPS_MAX 4
-#define LINGER_NS      (RP_LINGERS_MAX * (300 * RP_MS)) /* for probes that are still on their way */
 #define VERBS_NS       (10 * RP_SECOND)
 
 void *rp_check_array(struct rp_check *check, size_t count, size_t item_bytes)
@@ -26,10 +25,11 @@ void *rp_check_append(struct rp_check *check, struct rp_list *list, size_t item_
 	return item;
 }
 
-static void free_check(struct rp_check *check)
+void rp_free_check(struct rp_check *check)
 {
 	rp_free_addresses(check);
 	rp_list_free(&check->trials.any);
+	rp_list_free(&check->outcomes.any);
 	rp_list_free(&check->traces.any);
 	rp_list_free(&check->suspicions.any);
 	free(check->nics);
@@ -56,7 +56,7 @@ struct rp_check *rp_check_open(struct rp_cluster *cluster)
 		rp_enrol_nics(check);
 	if (!cluster->lacked_memory)
 		return check;
-	free_check(check);
+	rp_free_check(check);
 	return NULL;
 }
 
@@ -66,45 +66,44 @@ static void set_order(struct rp_check *check, enum rp_order_kind kind, uint64_t 
 	check->step.limit_ns = limit_ns;
 }
 
-static void judge(struct rp_check *check)
+void rp_judge_flows(struct rp_check *check)
 {
 	rp_map_links(check);
 	if (!check->cluster->lacked_memory)
 		rp_find_faults(check);
 }
 
-static enum rp_stage after_opening(struct rp_check *check)
+void rp_finish_opening(struct rp_check *check)
 {
 	rp_link_nics_of_machines(check);
 	if (check->cluster->lacked_memory)
-		return RP_STAGE_END;
+		return;
 	rp_label_rails(check);
 	if (check->cluster->settings.from_one_host)
 		rp_plan_listed_rail_probes(check);
 	else
 		rp_plan_rail_probes(check);
-	return RP_STAGE_RAILS;
 }
 
-static enum rp_stage after_rails(struct rp_check *check)
+void rp_finish_rails(struct rp_check *check)
 {
 	if (check->cluster->settings.from_one_host) {
 		rp_plan_listed_flows(check);
-		return RP_STAGE_PROBES;
+		return;
 	}
 	rp_settle_rails(check);
 	rp_forget_flows(check);
 	rp_plan_flows(check);
-	return RP_STAGE_PROBES;
 }
 
 static enum rp_stage after_paths(struct rp_check *check)
 {
-	judge(check);
+	rp_judge_flows(check);
 	if (check->step.pass == FOLLOW_UPS_MAX || check->cluster->lacked_memory)
 		return RP_STAGE_WRITES;
 	check->step.pass++;
 	rp_plan_follow_up(check);
+	rp_check_coverage(check, !check->cluster->settings.from_one_host);
 	if (check->trials.count || rp_lacks_traces(check))
 		return RP_STAGE_PROBES;
 	return RP_STAGE_WRITES;
@@ -117,9 +116,11 @@ static enum rp_stage next_stage(struct rp_check *check)
 		return RP_STAGE_END;
 	switch (check->step.stage) {
 	case RP_STAGE_OPEN:
-		return after_opening(check);
+		rp_finish_opening(check);
+		return RP_STAGE_RAILS;
 	case RP_STAGE_RAILS:
-		return after_rails(check);
+		rp_finish_rails(check);
+		return RP_STAGE_PROBES;
 	case RP_STAGE_PROBES:
 		rp_plan_sizes(check);
 		return RP_STAGE_SIZES;
@@ -138,7 +139,7 @@ static bool begin_order(struct rp_check *check)
 	switch (check->step.stage) {
 	case RP_STAGE_PATHS:
 		check->step.kind = RP_ORDER_TRACE;
-		return rp_plan_traces(check);
+		return rp_plan_traces(check, RP_TRACE_ALL, RP_TRACES_PER_NIC_MAX);
 	case RP_STAGE_WRITES:
 		set_order(check, RP_ORDER_MAKE_QP, VERBS_NS);
 		return rp_plan_writes(check);
@@ -156,7 +157,7 @@ static bool continue_stage(struct rp_check *check)
 {
 	switch (check->step.kind) {
 	case RP_ORDER_SEND:
-		set_order(check, RP_ORDER_COLLECT, LINGER_NS);
+		set_order(check, RP_ORDER_COLLECT, RP_LINGER_NS);
 		return true;
 	case RP_ORDER_COLLECT:
 		rp_end_round(check);
@@ -179,7 +180,7 @@ struct rp_check_step rp_check_next(struct rp_check *check)
 	if (!check->has_begun) {
 		check->has_begun = true;
 		check->step.items = check->cluster->nics.count;
-		set_order(check, RP_ORDER_OPEN, VERBS_NS);
+		set_order(check, RP_ORDER_OPEN, RP_OPENING_NS);
 		return check->step;
 	}
 	for (bool has_order = continue_stage(check); !has_order; has_order = begin_order(check))
@@ -271,13 +272,10 @@ void rp_check_finish(struct rp_check *check)
 	if (check->step.stage == RP_STAGE_RAILS)
 		rp_forget_flows(check);
 	if (check->step.stage < RP_STAGE_WRITES && !cluster->lacked_memory)
-		judge(check);
+		rp_judge_flows(check);
 	if (!cluster->lacked_memory)
 		rp_check_coverage(check, false);
-	RP_EACH(flow, cluster->flows) {
-		rp_counts_add(&cluster->nics.at[flow->from].out, flow->probes);
-		rp_counts_add(&cluster->nics.at[flow->to].in, flow->probes);
-	}
+	rp_sum_up_nics(cluster);
 	set_round_trips(check);
-	free_check(check);
+	rp_free_check(check);
 }

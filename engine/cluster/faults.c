@@ -22,6 +22,9 @@ static struct rp_flow_counts loss_counts(const struct rp_cluster *cluster,
 	/* Without small probes, it is not known which of the two symptoms a silent flow has. */
 	if (!flow->largest_arrived && !flow->small.sent && !cluster->settings.from_one_host)
 		return (struct rp_flow_counts){ 0 };
+	/* It needs a few more large ones to count as a hole. */
+	if (rp_flow_is_silent(flow) && flow->small.sent && !flow->small.lost)
+		return flow->small;
 	return flow->probes;
 }
 

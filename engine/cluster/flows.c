@@ -12,6 +12,7 @@ uint32_t rp_add_flow(struct rp_check *check, uint32_t from, uint32_t to)
 		return RP_NO_INDEX;
 	flow->from = from;
 	flow->to = to;
+	flow->is_recent = true;
 	flow->sport = RP_FIRST_SOURCE_PORT | (sender->next_port & RP_SOURCE_PORT_MASK);
 	sender->next_port++;
 	sender->flows++;
@@ -50,9 +51,14 @@ uint16_t rp_flow_payload_bytes(const struct rp_check *check, const struct rp_clu
 	return (uint16_t)rp_min(rp_max(bytes, RP_PMTU_MIN), RP_PMTU_MAX);
 }
 
+bool rp_flow_is_silent(const struct rp_cluster_flow *flow)
+{
+	return flow->probes.sent && flow->probes.lost == flow->probes.sent;
+}
+
 bool rp_flow_has_hole(const struct rp_cluster_flow *flow)
 {
-	if (flow->probes.sent < PROBES_FOR_A_HOLE || flow->probes.lost < flow->probes.sent)
+	if (flow->probes.sent < PROBES_FOR_A_HOLE || !rp_flow_is_silent(flow))
 		return false;
 	return flow->small.sent && 2 * flow->small.lost <= flow->small.sent;
 }

@@ -36,7 +36,15 @@ static bool needs_sizes(const struct rp_check *check, const struct rp_cluster_fl
 {
 	if (check->cluster->settings.from_one_host && flow->sport)
 		return false;
-	return flow->probes.sent && flow->probes.lost == flow->probes.sent && !flow->small.sent;
+	return rp_flow_is_silent(flow) && !flow->small.sent;
+}
+
+void rp_plan_middle_sizes(struct rp_check *check, uint32_t flow)
+{
+	uint32_t full_bytes = rp_flow_payload_bytes(check, &check->cluster->flows.at[flow]);
+
+	for (uint32_t bytes = RP_PMTU_MIN; bytes < full_bytes; bytes *= 2)
+		rp_plan_trial(check, flow, RP_SIZE_PROBES, bytes, PROBES_PER_SIZE);
 }
 
 void rp_plan_sizes(struct rp_check *check)
@@ -54,9 +62,7 @@ void rp_plan_sizes(struct rp_check *check)
 			continue;
 		check->nics[flow->from].budget++;
 		rp_plan_trial(check, index, RP_SMALL_PROBES, RP_SMALL_PAYLOAD_BYTES, SMALL_PROBES);
-		for (uint32_t bytes = RP_PMTU_MIN; bytes < rp_flow_payload_bytes(check, flow);
-		     bytes *= 2)
-			rp_plan_trial(check, index, RP_SIZE_PROBES, bytes, PROBES_PER_SIZE);
+		rp_plan_middle_sizes(check, index);
 	}
 }
 
@@ -179,6 +185,12 @@ static bool may_be_spared(const struct rp_cluster_flow *flow, const struct need 
 	return !flow->probes.lost && chance > RP_CHANCE_OF_SPARING / 10 && chance < 0.3;
 }
 
+/* The steady probes of a watch fill each link's share by themselves. */
+static bool tops_up_links(const struct rp_cluster_settings *settings)
+{
+	return !settings->from_one_host && !settings->is_endless;
+}
+
 static void plan_flow(struct rp_check *check, const struct need *needs, uint32_t index)
 {
 	const struct rp_cluster *cluster = check->cluster;
@@ -196,7 +208,7 @@ static void plan_flow(struct rp_check *check, const struct need *needs, uint32_t
 		is_explained |= need->fault_rate > 0 && !check->routes[index].has_gap;
 		fresh = fmax(fresh, share_of_shortfall(need, need->fresh_wanted, need->fresh));
 		small = fmax(small, share_of_shortfall(need, need->small_wanted, need->small));
-		if (sites[i] < cluster->links.count && !cluster->settings.from_one_host)
+		if (sites[i] < cluster->links.count && tops_up_links(&cluster->settings))
 			fresh = fmax(fresh,
 				     share_of_shortfall(need, PROBES_PER_LINK_MIN, need->sent));
 	}
@@ -225,5 +237,4 @@ void rp_plan_follow_up(struct rp_check *check)
 			plan_flow(check, needs, index);
 	}
 	free(needs);
-	rp_check_coverage(check, !cluster->settings.from_one_host);
 }

@@ -135,7 +135,7 @@ bool rp_begin_round(struct rp_check *check)
 		return false;
 	qsort_r(check->trials.at, check->trials.count, sizeof(*check->trials.at),
 		by_round_and_sender, check);
-	check->round++;
+	check->round = check->round % UINT32_MAX + 1;
 	check->step.limit_ns = 2 * RP_SECOND * most_probes / settings->probes_per_second;
 	check->step.limit_ns += settings->from_one_host ? LISTED_PEERS_SLACK_NS : SLACK_NS;
 	return index_trials(check);

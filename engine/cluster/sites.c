@@ -41,10 +41,11 @@ unsigned int rp_sites_of_flow(const struct rp_check *check, uint32_t flow,
 /* Its NICs are not all bad by themselves, and what they share is not on the map. */
 static bool is_on_dead_rail(const struct rp_check *check, const struct rp_cluster_flow *flow)
 {
-	uint32_t rail = check->cluster->nics.at[flow->from].rail;
-	uint32_t leaf = check->cluster->nics.at[flow->from].router;
+	const struct rp_cluster_nic *sender = &check->cluster->nics.at[flow->from];
+	uint32_t leaf = sender->router;
 
-	if (rail != check->cluster->nics.at[flow->to].rail || check->live_rails >> rail & 1)
+	if (sender->rail != check->cluster->nics.at[flow->to].rail ||
+	    check->live_rails & rp_rail_bit(sender))
 		return false;
 	return leaf == RP_NO_INDEX || check->cluster->routers.at[leaf].nics < 2;
 }
@@ -62,7 +63,7 @@ unsigned int rp_suspect_sites(const void *context, uint32_t index,
 	if (search->symptom == RP_LOSES_FRAMES)
 		first = search->check->routes[index].passed_hops;
 	/* A peer that does not answer is far more common than that. */
-	if (search->cluster->settings.from_one_host && flow->sport && !flow->largest_arrived)
+	if (search->cluster->settings.from_one_host && flow->was_traced_while_silent)
 		first = rp_flow_last_answer(flow) + 1;
 	if (search->symptom == RP_LOSES_LARGE_FRAMES && flow->is_traced_at_full_size) {
 		first = flow->full_size_hops + 1u;

@@ -2,16 +2,9 @@
 #pragma once
 
 #include "cluster/check.h"
+#include "cluster/outcome.h"
 
 #define RP_SMALL_PAYLOAD_BYTES 64
-#define RP_ROUTE_LINKS_MAX     (RP_CLUSTER_HOPS_MAX + 1)
-
-enum rp_purpose {
-	RP_FIRST_PROBES, /* of a new flow */
-	RP_FRESH_PROBES, /* more of them, because of what the earlier ones showed */
-	RP_SMALL_PROBES,
-	RP_SIZE_PROBES, /* of a size between small and full */
-};
 
 struct rp_planned_trial {
 	uint32_t flow;
@@ -29,6 +22,7 @@ struct rp_planned_trace {
 	uint32_t flow;
 	uint8_t wanted_hops;
 	bool is_full_size, checks_spraying;
+	bool is_repeat; /* of hops that have answered before */
 };
 
 /* The links that a flow is known to cross, in no order. */
@@ -63,6 +57,10 @@ struct rp_nic_plan {
 	bool has_collected, has_overrun;
 	bool has_delivered, has_received; /* at least one probe */
 	struct rp_write_plan write;
+
+	/* Only a watch uses these. */
+	uint32_t next_flow;    /* among its own, for the steady probes */
+	uint32_t extra_probes; /* that it has sent for suspects, and not yet made up for */
 };
 
 /* A link, or from the number of links on a router. */
@@ -87,6 +85,7 @@ struct rp_check {
 
 	RP_LIST(struct rp_planned_trial) trials; /* those of the present round come first */
 	uint32_t *trial_of_slot;
+	struct rp_outcomes outcomes; /* of the last round, in a watch */
 	RP_LIST(struct rp_planned_trace) traces;
 
 	RP_LIST(struct rp_gid) addresses; /* of the routers */
@@ -101,6 +100,15 @@ struct rp_check {
 void *rp_check_array(struct rp_check *check, size_t count, size_t item_bytes);
 void *rp_check_append(struct rp_check *check, struct rp_list *list, size_t item_bytes);
 #define rp_check_add(check, list) rp_check_append(check, &(list)->any, sizeof(*(list)->at))
+
+/* check.c: the stages that a watch shares. Each plans the trials that follow. */
+void rp_finish_opening(struct rp_check *check);
+void rp_finish_rails(struct rp_check *check);
+void rp_judge_flows(struct rp_check *check);
+void rp_free_check(struct rp_check *check);
+
+#define RP_OPENING_NS (10 * RP_SECOND)
+#define RP_LINGER_NS  (RP_LINGERS_MAX * (300 * RP_MS)) /* for probes that are still on their way */
 
 /* members.c: the NICs that take part. */
 void rp_enrol_nics(struct rp_check *check);
@@ -120,6 +128,13 @@ bool rp_nic_takes_part(const struct rp_check *check, uint32_t nic);
 uint32_t rp_nic_of_host(const struct rp_check *check, uint32_t host, uint32_t index_on_host);
 
 /* rails.c */
+static inline uint64_t rp_rail_bit(const struct rp_cluster_nic *nic)
+{
+	if (nic->rail >= RP_TASK_NICS_MAX)
+		return 0;
+	return UINT64_C(1) << nic->rail;
+}
+
 void rp_label_rails(struct rp_check *check);
 void rp_plan_rail_probes(struct rp_check *check);
 void rp_settle_rails(struct rp_check *check);
@@ -139,6 +154,9 @@ uint32_t rp_add_flow(struct rp_check *check, uint32_t from, uint32_t to);
 void rp_forget_flows(struct rp_check *check);
 struct rp_flow_key rp_flow_key_of(const struct rp_check *check, const struct rp_cluster_flow *flow);
 uint16_t rp_flow_payload_bytes(const struct rp_check *check, const struct rp_cluster_flow *flow);
+
+/* All of its probes were lost, but for those of smaller sizes. */
+bool rp_flow_is_silent(const struct rp_cluster_flow *flow);
 
 /* It passes small frames, and no full-size one. */
 bool rp_flow_has_hole(const struct rp_cluster_flow *flow);
@@ -163,23 +181,38 @@ void rp_end_round(struct rp_check *check);
 
 /* counting.c: adds one trial of a finished round to its flow. */
 void rp_count_trial(struct rp_check *check, const struct rp_planned_trial *trial);
+void rp_count_outcome(struct rp_check *check, const struct rp_outcome *outcome);
+void rp_sum_up_nics(struct rp_cluster *cluster);
 
 /* follow_up.c */
 void rp_plan_sizes(struct rp_check *check);
+void rp_plan_middle_sizes(struct rp_check *check, uint32_t flow);
 void rp_plan_follow_up(struct rp_check *check);
 
 /* coverage.c: counts the thin routers, and if asked plans more flows through them. */
 void rp_check_coverage(struct rp_check *check, bool adds_flows);
 
 /* traces.c */
-bool rp_plan_traces(struct rp_check *check);
+enum rp_trace_choice {
+	RP_TRACE_ALL,
+	RP_TRACE_LOSSY,
+	RP_TRACE_PASSING, /* the others take seconds */
+};
+
+#define RP_TRACES_PER_NIC_MAX (RP_ORDER_ITEMS_MAX / RP_TASK_NICS_MAX)
+
+bool rp_plan_traces(struct rp_check *check, enum rp_trace_choice choice, uint32_t flows_per_nic);
+void rp_index_traces(struct rp_check *check);
+bool rp_has_unplaced_fault(const struct rp_cluster *cluster);
 bool rp_lacks_traces(const struct rp_check *check); /* that could place a fault better */
 void rp_order_traces(struct rp_check *check, uint32_t host, struct rp_order *order);
 bool rp_take_traces(struct rp_check *check, uint32_t host, const struct rp_reply *reply);
-void rp_free_addresses(struct rp_check *check);
 
-/* Its place in check->addresses, from 1; or 0. */
+/* addresses.c. A place in check->addresses counts from 1, and 0 is none. */
 uint32_t rp_find_address(const struct rp_check *check, const struct rp_gid *address);
+uint32_t rp_add_address(struct rp_check *check, const struct rp_gid *address);
+void rp_drop_unused_addresses(struct rp_check *check);
+void rp_free_addresses(struct rp_check *check);
 
 /* map.c: makes the routers, the links and the routes afresh. */
 void rp_map_links(struct rp_check *check);

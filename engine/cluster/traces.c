@@ -1,10 +1,8 @@
-/* Which flows are traced, and the table of the addresses that answer. */
-#include <search.h>
+/* Which flows are traced, and what the answers add to them. */
 #include <stdlib.h>
 
 #include "cluster/state.h"
 
-#define FLOWS_PER_NIC	     (RP_ORDER_ITEMS_MAX / RP_TASK_NICS_MAX)
 #define TRACES_PER_FLOW	     3
 #define FULL_SIZE_PER_NIC    2
 #define UNKNOWN_LENGTH	     5
@@ -14,51 +12,6 @@
 
 /* One host has few answers from each router, so it gives the routers longer. */
 #define ONE_HOST_SLACK_NS (10 * RP_SECOND)
-
-struct known_address {
-	struct rp_gid address;
-	uint32_t place;
-};
-
-static int by_address(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(struct rp_gid));
-}
-
-uint32_t rp_find_address(const struct rp_check *check, const struct rp_gid *address)
-{
-	struct known_address *const *found = tfind(address, &check->address_tree, by_address);
-
-	return found ? (*found)->place : 0;
-}
-
-/* It is 0 without memory. */
-static uint32_t place_of(struct rp_check *check, const struct rp_gid *address)
-{
-	uint32_t place = rp_find_address(check, address);
-	struct known_address *known;
-	struct rp_gid *listed;
-
-	if (place)
-		return place;
-	listed = rp_check_add(check, &check->addresses);
-	known = rp_check_array(check, 1, sizeof(*known));
-	if (listed && known) {
-		*listed = *address;
-		*known = (struct known_address){ *address, (uint32_t)check->addresses.count };
-		if (tsearch(known, &check->address_tree, by_address))
-			return known->place;
-	}
-	free(known);
-	check->cluster->lacked_memory = true;
-	return 0;
-}
-
-void rp_free_addresses(struct rp_check *check)
-{
-	tdestroy(check->address_tree, free);
-	rp_list_free(&check->addresses.any);
-}
 
 static unsigned int longest_path(const struct rp_cluster *cluster)
 {
@@ -95,9 +48,12 @@ static bool needs_trace(const struct rp_check *check, size_t index)
 
 	if (!flow->traces || index >= check->route_count)
 		return true;
-	if (flow->traces == TRACES_PER_FLOW || flow->trace_has_ended || check->cluster->is_sprayed)
+	if (flow->traces >= TRACES_PER_FLOW || flow->trace_has_ended || check->cluster->is_sprayed)
 		return false;
-	return is_lossy(flow) && check->routes[index].has_gap;
+	/* A watch has the time, and needs the path before the flow becomes lossy. */
+	if (!is_lossy(flow) && !check->cluster->settings.is_endless)
+		return false;
+	return check->routes[index].has_gap;
 }
 
 static bool has_undecided_hole(const struct rp_cluster *cluster)
@@ -108,7 +64,7 @@ static bool has_undecided_hole(const struct rp_cluster *cluster)
 	return false;
 }
 
-static bool has_unplaced_fault(const struct rp_cluster *cluster)
+bool rp_has_unplaced_fault(const struct rp_cluster *cluster)
 {
 	RP_EACH(fault, cluster->faults)
 		if (fault->site.kind == RP_AT_FLOWS || fault->rival_count)
@@ -120,7 +76,7 @@ bool rp_lacks_traces(const struct rp_check *check)
 {
 	const struct rp_cluster *cluster = check->cluster;
 
-	if (!has_unplaced_fault(cluster))
+	if (!rp_has_unplaced_fault(cluster))
 		return false;
 	if (has_undecided_hole(cluster) && check->step.pass <= TRACES_PER_FLOW)
 		return true;
@@ -132,7 +88,7 @@ bool rp_lacks_traces(const struct rp_check *check)
 
 /* What is planned for one NIC so far. */
 struct sender {
-	uint32_t flows, full_size_flows, first_hops, hop_probes;
+	uint32_t flows, flows_max, full_size_flows, first_hops, hop_probes;
 	bool checks_spraying;
 };
 
@@ -141,7 +97,7 @@ static void plan(struct rp_check *check, struct sender *sender, struct rp_planne
 	const struct rp_cluster_flow *flow = &check->cluster->flows.at[wanted.flow];
 	struct rp_planned_trace *trace;
 
-	if (!wanted.wanted_hops || sender->flows == FLOWS_PER_NIC)
+	if (!wanted.wanted_hops || sender->flows == sender->flows_max)
 		return;
 	trace = rp_check_add(check, &check->traces);
 	if (!trace)
@@ -207,10 +163,11 @@ static int by_sender_and_urgency(const void *a, const void *b, void *flows)
 	return one->sport % 8 - other->sport % 8;
 }
 
-static void index_traces(struct rp_check *check)
+void rp_index_traces(struct rp_check *check)
 {
 	struct rp_cluster *cluster = check->cluster;
 
+	check->step.items = check->traces.count;
 	qsort_r(check->traces.at, check->traces.count, sizeof(*check->traces.at),
 		by_sender_and_urgency, cluster->flows.at);
 	memset(check->first_item, 0, (cluster->hosts.count + 1) * sizeof(uint32_t));
@@ -232,7 +189,8 @@ static uint64_t time_for(const struct rp_cluster *cluster, const struct sender *
 	       (settings->from_one_host ? ONE_HOST_SLACK_NS : SLACK_NS);
 }
 
-static void plan_flows(struct rp_check *check, struct sender *senders, bool lossy_ones)
+static void plan_flows(struct rp_check *check, struct sender *senders, enum rp_trace_choice choice,
+		       bool lossy_ones)
 {
 	const struct rp_cluster *cluster = check->cluster;
 	unsigned int longest = longest_path(cluster);
@@ -245,6 +203,9 @@ static void plan_flows(struct rp_check *check, struct sender *senders, bool loss
 			continue;
 		if (!rp_nic_takes_part(check, flow->from))
 			continue;
+		if (choice == RP_TRACE_PASSING &&
+		    (rp_flow_is_failing(flow) || rp_flow_has_hole(flow)))
+			continue;
 		if (wants_full_size && flow->traces && rp_flow_has_hole(flow))
 			plan_full_size(check, &senders[flow->from], i);
 		else
@@ -252,7 +213,7 @@ static void plan_flows(struct rp_check *check, struct sender *senders, bool loss
 	}
 }
 
-bool rp_plan_traces(struct rp_check *check)
+bool rp_plan_traces(struct rp_check *check, enum rp_trace_choice choice, uint32_t flows_per_nic)
 {
 	struct sender *senders =
 		rp_check_array(check, check->cluster->nics.count, sizeof(*senders));
@@ -260,14 +221,16 @@ bool rp_plan_traces(struct rp_check *check)
 	if (!senders)
 		return false;
 	check->traces.count = 0;
-	plan_flows(check, senders, true);
-	plan_flows(check, senders, false);
-	check->step.items = check->traces.count;
+	for (size_t i = 0; i < check->cluster->nics.count; i++)
+		senders[i].flows_max = flows_per_nic;
+	plan_flows(check, senders, choice, true);
+	if (choice != RP_TRACE_LOSSY)
+		plan_flows(check, senders, choice, false);
 	check->step.limit_ns = time_for(check->cluster, senders);
 	free(senders);
 	if (!check->traces.count)
 		return false;
-	index_traces(check);
+	rp_index_traces(check);
 	return true;
 }
 
@@ -306,6 +269,7 @@ static void take_path(struct rp_check *check, const struct rp_planned_trace *pla
 
 	flow->traces++;
 	flow->trace_has_ended = result->has_ended && planned->wanted_hops > 1;
+	flow->was_traced_while_silent = !flow->largest_arrived;
 	flow->is_sprayed |= result->is_sprayed;
 	if (result->knows_length && result->length <= RP_CLUSTER_HOPS_MAX) {
 		flow->knows_length = true;
@@ -313,9 +277,27 @@ static void take_path(struct rp_check *check, const struct rp_planned_trace *pla
 	}
 	for (unsigned int i = 0; i < RP_CLUSTER_HOPS_MAX; i++)
 		if (!rp_gid_is_zero(&result->hops[i]) && (!flow->knows_length || i < flow->length))
-			flow->hops[i] = place_of(check, &result->hops[i]);
+			flow->hops[i] = rp_add_address(check, &result->hops[i]);
 	if (flow->hops[0])
 		check->nics[flow->from].first_hop = flow->hops[0];
+}
+
+static void take_repeat(struct rp_check *check, const struct rp_planned_trace *planned,
+			const struct rp_trace_result *result)
+{
+	struct rp_cluster_flow *flow = &check->cluster->flows.at[planned->flow];
+	bool has_all = true;
+
+	for (uint8_t i = 0; i < RP_CLUSTER_HOPS_MAX && !flow->moved_hop; i++) {
+		if (!(planned->wanted_hops >> i & 1))
+			continue;
+		if (rp_gid_is_zero(&result->hops[i]))
+			has_all = false;
+		else if (rp_find_address(check, &result->hops[i]) != flow->hops[i])
+			flow->moved_hop = i + 1;
+	}
+	if (has_all)
+		flow->was_traced_while_silent = !flow->largest_arrived;
 }
 
 bool rp_take_traces(struct rp_check *check, uint32_t host, const struct rp_reply *reply)
@@ -330,6 +312,8 @@ bool rp_take_traces(struct rp_check *check, uint32_t host, const struct rp_reply
 		if (planned->is_full_size)
 			take_full_size(&check->cluster->flows.at[planned->flow],
 				       &reply->traces.at[i]);
+		else if (planned->is_repeat)
+			take_repeat(check, planned, &reply->traces.at[i]);
 		else
 			take_path(check, planned, &reply->traces.at[i]);
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/check.h"
+#include "cluster/outcome.h"
 
 struct rp_watch;
 
@@ -40,3 +41,17 @@ struct rp_check_step rp_watch_next(struct rp_watch *watch, uint64_t now_ns);
 /* Like rp_check_order() and rp_check_take(). Only a host in the state RP_TASK_WORKS gets orders. */
 void rp_watch_order(struct rp_watch *watch, uint32_t host, struct rp_order *order);
 bool rp_watch_take(struct rp_watch *watch, uint32_t host, const struct rp_reply *reply);
+
+/* What the latest turn has measured. It is valid while the step is RP_ORDER_END. */
+struct rp_turn {
+	struct rp_cluster *cluster;
+	bool has_new_nics; /* the cluster's list of them was made afresh */
+	const struct rp_outcomes *outcomes;
+	RP_LIST(struct rp_nic_counter) counters; /* @nic is a place in the cluster's list */
+};
+
+const struct rp_turn *rp_watch_turn(const struct rp_watch *watch);
+
+/* Stores the links that @flow is known to cross, and returns how many. */
+unsigned int rp_watch_route(const struct rp_watch *watch, uint32_t flow,
+			    uint32_t links[RP_ROUTE_LINKS_MAX]);

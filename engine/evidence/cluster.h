@@ -79,7 +79,14 @@ struct rp_cluster_flow {
 	uint8_t traces;		/* how often it was asked for */
 	uint8_t full_size_hops; /* routers that a full-size frame has reached */
 	bool trace_has_ended, is_traced_at_full_size, is_sprayed;
+	bool was_traced_while_silent; /* so its frames still get as far as its last answer */
+	uint8_t moved_hop;	      /* from 1: the first that has answered from another address */
 	uint32_t hops[RP_CLUSTER_HOPS_MAX]; /* places in the table of addresses, from 1; or 0 */
+
+	/* Only a watch uses these. */
+	bool is_recent;	     /* it was made at the last rotation, or since */
+	uint64_t first_turn; /* whose probes count */
+	uint64_t episode;    /* of the fault that has last explained its losses; or 0 */
 };
 
 struct rp_cluster_router {
@@ -124,6 +131,16 @@ struct rp_site {
 	uint32_t index; /* of the link or the router */
 };
 
+/* How a fault has behaved within the window of a watch. */
+struct rp_fault_history {
+	uint64_t first_ns, last_ns; /* the rounds in which it showed */
+	uint64_t episode;  /* stays the same while the same flows are bad, whatever is blamed */
+	bool is_confirmed; /* chance would not give it, even in weeks of watching */
+	bool has_changed; /* it has just become worse, and its figures still include the time before
+			   */
+	bool has_eased;	  /* the latest probes fared clearly better */
+};
+
 /* A cable that is bad in both directions has two of these. */
 struct rp_cluster_fault {
 	enum rp_symptom symptom;
@@ -144,6 +161,7 @@ struct rp_cluster_fault {
 
 	uint32_t roce_mtu;     /* with RP_LOSES_LARGE_FRAMES: the largest that passes, or 0 */
 	uint8_t arrived_class; /* with a rewrite */
+	struct rp_fault_history history;
 };
 
 enum rp_router_naming {
@@ -156,6 +174,7 @@ enum rp_router_naming {
 struct rp_cluster_settings {
 	bool from_one_host; /* --hosts: the probes are CM requests, and measure round trips */
 	bool all_pairs;
+	bool is_endless; /* monitor */
 	bool names_dscp; /* the user has, so a change is a fault */
 	uint8_t traffic_class;
 	uint32_t probes_per_second; /* for each NIC */
@@ -187,6 +206,10 @@ struct rp_cluster {
 };
 
 void rp_cluster_free(struct rp_cluster *cluster);
+
+/* Adds a host on which no task runs. False without memory. */
+bool rp_cluster_add_listed_peer(struct rp_cluster *cluster, const char *name,
+				const struct rp_gid *address);
 
 /* Frames to a plain interface pass the host's firewall before they are counted. */
 static inline bool rp_may_be_firewall(const struct rp_cluster *cluster,

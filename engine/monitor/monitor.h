@@ -10,22 +10,23 @@
 
 enum rp_event_kind {
 	RP_FAULT_STARTS,
+	RP_FAULT_CHANGES, /* it has got another cause, or a better place */
 	RP_FAULT_ENDS,
 };
 
 /* It is valid only during the call that delivers it. */
 struct rp_event {
 	enum rp_event_kind kind;
-	uint64_t number; /* of the fault, from 1. Its start and its end have the same */
+	uint64_t number; /* of the fault, from 1. All its events have the same */
 	const struct rp_subject *subject;
 	const char *summary; /* the latest */
 
 	/* How long ago it was first seen, and last seen. */
 	uint64_t first_seen_ago_ns, last_seen_ago_ns;
-	uint32_t returns; /* how often it went away and came back in between */
+	uint32_t returns;  /* how often it went away and came back in between */
 	bool is_unwatched; /* it ends because what it was about is no longer probed */
 
-	/* Only for a start. A finding about several hosts or NICs gives an event for each. */
+	/* Not for an end. A finding about several hosts or NICs gives an event for each. */
 	const struct rp_cluster_finding *finding;
 	const struct rp_cluster_report *report;
 	const struct rp_cluster *cluster;

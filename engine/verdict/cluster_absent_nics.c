@@ -5,8 +5,9 @@
 
 static bool has_reported(const struct rp_cluster_host *host)
 {
-	return host->state == RP_TASK_WORKS || host->state == RP_TASK_HUNG ||
-	       host->state == RP_TASK_DIED;
+	if (host->state == RP_TASK_HUNG || host->state == RP_TASK_DIED)
+		return host->report.nics.count;
+	return host->state == RP_TASK_WORKS;
 }
 
 static bool has_fault(const struct rp_task_report *report, uint32_t nic)

@@ -1,0 +1,267 @@
+#include "monitor/sightings.h"
+
+#include <bsd/string.h>
+#include <stdio.h>
+
+#include "base/utf8.h"
+
+struct listing {
+	const struct rp_cluster *cluster;
+	const struct rp_cluster_report *report;
+	uint64_t now_ns;
+	struct rp_sightings *sightings;
+	struct rp_sighting left_out;
+	bool lacked_memory;
+};
+
+static void copy_label(char *label, const char *text, size_t bytes)
+{
+	strlcpy(label, text, bytes);
+	rp_utf8_tidy(label);
+}
+
+void rp_name_nic(const struct rp_cluster *cluster, uint32_t nic, char host[RP_LABEL_BYTES],
+		 char name[RP_LABEL_BYTES])
+{
+	const struct rp_cluster_nic *it = &cluster->nics.at[nic];
+	struct rp_phrase own = rp_phrase("%s", rp_nic_name(&it->is));
+
+	if (it->is.device[0] && it->is.port > 1)
+		own = rp_phrase("%s:%u", it->is.device, it->is.port);
+	copy_label(name, own.s, RP_LABEL_BYTES);
+	if (own.s[0])
+		copy_label(host, rp_host_label(cluster, it->host).s, RP_LABEL_BYTES);
+	else
+		copy_label(host, rp_nic_label(cluster, nic).s, RP_LABEL_BYTES);
+}
+
+static struct rp_phrase end_name(const struct rp_cluster *cluster,
+				 const struct rp_cluster_report *report,
+				 const struct rp_link_end *end)
+{
+	const struct rp_cluster_router *router = NULL;
+	const char *name;
+
+	if (end->nic != RP_NO_INDEX)
+		return rp_nic_label(cluster, end->nic);
+	if (rp_gid_is_zero(&end->address))
+		return rp_phrase("unknown");
+	if (end->router != RP_NO_INDEX)
+		router = &cluster->routers.at[end->router];
+	name = rp_router_name(report, router, &end->address);
+	if (!name)
+		return rp_phrase("%s", rp_gid_text(&end->address).s);
+	return rp_phrase("%.100s (%s)", name, rp_gid_text(&end->address).s);
+}
+
+void rp_name_link(const struct rp_cluster *cluster, const struct rp_cluster_report *report,
+		  const struct rp_cluster_link *link, bool is_both_ways,
+		  char name[2 * RP_LABEL_BYTES])
+{
+	struct rp_phrase text =
+		rp_phrase("%s %s %s", end_name(cluster, report, &link->from).s,
+			  is_both_ways ? "<->" : "->", end_name(cluster, report, &link->to).s);
+
+	copy_label(name, text.s, 2 * RP_LABEL_BYTES);
+}
+
+static struct rp_fault_place place_of_nic(const struct rp_cluster *cluster, uint32_t nic)
+{
+	const struct rp_cluster_nic *it = &cluster->nics.at[nic];
+	struct rp_fault_place place = { .kind = RP_PLACE_NIC };
+
+	if (cluster->hosts.at[it->host].state == RP_TASK_NOT_NEEDED) {
+		place.addresses[0] = it->is.address;
+		return place;
+	}
+	place.rank = it->host;
+	place.port = it->is.port;
+	strlcpy(place.nic, rp_nic_name(&it->is), sizeof(place.nic));
+	return place;
+}
+
+static struct rp_fault_place place_of_link(const struct rp_cluster_link *link)
+{
+	struct rp_fault_place place = { .kind = RP_PLACE_LINK };
+	bool is_reversed =
+		memcmp(&link->from.address, &link->to.address, sizeof(struct rp_gid)) > 0;
+
+	place.addresses[is_reversed] = link->from.address;
+	place.addresses[!is_reversed] = link->to.address;
+	return place;
+}
+
+bool rp_is_same_place(const struct rp_fault_place *a, const struct rp_fault_place *b)
+{
+	if (a->kind != b->kind || a->rank != b->rank || a->port != b->port)
+		return false;
+	return !memcmp(a->addresses, b->addresses, sizeof(a->addresses)) && !strcmp(a->nic, b->nic);
+}
+
+static bool has_address(const struct rp_cluster *cluster, uint32_t router,
+			const struct rp_gid *wanted)
+{
+	if (router == RP_NO_INDEX)
+		return false;
+	RP_EACH(address, cluster->routers.at[router].addresses)
+		if (!memcmp(address, wanted, sizeof(*wanted)))
+			return true;
+	return false;
+}
+
+/* Where addresses name ports, a link is known by the one at which it ends. */
+static bool is_at_link(const struct rp_cluster *cluster, const struct rp_cluster_link *link,
+		       const struct rp_gid addresses[2])
+{
+	for (int to = 0; to < 2; to++) {
+		bool is_same_port = !memcmp(&link->to.address, &addresses[to], sizeof(*addresses));
+
+		if (!has_address(cluster, link->from.router, &addresses[!to]))
+			continue;
+		if (is_same_port)
+			return true;
+		if ((link->is_unseen || cluster->naming != RP_NAMES_PORTS) &&
+		    has_address(cluster, link->to.router, &addresses[to]))
+			return true;
+	}
+	return false;
+}
+
+bool rp_is_at_place(const struct rp_cluster *cluster, const struct rp_sighting *sighting,
+		    const struct rp_fault_place *place)
+{
+	const struct rp_cluster_finding *finding = sighting->finding;
+
+	if (sighting->place.kind != place->kind)
+		return false;
+	if (rp_is_same_place(&sighting->place, place))
+		return true;
+	if (place->kind == RP_PLACE_ROUTER)
+		return has_address(cluster, finding->router, &place->addresses[0]);
+	if (place->kind == RP_PLACE_LINK)
+		return is_at_link(cluster, &cluster->links.at[finding->fault->site.index],
+				  place->addresses);
+	return false;
+}
+
+bool rp_is_watched(const struct rp_cluster *cluster, const struct rp_fault_place *place)
+{
+	if (place->kind != RP_PLACE_NIC)
+		return true;
+	for (uint32_t nic = 0; nic < cluster->nics.count; nic++) {
+		enum rp_task_state state = cluster->hosts.at[cluster->nics.at[nic].host].state;
+		struct rp_fault_place own = place_of_nic(cluster, nic);
+
+		if (rp_is_same_place(&own, place))
+			return state == RP_TASK_WORKS || state == RP_TASK_NOT_NEEDED;
+	}
+	return false;
+}
+
+/* Never NULL. */
+static struct rp_sighting *add_sighting(struct listing *listing,
+					const struct rp_cluster_finding *finding)
+{
+	struct rp_sighting *sighting = rp_list_add(listing->sightings);
+
+	if (!sighting) {
+		listing->lacked_memory = true;
+		sighting = &listing->left_out;
+	}
+	sighting->subject.cause = finding->is.cause;
+	sighting->finding = finding;
+	sighting->history = (struct rp_fault_history){ .first_ns = listing->now_ns,
+						       .last_ns = listing->now_ns,
+						       .is_confirmed = true };
+	return sighting;
+}
+
+static void set_nic(const struct rp_cluster *cluster, struct rp_sighting *sighting, uint32_t nic)
+{
+	sighting->place = place_of_nic(cluster, nic);
+	rp_name_nic(cluster, nic, sighting->subject.host, sighting->subject.nic);
+}
+
+static void set_site(const struct listing *listing, struct rp_sighting *sighting)
+{
+	const struct rp_cluster *cluster = listing->cluster;
+	const struct rp_cluster_finding *finding = sighting->finding;
+	struct rp_site site = finding->fault->site;
+
+	if (site.kind == RP_AT_FLOWS)
+		sighting->place.kind = RP_PLACE_FLOWS;
+	if (site.kind == RP_AT_ROUTER) {
+		sighting->place.kind = RP_PLACE_ROUTER;
+		if (cluster->routers.at[site.index].addresses.count)
+			sighting->place.addresses[0] =
+				cluster->routers.at[site.index].addresses.at[0];
+		copy_label(sighting->subject.router,
+			   rp_router_label(cluster, listing->report, site.index).s, RP_LABEL_BYTES);
+	}
+	if (site.kind != RP_AT_LINK)
+		return;
+	sighting->place = place_of_link(&cluster->links.at[site.index]);
+	rp_name_link(cluster, listing->report, &cluster->links.at[site.index],
+		     finding->is.direction == RP_BOTH, sighting->subject.link);
+	if (finding->nic != RP_NO_INDEX)
+		set_nic(cluster, sighting, finding->nic);
+}
+
+static void add_return_history(struct rp_sighting *sighting, const struct rp_fault_history *back)
+{
+	struct rp_fault_history *both = &sighting->history;
+
+	both->first_ns = rp_min(both->first_ns, back->first_ns);
+	both->last_ns = rp_max(both->last_ns, back->last_ns);
+	both->is_confirmed |= back->is_confirmed;
+	both->has_changed |= back->has_changed;
+	both->has_eased &= back->has_eased;
+	sighting->return_episode = back->episode;
+}
+
+static void add_wire_fault(struct listing *listing, const struct rp_cluster_finding *finding)
+{
+	struct rp_sighting *sighting = add_sighting(listing, finding);
+
+	set_site(listing, sighting);
+	sighting->has_rivals = finding->alternatives.count;
+	/* The fault that stands for a total loss has no history. */
+	if (finding->fault->history.first_ns)
+		sighting->history = finding->fault->history;
+	if (finding->return_fault && finding->return_fault->history.first_ns)
+		add_return_history(sighting, &finding->return_fault->history);
+}
+
+static void add_host_faults(struct listing *listing, const struct rp_cluster_finding *finding)
+{
+	const struct rp_cluster *cluster = listing->cluster;
+
+	RP_EACH(nic, finding->nics)
+		set_nic(cluster, add_sighting(listing, finding), *nic);
+	if (finding->nics.count)
+		return;
+	RP_EACH(host, finding->hosts) {
+		struct rp_sighting *sighting = add_sighting(listing, finding);
+
+		sighting->place = (struct rp_fault_place){ .kind = RP_PLACE_HOST, .rank = *host };
+		copy_label(sighting->subject.host, rp_host_label(cluster, *host).s, RP_LABEL_BYTES);
+	}
+	if (!finding->hosts.count)
+		add_sighting(listing, finding);
+}
+
+bool rp_list_sightings(const struct rp_cluster *cluster, const struct rp_cluster_report *report,
+		       uint64_t now_ns, struct rp_sightings *sightings)
+{
+	struct listing listing = {
+		.cluster = cluster, .report = report, .now_ns = now_ns, .sightings = sightings
+	};
+
+	RP_EACH(finding, report->findings) {
+		if (finding->fault)
+			add_wire_fault(&listing, finding);
+		else
+			add_host_faults(&listing, finding);
+	}
+	return !listing.lacked_memory;
+}

@@ -1,0 +1,25 @@
+/* Decides when a fault starts and when it ends. Private to monitor/. */
+#pragma once
+
+#include "monitor/monitor.h"
+#include "monitor/sightings.h"
+
+struct rp_tracked_fault;
+
+/* All zeros and a listener make a new one. */
+struct rp_tracker {
+	struct rp_monitor_listener listener;
+	RP_LIST(struct rp_tracked_fault) faults;
+	uint64_t turn, now_ns;
+	uint64_t started;
+	const struct rp_cluster *cluster;
+	const struct rp_cluster_report *report;
+};
+
+/* Call it once in each turn. False without memory. */
+bool rp_track_findings(struct rp_tracker *tracker, const struct rp_cluster *cluster,
+		       const struct rp_cluster_report *report, uint64_t now_ns);
+
+/* Replaces the open findings of @figures. False without memory. */
+bool rp_list_open_faults(const struct rp_tracker *tracker, struct rp_figures *figures);
+void rp_tracker_free(struct rp_tracker *tracker);
