@@ -68,6 +68,9 @@ executable('ladder', ladder_sources, live_sources,
   build_by_default: get_option('b_sanitize') == 'none', # only the soak runs it under those
   override_options: ['optimization=1', 'b_lto=false'])
 
+executable('watched', 'sim/cluster/clos.c', 'sim/cluster/score.c', 'sim/cluster/script.c',
+  'sim/cluster/tasks.c', 'sim/cluster/watched.c', dependencies: core)
+
 executable('cluster', 'sim/cluster/clos.c', 'sim/cluster/main.c', 'sim/cluster/score.c',
   'sim/cluster/tasks.c',
   objects: rdmapkt.extract_objects(cli_sources, render_sources),

@@ -45,8 +45,8 @@ static double log_uniform(uint64_t *random, double least, double most)
 	return least * pow(most / least, rp_random_below(random, 1001) / 1000.0);
 }
 
-/* A random link of a random path, so each tier gets its share of the faults. */
-static void place_fault(const struct clos *clos, uint64_t *random, struct fault *fault)
+/* So each tier gets its share of the faults. */
+void clos_place_fault(const struct clos *clos, uint64_t *random, struct fault *fault)
 {
 	uint32_t from = rp_random_below(random, clos->nics);
 	uint32_t hosts = clos->nics / NICS_PER_HOST;
@@ -72,7 +72,7 @@ static struct fault random_fault(const struct clos *clos, uint64_t *random)
 	fault.both_ways = rp_random_chance(random, 0.3);
 	fault.hits_errors = rp_random_chance(random, 0.5);
 	fault.loss = rp_random_chance(random, 0.2) ? 1 : log_uniform(random, 0.01, 1);
-	place_fault(clos, random, &fault);
+	clos_place_fault(clos, random, &fault);
 	return fault;
 }
 

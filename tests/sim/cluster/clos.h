@@ -41,6 +41,9 @@ struct path {
 /* @nics is a power of two, from 64 on. The seed picks the routers' habits and the faults. */
 void clos_init(struct clos *clos, uint32_t nics, uint64_t seed, bool is_healthy);
 
+/* Puts @fault on a random link or switch of a random path. Its kind must be set. */
+void clos_place_fault(const struct clos *clos, uint64_t *random, struct fault *fault);
+
 /* False if the rails are separate and those NICs are on two of them. */
 bool clos_route(const struct clos *clos, uint32_t from, uint32_t to, uint16_t sport,
 		struct path *path);

@@ -46,8 +46,8 @@ static bool names_host(const struct fault *fault, const struct rp_cluster *clust
 	return finding->host == fault->from;
 }
 
-static bool names(const struct clos *clos, const struct fault *fault,
-		  const struct rp_cluster *cluster, const struct rp_cluster_finding *finding)
+bool finding_names(const struct clos *clos, const struct fault *fault,
+		   const struct rp_cluster *cluster, const struct rp_cluster_finding *finding)
 {
 	if (fault->kind == FAULT_BUSY_HOST)
 		return names_host(fault, cluster, finding);
@@ -66,7 +66,7 @@ struct score score_findings(const struct clos *clos, const struct rp_cluster *cl
 		bool is_right = false, is_new = false;
 
 		for (unsigned int i = 0; i < clos->fault_count; i++) {
-			if (!names(clos, &clos->faults[i], cluster, finding))
+			if (!finding_names(clos, &clos->faults[i], cluster, finding))
 				continue;
 			is_right = true;
 			is_new |= !times_named[i]++;

@@ -10,3 +10,6 @@ struct score {
 
 struct score score_findings(const struct clos *clos, const struct rp_cluster *cluster,
 			    const struct rp_cluster_report *report);
+
+bool finding_names(const struct clos *clos, const struct fault *fault,
+		   const struct rp_cluster *cluster, const struct rp_cluster_finding *finding);

@@ -52,6 +52,21 @@ static bool route(const struct tasks *tasks, uint32_t host, const struct rp_flow
 			  flow->sport, path);
 }
 
+/* A peer without a task answers on one path. */
+static void send_requests(struct tasks *tasks, const struct path *there,
+			  const struct rp_trial *trial, struct rp_trial_result *result)
+{
+	double chance = clos_chance(tasks->clos, there, there->count - 1, trial->payload_bytes);
+	struct path back;
+
+	clos_route(tasks->clos, there->nodes[there->count - 1], there->nodes[0], 0, &back);
+	chance *= clos_chance(tasks->clos, &back, back.count - 1, trial->payload_bytes);
+	for (unsigned int i = 0; i < trial->probes; i++)
+		result->answered |= (uint64_t)rp_random_chance(&tasks->random, chance) << i;
+	if (result->answered)
+		result->rtt_ns = (8 + 3 * there->count) * RP_US;
+}
+
 static void send_trial(struct tasks *tasks, uint32_t host, const struct rp_trial *trial,
 		       struct rp_trial_result *result)
 {
@@ -63,6 +78,10 @@ static void send_trial(struct tasks *tasks, uint32_t host, const struct rp_trial
 	result->sent = UINT64_MAX >> (RP_TRIAL_PROBES_MAX - trial->probes);
 	if (!route(tasks, host, &trial->flow, &path))
 		return;
+	if (!trial->flow.peer_qpn) {
+		send_requests(tasks, &path, trial, result);
+		return;
+	}
 	chance *= clos_chance(tasks->clos, &path, path.count - 1, trial->payload_bytes);
 	for (unsigned int i = 0; i < trial->probes; i++)
 		tally.arrived |= (uint64_t)rp_random_chance(&tasks->random, chance) << i;
@@ -122,6 +141,8 @@ static void trace(struct tasks *tasks, uint32_t host, const struct rp_trace_orde
 
 		if (!(order->wanted_hops >> (hop - 1) & 1))
 			continue;
+		if (!order->flow.peer_qpn && hop > path.count - 2)
+			break;
 		for (unsigned int i = 0; i < tries && !has_answered; i++) {
 			if (!left->probes)
 				return;
@@ -132,6 +153,10 @@ static void trace(struct tasks *tasks, uint32_t host, const struct rp_trace_orde
 				clos_address(tasks->clos, path.nodes[hop], path.nodes[hop - 1]);
 		else
 			tries = LATER_TRIES;
+	}
+	if (!order->flow.peer_qpn && clos_chance(tasks->clos, &path, path.count - 1, 0) > 0.5) {
+		result->knows_length = true;
+		result->length = (uint8_t)(path.count - 2);
 	}
 	result->has_ended = true;
 }
