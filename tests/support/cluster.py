@@ -23,12 +23,17 @@ class Cluster(contextlib.AbstractContextManager):
     def __exit__(self, *_):
         self._switch.__exit__()
 
-    def start(self, rank, *args, prefix=(), name=None):
+    def task(self, rank, prefix=(), name=None):
+        """The arguments and the options of Running for that rank, but for the command."""
         node = self.fabric.hosts[rank].node
         named = ["unshare", "--uts", "sh", "-ec", 'printf %s "$0" >/proc/sys/kernel/hostname; '
                  'exec "$@"', name or self.fabric.names[node], "env", TOKEN, *prefix]
-        return Running("fabric -n --coordinator 198.51.100.1 --rank", rank, "--ranks",
-                       len(self.fabric.hosts), *args, inside=node, prefix=named)
+        return (f"-n --coordinator 198.51.100.1 --rank {rank} --ranks {len(self.fabric.hosts)}",
+                {"inside": node, "prefix": named})
+
+    def start(self, rank, *args, **options):
+        place, running_options = self.task(rank, **options)
+        return Running("fabric", place, *args, **running_options)
 
     @contextlib.contextmanager
     def started(self, *args, absent=(), **options):
