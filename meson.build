@@ -51,5 +51,6 @@ endif
 subdir('engine')
 subdir('apps')
 subdir('flows')
+subdir('deploy')
 subdir('docs')
 subdir('tests')

@@ -45,6 +45,13 @@ def test_the_hardware_check_is_installed_beside_the_program(share):
     assert "--serve" in process.check(share.parent / "bin/rdmapkt-hardware-check", "--help")
 
 
+def test_the_files_for_monitor_are_installed_and_its_unit_is_off(share):
+    units = share.parent / "lib/systemd"
+    assert [path.name for path in units.rglob("*")] == ["system", "rdmapkt-monitor.service"]
+    assert "RdmapktFinding" in (share / "rdmapkt/alerts.yml").read_text()
+    assert "UNTESTED" in (share / "rdmapkt/kubernetes.yaml").read_text()
+
+
 def test_the_whole_manual_is_installed(share):
     assert {path.name for path in (share / "doc/rdmapkt/docs").iterdir()} == {
         path.name for path in (ROOT / "docs").iterdir()
