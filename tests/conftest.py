@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("support.cluster", "support.monitor", "support.program",
-                               "fabric_rows", "trace_checks")
+                               "support.prometheus", "fabric_rows", "trace_checks")
 
 # Above the program's own statuses, so that a sanitizer's complaint cannot pass for a finding.
 os.environ["ASAN_OPTIONS"] = "exitcode=99:verify_asan_link_order=0"  # the card is preloaded
