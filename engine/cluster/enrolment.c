@@ -41,6 +41,20 @@ static bool is_present(const struct rp_cluster_host *host)
 	return host->state == RP_TASK_WORKS || host->state == RP_TASK_IS_SPARE;
 }
 
+/* The task that had the NICs of this spare one is gone. */
+static bool can_take_over(const struct rp_watch *watch, uint32_t rank)
+{
+	const struct rp_cluster_host *hosts = watch->cluster->hosts.at;
+
+	if (hosts[rank].state != RP_TASK_IS_SPARE)
+		return false;
+	for (uint32_t other = 0; other < rank; other++)
+		if (!is_present(&hosts[other]) && hosts[other].report.nics.count &&
+		    !strcmp(hosts[other].report.identity, hosts[rank].report.identity))
+			return true;
+	return false;
+}
+
 bool rp_enrolment_is_due(struct rp_watch *watch)
 {
 	bool has_change = watch->has_new_peers, has_all = true;
@@ -48,7 +62,7 @@ bool rp_enrolment_is_due(struct rp_watch *watch)
 	for (uint32_t rank = 0; rank < watch->ranks; rank++) {
 		bool is_joining = watch->joining[rank].has_report;
 
-		has_change |= is_joining;
+		has_change |= is_joining || can_take_over(watch, rank);
 		has_all &= is_joining || is_present(&watch->cluster->hosts.at[rank]);
 	}
 	if (!watch->has_seen_change)

@@ -241,6 +241,14 @@ static unsigned int faults_of_flow(const struct search *search, uint32_t flow,
 	return numbers[0] != 0;
 }
 
+static void forget_turns_before(struct rp_cluster_flow *flow, uint64_t first_turn)
+{
+	if (first_turn <= flow->first_turn)
+		return;
+	flow->first_turn = first_turn;
+	rp_allow_more_traces(flow);
+}
+
 static void forget_earlier_turns(const struct search *search)
 {
 	struct rp_cluster *cluster = search->watch->cluster;
@@ -250,15 +258,47 @@ static void forget_earlier_turns(const struct search *search)
 		struct rp_cluster_flow *flow = &cluster->flows.at[i];
 		unsigned int count = faults_of_flow(search, i, numbers);
 
-		for (unsigned int k = 0; k < count; k++) {
-			uint64_t first_turn = fault_numbered(search, numbers[k])->first_turn;
-
-			if (first_turn <= flow->first_turn)
-				continue;
-			flow->first_turn = first_turn;
-			rp_allow_more_traces(flow);
-		}
+		for (unsigned int k = 0; k < count; k++)
+			forget_turns_before(flow, fault_numbered(search, numbers[k])->first_turn);
 	}
+}
+
+static void count_crossings(const struct rp_check *check, const struct rp_cluster_fault *fault,
+			    uint8_t *crossings)
+{
+	uint32_t sites[RP_FLOW_SITES_MAX];
+
+	for (unsigned int i = 0; i < fault->sample_count; i++) {
+		unsigned int count = rp_sites_of_flow(check, fault->sample[i], sites);
+
+		for (unsigned int k = 0; k < count; k++)
+			crossings[sites[k]]++;
+	}
+}
+
+/*
+ * A new fault may lack a place only because the other flows at its site have not been probed since
+ * it began. So the flows that share a site with most of its own forget too.
+ */
+static void forget_beside_unplaced_fault(struct rp_watch *watch,
+					 const struct followed_fault *followed)
+{
+	struct rp_cluster *cluster = watch->cluster;
+	uint8_t *crossings =
+		rp_check_array(watch->check, cluster->links.count + cluster->routers.count, 1);
+	uint32_t sites[RP_FLOW_SITES_MAX];
+
+	if (!crossings)
+		return;
+	count_crossings(watch->check, followed->fault, crossings);
+	for (uint32_t i = 0; i < cluster->flows.count; i++) {
+		unsigned int count = rp_sites_of_flow(watch->check, i, sites);
+
+		for (unsigned int k = 0; k < count; k++)
+			if (2 * crossings[sites[k]] > followed->fault->sample_count)
+				forget_turns_before(&cluster->flows.at[i], followed->first_turn);
+	}
+	free(crossings);
 }
 
 /* Boyer and Moore's vote finds the episode that most lossy flows of a fault have. */
@@ -301,6 +341,11 @@ static void follow(struct search *search)
 	}
 	if (search->symptom <= RP_LOSES_LARGE_FRAMES)
 		name_episodes(search);
+	forget_earlier_turns(search);
+	RP_EACH(followed, search->faults)
+		if (followed->fault->site.kind == RP_AT_FLOWS &&
+		    followed->fault->history.has_changed)
+			forget_beside_unplaced_fault(search->watch, followed);
 }
 
 static bool has_symptom(const struct rp_cluster *cluster, enum rp_symptom symptom)
@@ -326,10 +371,8 @@ static void follow_symptom(struct rp_watch *watch, enum rp_symptom symptom)
 	RP_EACH(fault, cluster->faults)
 		if (fault->symptom == symptom && !cluster->lacked_memory)
 			add_fault(&search, fault);
-	if (!cluster->lacked_memory) {
+	if (!cluster->lacked_memory)
 		follow(&search);
-		forget_earlier_turns(&search);
-	}
 	RP_EACH(followed, search.faults)
 		free(followed->turns);
 	rp_list_free(&search.faults.any);

@@ -1,8 +1,8 @@
 #include "monitor/figures.h"
 
 const uint64_t rp_rtt_bounds_ns[RP_RTT_BOUNDS] = {
-	5 * RP_US,   10 * RP_US, 20 * RP_US, 50 * RP_US, 100 * RP_US, 200 * RP_US, 500 * RP_US,
-	1 * RP_MS,   2 * RP_MS,	 5 * RP_MS,  10 * RP_MS, 20 * RP_MS,  50 * RP_MS,  200 * RP_MS,
+	5 * RP_US, 10 * RP_US, 20 * RP_US, 50 * RP_US, 100 * RP_US, 200 * RP_US, 500 * RP_US,
+	1 * RP_MS, 2 * RP_MS,  5 * RP_MS,  10 * RP_MS, 20 * RP_MS,  50 * RP_MS,	 200 * RP_MS,
 };
 
 static bool copy_items(struct rp_list *copy, const struct rp_list *list, size_t item_bytes)

@@ -21,9 +21,11 @@ struct rp_nic_figures {
 	struct rp_gid address;
 	bool is_listed_peer; /* no task runs there, so it sends no probes */
 
-	struct rp_counts out, in;    /* probes from it and to it */
-	struct rp_rtt_histogram rtt; /* of those from it; with listed peers, of those to each peer */
-	struct rp_maybe counters[RP_COUNTED_KINDS]; /* as the NIC has them, so they may start anew */
+	struct rp_counts out, in; /* probes from it and to it */
+	struct rp_rtt_histogram
+		rtt; /* of those from it; with listed peers, of those to each peer */
+	struct rp_maybe
+		counters[RP_COUNTED_KINDS]; /* as the NIC has them, so they may start anew */
 };
 
 /* One direction of a cable between two routers. No two have the same addresses. */
@@ -48,7 +50,8 @@ struct rp_figures {
 	RP_LIST(struct rp_subject) open_findings; /* no two are equal */
 	uint64_t started_findings;
 	uint32_t working_tasks, missing_tasks;
-	uint64_t turns; /* a turn sends a round of probes and judges the window, in about a second */
+	uint64_t
+		turns; /* a turn sends a round of probes and judges the window, in about a second */
 };
 
 /* False without memory, and then @copy is empty. */

@@ -8,7 +8,7 @@
 
 struct rp_monitor {
 	struct rp_watch *watch;
-	struct rp_tracker tracker;
+	struct rp_fault_tracker tracker;
 	struct rp_totals totals;
 };
 
@@ -55,7 +55,7 @@ void rp_monitor_close(struct rp_monitor *monitor)
 {
 	if (!monitor)
 		return;
-	rp_tracker_free(&monitor->tracker);
+	rp_fault_tracker_free(&monitor->tracker);
 	rp_totals_free(&monitor->totals);
 	free(monitor);
 }

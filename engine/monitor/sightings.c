@@ -55,12 +55,11 @@ static struct rp_phrase end_name(const struct rp_cluster *cluster,
 }
 
 void rp_name_link(const struct rp_cluster *cluster, const struct rp_cluster_report *report,
-		  const struct rp_cluster_link *link, bool is_both_ways,
+		  const struct rp_cluster_link *link, const char *arrow,
 		  char name[2 * RP_LABEL_BYTES])
 {
-	struct rp_phrase text =
-		rp_phrase("%s %s %s", end_name(cluster, report, &link->from).s,
-			  is_both_ways ? "<->" : "->", end_name(cluster, report, &link->to).s);
+	struct rp_phrase text = rp_phrase("%s %s %s", end_name(cluster, report, &link->from).s,
+					  arrow, end_name(cluster, report, &link->to).s);
 
 	copy_label(name, text.s, 2 * RP_LABEL_BYTES);
 }
@@ -182,6 +181,33 @@ static void set_nic(const struct rp_cluster *cluster, struct rp_sighting *sighti
 	rp_name_nic(cluster, nic, sighting->subject.host, sighting->subject.nic);
 }
 
+/* True if @end has had to move outwards, because the next link fits as well. */
+static bool widen(struct rp_link_end *end, const struct rp_gid *address)
+{
+	if (!memcmp(&end->address, address, sizeof(*address)))
+		return false;
+	*end = (struct rp_link_end){ .nic = RP_NO_INDEX,
+				     .router = RP_NO_INDEX,
+				     .address = *address };
+	return true;
+}
+
+static void set_link(const struct listing *listing, struct rp_sighting *sighting)
+{
+	const struct rp_cluster_finding *finding = sighting->finding;
+	struct rp_cluster_link link = listing->cluster->links.at[finding->fault->site.index];
+	bool is_wider = widen(&link.from, &finding->is.link.from);
+	const char *arrow = "->";
+
+	is_wider |= widen(&link.to, &finding->is.link.to);
+	if (is_wider)
+		arrow = "-> ... ->";
+	if (finding->is.direction == RP_BOTH)
+		arrow = is_wider ? "<-> ... <->" : "<->";
+	sighting->place = place_of_link(&link);
+	rp_name_link(listing->cluster, listing->report, &link, arrow, sighting->subject.link);
+}
+
 static void set_site(const struct listing *listing, struct rp_sighting *sighting)
 {
 	const struct rp_cluster *cluster = listing->cluster;
@@ -200,9 +226,7 @@ static void set_site(const struct listing *listing, struct rp_sighting *sighting
 	}
 	if (site.kind != RP_AT_LINK)
 		return;
-	sighting->place = place_of_link(&cluster->links.at[site.index]);
-	rp_name_link(cluster, listing->report, &cluster->links.at[site.index],
-		     finding->is.direction == RP_BOTH, sighting->subject.link);
+	set_link(listing, sighting);
 	if (finding->nic != RP_NO_INDEX)
 		set_nic(cluster, sighting, finding->nic);
 }
@@ -232,22 +256,34 @@ static void add_wire_fault(struct listing *listing, const struct rp_cluster_find
 		add_return_history(sighting, &finding->return_fault->history);
 }
 
+static bool lists_nic_of(const struct rp_cluster *cluster, const struct rp_cluster_finding *finding,
+			 uint32_t host)
+{
+	RP_EACH(nic, finding->nics)
+		if (cluster->nics.at[*nic].host == host)
+			return true;
+	return false;
+}
+
+/* A busy host is busy on all its NICs. */
 static void add_host_faults(struct listing *listing, const struct rp_cluster_finding *finding)
 {
 	const struct rp_cluster *cluster = listing->cluster;
+	bool is_about_nics = finding->is.cause != RP_CAUSE_RX_OVERRUN;
 
-	RP_EACH(nic, finding->nics)
-		set_nic(cluster, add_sighting(listing, finding), *nic);
-	if (finding->nics.count)
-		return;
+	if (!finding->hosts.count && !finding->nics.count)
+		add_sighting(listing, finding);
+	for (size_t i = 0; is_about_nics && i < finding->nics.count; i++)
+		set_nic(cluster, add_sighting(listing, finding), finding->nics.at[i]);
 	RP_EACH(host, finding->hosts) {
-		struct rp_sighting *sighting = add_sighting(listing, finding);
+		struct rp_sighting *sighting;
 
+		if (is_about_nics && lists_nic_of(cluster, finding, *host))
+			continue;
+		sighting = add_sighting(listing, finding);
 		sighting->place = (struct rp_fault_place){ .kind = RP_PLACE_HOST, .rank = *host };
 		copy_label(sighting->subject.host, rp_host_label(cluster, *host).s, RP_LABEL_BYTES);
 	}
-	if (!finding->hosts.count)
-		add_sighting(listing, finding);
 }
 
 bool rp_list_sightings(const struct rp_cluster *cluster, const struct rp_cluster_report *report,

@@ -52,5 +52,5 @@ bool rp_is_watched(const struct rp_cluster *cluster, const struct rp_fault_place
 void rp_name_nic(const struct rp_cluster *cluster, uint32_t nic, char host[RP_LABEL_BYTES],
 		 char name[RP_LABEL_BYTES]);
 void rp_name_link(const struct rp_cluster *cluster, const struct rp_cluster_report *report,
-		  const struct rp_cluster_link *link, bool is_both_ways,
+		  const struct rp_cluster_link *link, const char *arrow,
 		  char name[2 * RP_LABEL_BYTES]);

@@ -207,7 +207,7 @@ static bool add_links(struct rp_totals *totals, const struct rp_cluster *cluster
 		if (!figures)
 			return false;
 		if (!figures->name[0] || has_new_names)
-			rp_name_link(cluster, report, link, false, figures->name);
+			rp_name_link(cluster, report, link, "->", figures->name);
 		figures->probes.sent += of_links[i].sent;
 		figures->probes.lost += of_links[i].lost;
 		figures->seen_ns = now_ns;

@@ -10,7 +10,7 @@
 
 #define CHANGES_MAX 3 /* that get an event, for one fault */
 
-static void tell(const struct rp_tracker *tracker, const struct rp_tracked_fault *fault,
+static void tell(const struct rp_fault_tracker *tracker, const struct rp_tracked_fault *fault,
 		 enum rp_event_kind kind)
 {
 	struct rp_event event = {
@@ -33,7 +33,7 @@ static void tell(const struct rp_tracker *tracker, const struct rp_tracked_fault
 	tracker->listener.take_event(tracker->listener.context, &event);
 }
 
-static void announce(const struct rp_tracker *tracker, struct rp_tracked_fault *fault,
+static void announce(const struct rp_fault_tracker *tracker, struct rp_tracked_fault *fault,
 		     enum rp_event_kind kind)
 {
 	fault->subject = fault->latest.subject;
@@ -42,7 +42,7 @@ static void announce(const struct rp_tracker *tracker, struct rp_tracked_fault *
 	tell(tracker, fault, kind);
 }
 
-static struct rp_tracked_fault *find_fault(const struct rp_tracker *tracker,
+static struct rp_tracked_fault *find_fault(const struct rp_fault_tracker *tracker,
 					   const struct rp_sighting *sighting)
 {
 	RP_EACH(fault, tracker->faults)
@@ -53,7 +53,7 @@ static struct rp_tracked_fault *find_fault(const struct rp_tracker *tracker,
 	return NULL;
 }
 
-static bool take_sighting(struct rp_tracker *tracker, const struct rp_sighting *sighting)
+static bool take_sighting(struct rp_fault_tracker *tracker, const struct rp_sighting *sighting)
 {
 	struct rp_tracked_fault *fault = find_fault(tracker, sighting);
 
@@ -70,16 +70,20 @@ static bool take_sighting(struct rp_tracker *tracker, const struct rp_sighting *
 }
 
 /* What is left of an ended fault in the window is no new fault. */
-static bool is_remainder(const struct rp_tracker *tracker, const struct rp_tracked_fault *fault)
+static bool is_remainder(const struct rp_fault_tracker *tracker,
+			 const struct rp_tracked_fault *fault)
 {
-	RP_EACH(ended, tracker->faults)
-		if (ended->state == RP_FAULT_HAS_ENDED && fault->last_ns <= ended->last_ns &&
-		    rp_tracked_share_flows(fault, ended))
+	RP_EACH(ended, tracker->faults) {
+		if (ended->state != RP_FAULT_HAS_ENDED || fault->last_ns > ended->last_ns)
+			continue;
+		if (rp_tracked_share_flows(fault, ended) ||
+		    rp_tracked_share_place(fault, ended, tracker->cluster))
 			return true;
+	}
 	return false;
 }
 
-static void start(struct rp_tracker *tracker, struct rp_tracked_fault *fault)
+static void start(struct rp_fault_tracker *tracker, struct rp_tracked_fault *fault)
 {
 	if (is_remainder(tracker, fault))
 		return;
@@ -88,7 +92,8 @@ static void start(struct rp_tracker *tracker, struct rp_tracked_fault *fault)
 		    !rp_tracked_share_place(fault, ended, tracker->cluster))
 			continue;
 		fault->longest_gap_ns =
-			rp_max(ended->longest_gap_ns, rp_excess(fault->first_ns, ended->last_ns));
+			rp_max(ended->longest_gap_ns, fault->last_ns - ended->last_ns);
+		fault->first_ns = rp_max(fault->first_ns, ended->last_ns);
 		ended->state = RP_FAULT_IS_DROPPED;
 	}
 	fault->state = RP_FAULT_IS_OPEN;
@@ -96,7 +101,7 @@ static void start(struct rp_tracker *tracker, struct rp_tracked_fault *fault)
 	announce(tracker, fault, RP_FAULT_STARTS);
 }
 
-static struct rp_tracked_fault *find_open_relative(const struct rp_tracker *tracker,
+static struct rp_tracked_fault *find_open_relative(const struct rp_fault_tracker *tracker,
 						   const struct rp_tracked_fault *fault)
 {
 	struct rp_tracked_fault *found = NULL;
@@ -118,7 +123,7 @@ static bool says_more(const struct rp_tracked_fault *fault, const struct rp_trac
 	return fault->place.kind != RP_PLACE_FLOWS || open->place.kind == RP_PLACE_ALL;
 }
 
-static void replace_view(const struct rp_tracker *tracker, struct rp_tracked_fault *open,
+static void replace_view(const struct rp_fault_tracker *tracker, struct rp_tracked_fault *open,
 			 struct rp_tracked_fault *fault)
 {
 	open->latest = fault->latest;
@@ -128,7 +133,7 @@ static void replace_view(const struct rp_tracker *tracker, struct rp_tracked_fau
 	announce(tracker, open, RP_FAULT_CHANGES);
 }
 
-static void judge_new_fault(struct rp_tracker *tracker, struct rp_tracked_fault *fault)
+static void judge_new_fault(struct rp_fault_tracker *tracker, struct rp_tracked_fault *fault)
 {
 	struct rp_tracked_fault *open = find_open_relative(tracker, fault);
 	bool is_ready = rp_tracked_is_ready(fault, tracker->cluster, tracker->now_ns);
@@ -160,7 +165,7 @@ static void judge_new_fault(struct rp_tracker *tracker, struct rp_tracked_fault 
 		start(tracker, fault);
 }
 
-static void end_and_forget(struct rp_tracker *tracker)
+static void end_and_forget(struct rp_fault_tracker *tracker)
 {
 	size_t kept = 0;
 
@@ -176,7 +181,7 @@ static void end_and_forget(struct rp_tracker *tracker)
 	tracker->faults.count = kept;
 }
 
-bool rp_track_findings(struct rp_tracker *tracker, const struct rp_cluster *cluster,
+bool rp_track_findings(struct rp_fault_tracker *tracker, const struct rp_cluster *cluster,
 		       const struct rp_cluster_report *report, uint64_t now_ns)
 {
 	struct rp_sightings sightings = { 0 };
@@ -206,7 +211,7 @@ static bool is_listed(const struct rp_figures *figures, const struct rp_subject 
 	return false;
 }
 
-bool rp_list_open_faults(const struct rp_tracker *tracker, struct rp_figures *figures)
+bool rp_list_open_faults(const struct rp_fault_tracker *tracker, struct rp_figures *figures)
 {
 	figures->open_findings.count = 0;
 	figures->started_findings = tracker->started;
@@ -223,7 +228,7 @@ bool rp_list_open_faults(const struct rp_tracker *tracker, struct rp_figures *fi
 	return true;
 }
 
-void rp_tracker_free(struct rp_tracker *tracker)
+void rp_fault_tracker_free(struct rp_fault_tracker *tracker)
 {
 	rp_list_free(&tracker->faults.any);
 }

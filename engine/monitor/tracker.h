@@ -7,7 +7,7 @@
 struct rp_tracked_fault;
 
 /* All zeros and a listener make a new one. */
-struct rp_tracker {
+struct rp_fault_tracker {
 	struct rp_monitor_listener listener;
 	RP_LIST(struct rp_tracked_fault) faults;
 	uint64_t turn, now_ns;
@@ -17,9 +17,9 @@ struct rp_tracker {
 };
 
 /* Call it once in each turn. False without memory. */
-bool rp_track_findings(struct rp_tracker *tracker, const struct rp_cluster *cluster,
+bool rp_track_findings(struct rp_fault_tracker *tracker, const struct rp_cluster *cluster,
 		       const struct rp_cluster_report *report, uint64_t now_ns);
 
 /* Replaces the open findings of @figures. False without memory. */
-bool rp_list_open_faults(const struct rp_tracker *tracker, struct rp_figures *figures);
-void rp_tracker_free(struct rp_tracker *tracker);
+bool rp_list_open_faults(const struct rp_fault_tracker *tracker, struct rp_figures *figures);
+void rp_fault_tracker_free(struct rp_fault_tracker *tracker);

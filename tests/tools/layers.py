@@ -51,8 +51,8 @@ def fault(root: pathlib.Path, layer: str, bracket: str, header: str) -> Optional
         return None if bracket == "<" else "name the header with its folder, like wire/packet.h"
     if other != layer and HEIGHT[other] >= HEIGHT[layer]:
         return f"{other}/ is not below {layer}/"
-    if other == "verdict" and layer not in ("verdict", "cmd"):
-        return "only cmd/ may include verdict/"
+    if other == "verdict" and layer not in ("verdict", "monitor", "cmd"):
+        return "only cmd/ and monitor/ may include verdict/"
     if layer in WITHOUT_DPDK and (chain := way_to_dpdk(root, header)):
         return "it brings in DPDK, through " + " and ".join(chain[1:])
     return None

@@ -9,7 +9,7 @@ from tools.layers import faults
     ("engine/port/a.h", "<rte_mbuf.h>", None),
     ("engine/wire/a.c", "<sys/types.h>", None),
     ("apps/cmd/a.c", '"verdict/judge.h"', None),
-    ("apps/render/a.c", '"verdict/judge.h"', "only cmd/"),
+    ("apps/render/a.c", '"verdict/judge.h"', "only cmd/ and monitor/"),
     ("apps/render/deeper/a.c", '"cmd/session.h"', "cmd/ is not below render/"),
     ("engine/wire/a.c", '"rc/qp.h"', "rc/ is not below wire/"),
     ("engine/serve/a.h", "<probe/diag.h>", "probe/ is not below serve/"),

@@ -106,6 +106,8 @@ static void carry_out(struct world *world, const json_t *action)
 		add_fault(world, action);
 	else if (is_word(action, "do", "repair"))
 		world->clos.fault_count = 0;
+	else if (is_word(action, "do", "background"))
+		world->clos.background = json_number_value(json_object_get(action, "loss"));
 	else if (is_word(action, "do", "reroute"))
 		world->clos.seed++;
 	else if (is_word(action, "do", "kill"))
