@@ -1,13 +1,11 @@
 #include "agent/agent.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#include "agent/endpoint.h"
+#include "agent/endpoints.h"
 #include "base/stop.h"
 #include "base/time.h"
 
@@ -15,19 +13,8 @@
 #define BATCH_NS     (5 * RP_MS)   /* for so long, arrivals may wait for the next timer */
 #define FIRST_RATE   250	   /* until an order names one */
 
-#define SPARE_DESCRIPTORS     32
-#define DESCRIPTORS_PER_NIC   8 /* beside its sockets for sending */
-#define DESCRIPTORS_WANTED    65536
-#define SENDING_SOCKETS_LEAST 4
-
 struct rp_agent {
-	const struct rp_task_report *report;
-	int epoll_fd;
-	struct rp_endpoint *by_index[RP_TASK_NICS_MAX];
-	struct {
-		struct rp_endpoint *at[RP_TASK_NICS_MAX];
-		size_t count;
-	} open;
+	struct rp_endpoints nics;
 	uint64_t gap_ns;
 	uint64_t drained_ns; /* all that had arrived by then has been taken */
 	uint64_t longest_stall_ns;
@@ -39,10 +26,10 @@ struct rp_agent *rp_agent_open(const struct rp_task_report *report)
 
 	if (!agent)
 		return NULL;
-	agent->report = report;
+	agent->nics.report = report;
 	agent->gap_ns = RP_SECOND / FIRST_RATE;
-	agent->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (agent->epoll_fd >= 0)
+	agent->nics.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (agent->nics.epoll_fd >= 0)
 		return agent;
 	free(agent);
 	return NULL;
@@ -52,21 +39,21 @@ void rp_agent_close(struct rp_agent *agent)
 {
 	if (!agent)
 		return;
-	RP_EACH(end, agent->open)
+	RP_EACH(end, agent->nics.open)
 		rp_endpoint_close(*end);
-	close(agent->epoll_fd);
+	close(agent->nics.epoll_fd);
 	free(agent);
 }
 
 static void drain(struct rp_agent *agent)
 {
 	struct epoll_event events[RP_TASK_NICS_MAX * (RP_SOURCES + RP_PINGER_SOCKETS)];
-	int count = epoll_wait(agent->epoll_fd, events, RP_COUNT(events), 0);
+	int count = epoll_wait(agent->nics.epoll_fd, events, RP_COUNT(events), 0);
 
 	for (int i = 0; i < count; i++) {
 		uint32_t tag = events[i].data.u32;
 
-		rp_endpoint_take_event(agent->by_index[tag / RP_SOURCES], tag % RP_SOURCES);
+		rp_endpoint_take_event(agent->nics.by_index[tag / RP_SOURCES], tag % RP_SOURCES);
 	}
 }
 
@@ -75,7 +62,7 @@ static uint64_t step_jobs(struct rp_agent *agent)
 {
 	uint64_t due_ns = RP_NEVER;
 
-	RP_EACH(end, agent->open) {
+	RP_EACH(end, agent->nics.open) {
 		uint64_t first = (*end)->paced_frames;
 
 		for (unsigned int i = 0; i < (*end)->jobs.count; i++) {
@@ -92,7 +79,7 @@ static uint64_t step_jobs(struct rp_agent *agent)
 /* What a socket receives has the kernel's time stamp, so it need not wake us. */
 static bool can_batch(struct rp_agent *agent)
 {
-	RP_EACH(end, agent->open) {
+	RP_EACH(end, agent->nics.open) {
 		if ((*end)->context)
 			return false;
 		for (unsigned int i = 0; i < (*end)->jobs.count; i++)
@@ -106,7 +93,7 @@ static bool can_batch(struct rp_agent *agent)
 static bool sleep_and_drain(struct rp_agent *agent, int fd, uint64_t due_ns)
 {
 	struct pollfd watches[] = { { .fd = fd, .events = POLLIN },
-				    { .fd = agent->epoll_fd, .events = POLLIN } };
+				    { .fd = agent->nics.epoll_fd, .events = POLLIN } };
 	uint64_t before_ns = agent->drained_ns;
 	uint64_t sleep_ns = rp_min(rp_excess(due_ns, rp_time_ns(CLOCK_MONOTONIC)), SLEEP_MAX_NS);
 	const struct timespec timeout = { .tv_nsec = (long)sleep_ns };
@@ -144,53 +131,9 @@ bool rp_agent_wait(struct rp_agent *agent, int fd, uint64_t wait_ns)
 	return serve(agent, fd, wait_ns, false);
 }
 
-/* Descriptors are given out from 0 up, so the first free one tells how many are in use. */
-static uint32_t sockets_for_each(const struct rp_agent *agent, size_t nics)
+bool rp_agent_needs_reopening(struct rp_agent *agent)
 {
-	int first_free = fcntl(agent->epoll_fd, F_DUPFD_CLOEXEC, 0);
-	struct rlimit limit = { 0 };
-	uint64_t share;
-
-	if (first_free >= 0)
-		close(first_free);
-	else
-		first_free = DESCRIPTORS_WANTED;
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = rp_max(limit.rlim_cur, rp_min(limit.rlim_max, DESCRIPTORS_WANTED));
-	if (setrlimit(RLIMIT_NOFILE, &limit))
-		getrlimit(RLIMIT_NOFILE, &limit);
-	share = rp_excess(limit.rlim_cur, (uint64_t)first_free + SPARE_DESCRIPTORS) /
-		rp_max(nics, 1);
-	share = rp_max(rp_excess(share, DESCRIPTORS_PER_NIC), SENDING_SOCKETS_LEAST);
-	return (uint32_t)rp_min(share, DESCRIPTORS_WANTED);
-}
-
-static int open_nics(struct rp_agent *agent, const struct rp_order *order, struct rp_reply *reply)
-{
-	uint32_t sockets = sockets_for_each(agent, order->nics.count);
-
-	RP_EACH(index, order->nics) {
-		struct rp_nic_state *state;
-		struct rp_endpoint *end;
-
-		if (*index >= rp_min(agent->report->nics.count, RP_TASK_NICS_MAX))
-			return -EINVAL;
-		state = rp_list_add(&reply->nics);
-		if (!state)
-			return -ENOMEM;
-		state->nic = *index;
-		end = agent->by_index[*index];
-		if (!end)
-			end = rp_endpoint_open(&agent->report->nics.at[*index], agent->epoll_fd,
-					       sockets, state);
-		if (!end)
-			continue;
-		if (!agent->by_index[*index])
-			agent->open.at[agent->open.count++] = end;
-		agent->by_index[*index] = end;
-		state->qpn = end->qpn;
-	}
-	return 0;
+	return rp_endpoints_need_reopening(&agent->nics);
 }
 
 static void take_settings(struct rp_agent *agent, const struct rp_order *order)
@@ -199,9 +142,9 @@ static void take_settings(struct rp_agent *agent, const struct rp_order *order)
 
 	if (order->probes_per_second)
 		agent->gap_ns = rp_max(RP_SECOND / order->probes_per_second, 1);
-	RP_EACH(end, agent->open) {
+	RP_EACH(end, agent->nics.open) {
 		(*end)->traffic_class = order->traffic_class;
-		(*end)->tallies.run = order->run;
+		rp_tallies_set_run(&(*end)->tallies, order->run);
 		(*end)->tallies.echo_gap_ns = agent->gap_ns;
 		(*end)->pace.gap_ns = agent->gap_ns;
 		(*end)->pace.next_ns = rp_max((*end)->pace.next_ns, now_ns);
@@ -214,7 +157,7 @@ static uint64_t counted_probes(const struct rp_agent *agent)
 {
 	uint64_t sum = 0;
 
-	RP_EACH(end, agent->open)
+	RP_EACH(end, agent->nics.open)
 		sum += (*end)->tallies.counted;
 	return sum;
 }
@@ -235,16 +178,19 @@ static int collect(struct rp_agent *agent, const struct rp_order *order, int fd,
 		   struct rp_reply *reply)
 {
 	await_late_probes(agent, fd, order->limit_ns / RP_LINGERS_MAX);
-	RP_EACH(end, agent->open)
+	RP_EACH(end, agent->nics.open) {
 		if (rp_endpoint_collect(*end, order->round, reply))
 			return -ENOMEM;
+		if (order->wants_counters && rp_endpoint_read_counters(*end, reply))
+			return -ENOMEM;
+	}
 	return 0;
 }
 
 static int add_result(const struct rp_agent *agent, uint32_t nic, struct rp_list *results,
 		      size_t result_bytes)
 {
-	if (nic >= RP_TASK_NICS_MAX || !agent->by_index[nic] ||
+	if (nic >= RP_TASK_NICS_MAX || !agent->nics.by_index[nic] ||
 	    results->count == RP_ORDER_ITEMS_MAX)
 		return -EINVAL;
 	if (!rp_list_append(results, result_bytes))
@@ -294,12 +240,12 @@ static int run_jobs(struct rp_agent *agent, const struct rp_order *order, int fd
 {
 	int failure = add_results(agent, order, reply);
 
-	RP_EACH(end, agent->open)
+	RP_EACH(end, agent->nics.open)
 		if (!failure && !start_jobs(*end, order, reply))
 			failure = -ENOMEM;
 	if (!failure)
 		serve(agent, fd, order->limit_ns, true);
-	RP_EACH(end, agent->open)
+	RP_EACH(end, agent->nics.open)
 		close_jobs(*end, agent->drained_ns);
 	return failure;
 }
@@ -311,7 +257,7 @@ int rp_agent_carry_out(struct rp_agent *agent, const struct rp_order *order, int
 
 	*reply = (struct rp_reply){ .kind = order->kind };
 	if (order->kind == RP_ORDER_OPEN)
-		failure = open_nics(agent, order, reply);
+		failure = rp_endpoints_open(&agent->nics, order, reply);
 	take_settings(agent, order);
 	if (order->kind == RP_ORDER_COLLECT)
 		failure = collect(agent, order, fd, reply);

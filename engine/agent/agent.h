@@ -17,6 +17,9 @@ void rp_agent_close(struct rp_agent *agent);
  */
 bool rp_agent_wait(struct rp_agent *agent, int fd, uint64_t wait_ns);
 
+/* True if an open NIC can work no longer, or if one that could not be opened now can. */
+bool rp_agent_needs_reopening(struct rp_agent *agent);
+
 /*
  * Fills @reply, which the caller frees. It ends early at a stop request, or once @fd is readable.
  * Returns 0, -ENOMEM, or -EINVAL for an order that names a NIC which is not open.

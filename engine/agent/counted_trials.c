@@ -124,7 +124,8 @@ static void take_answer(struct counted_job *job, uint64_t now_ns)
 	job->is_confirming = false;
 	job->slowest_ns = rp_max(rtt_ns, job->slowest_ns - job->slowest_ns / 64);
 	rp_trial_record_send(result, probe.number, 0);
-	rp_trial_record_rtt(result, rtt_ns);
+	if (rp_trial_times_probe(&job->order->trials.at[probe.trial], probe.number))
+		rp_trial_record_rtt(result, rtt_ns);
 	result->answered |= UINT64_C(1) << probe.number;
 	note_living_peer(job, peer_of(job, probe));
 }
@@ -135,6 +136,7 @@ static void send_request(struct counted_job *job, struct rp_scheduled_probe prob
 	struct rp_path path = rp_endpoint_path(job->end, &flow->peer, flow->sport);
 	int failure;
 
+	rp_endpoint_prepare(job->end, &path);
 	job->before_send_ns = rp_time_ns(CLOCK_MONOTONIC);
 	failure = rp_endpoint_send_request(job->end, &path, rp_random(&job->end->random));
 	job->after_send_ns = rp_time_ns(CLOCK_MONOTONIC);

@@ -60,8 +60,9 @@ static bool open_receiver(struct rp_endpoint *end, struct rp_nic_state *state)
 	if (failure == -EMFILE)
 		return explain_shortage(state, EMFILE);
 	if (failure == -EBUSY)
-		explain(state, "Another 'rdmapkt fabric' or 'rdmapkt trace' is using its address. "
-			       "Wait until that has ended.");
+		explain(state,
+			"Another 'rdmapkt fabric', 'monitor' or 'trace' is using its address. "
+			"Stop that, or wait until it has ended.");
 	else
 		explain(state,
 			"UDP port 4791 of its address cannot be opened (%s). 'ss -uanp' shows "
@@ -132,6 +133,16 @@ struct rp_endpoint *rp_endpoint_open(const struct rp_nic *nic, int epoll_fd, uin
 					  .epoll_fd = epoll_fd,
 					  .tag = tag_of(end, RP_SOURCE_PINGS) };
 	return end;
+}
+
+bool rp_endpoint_is_broken(const struct rp_endpoint *end)
+{
+	unsigned int index = if_nametoindex(end->nic->netdev);
+
+	/* The look-up needs a descriptor, and its failure says nothing of the interface. */
+	if (!index && errno != ENODEV)
+		return false;
+	return index != end->netdev_index || end->datagrams.has_failed;
 }
 
 void rp_endpoint_close(struct rp_endpoint *end)

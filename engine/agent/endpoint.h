@@ -4,6 +4,7 @@
 #include "agent/job.h"
 #include "agent/pace.h"
 #include "agent/pinger.h"
+#include "base/wall_clock.h"
 #include "host/roce_receiver.h"
 #include "host/socket_pool.h"
 #include "peer/datagram_qp.h"
@@ -33,6 +34,7 @@ struct rp_endpoint {
 	struct rp_writer *writer;
 
 	struct rp_tallies tallies;
+	struct rp_wall_clock clock;
 	bool passes_kernel; /* its frames do, unlike those of a NIC with an RDMA engine */
 	bool has_overrun;
 	uint64_t drops;	  /* on this host, when the last round ended */
@@ -56,6 +58,9 @@ struct rp_endpoint *rp_endpoint_open(const struct rp_nic *nic, int epoll_fd, uin
 /* @end may be NULL. */
 void rp_endpoint_close(struct rp_endpoint *end);
 
+/* True if its interface has been removed or made anew, or its UD QP has failed. */
+bool rp_endpoint_is_broken(const struct rp_endpoint *end);
+
 /* Takes all that waits there, and gives the jobs their answers. */
 void rp_endpoint_take_event(struct rp_endpoint *end, enum rp_source source);
 
@@ -65,8 +70,14 @@ uint64_t rp_endpoint_drops(const struct rp_endpoint *end);
 /* Ends the round, and adds the NIC's state and tallies to @reply. Returns 0 or -ENOMEM. */
 int rp_endpoint_collect(struct rp_endpoint *end, uint32_t round, struct rp_reply *reply);
 
+/* Adds a counter to @reply for each kind that the NIC has. Returns 0 or -ENOMEM. */
+int rp_endpoint_read_counters(const struct rp_endpoint *end, struct rp_reply *reply);
+
 struct rp_path rp_endpoint_path(const struct rp_endpoint *end, const struct rp_gid *peer,
 				uint16_t sport);
+
+/* Opens the socket for @path now, so that this is no part of a round trip. */
+void rp_endpoint_prepare(struct rp_endpoint *end, const struct rp_path *path);
 
 /*
  * These return 0 or a negative errno, which is -EADDRINUSE if another program has the source port.

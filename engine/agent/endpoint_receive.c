@@ -4,8 +4,9 @@
 #include "peer/channel.h"
 #include "wire/icrc.h"
 
-#define ARRIVALS_MAX 65536 /* more than a buffer holds */
-#define ECHO_PORTS   4	   /* so that one dead path does not take all echoes */
+#define ARRIVALS_MAX 65536     /* more than a buffer holds */
+#define ECHO_PORTS   4	       /* so that one dead path does not take all echoes */
+#define DRAIN_NS     RP_SECOND /* by then, all that was stamped before a step has been taken */
 
 static void send_echo(struct rp_endpoint *end, const struct rp_probe_arrival *arrival)
 {
@@ -13,9 +14,12 @@ static void send_echo(struct rp_endpoint *end, const struct rp_probe_arrival *ar
 	uint32_t port = end->echo_port + (echo.slot + echo.number) % ECHO_PORTS;
 	struct rp_path back =
 		rp_endpoint_path(end, &arrival->from, (uint16_t)(RP_FIRST_SOURCE_PORT | port));
-	uint64_t held_ns = rp_excess(rp_time_ns(CLOCK_REALTIME), arrival->at_ns);
+	uint64_t recently_ns = rp_excess(rp_time_ns(CLOCK_MONOTONIC), DRAIN_NS);
+	uint64_t held_ns;
 
-	if (held_ns > UINT32_MAX)
+	rp_endpoint_prepare(end, &back);
+	held_ns = rp_excess(rp_time_ns(CLOCK_REALTIME), arrival->at_ns);
+	if (rp_wall_clock_has_stepped(&end->clock, recently_ns) || held_ns > UINT32_MAX)
 		return;
 	echo.kind = RP_FABRIC_ECHO;
 	echo.held_ns = (uint32_t)held_ns;

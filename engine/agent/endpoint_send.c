@@ -18,6 +18,14 @@ struct rp_path rp_endpoint_path(const struct rp_endpoint *end, const struct rp_g
 	return path;
 }
 
+void rp_endpoint_prepare(struct rp_endpoint *end, const struct rp_path *path)
+{
+	struct rp_packet pkt = { 0 };
+
+	rp_path_bth(path, RP_UD | RP_SEND_ONLY, &pkt);
+	rp_socket_pool_prepare(end->pool, &pkt, end->netdev_index);
+}
+
 static bool has_link(struct rp_endpoint *end)
 {
 	uint64_t now_ns = rp_time_ns(CLOCK_MONOTONIC);

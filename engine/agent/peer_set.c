@@ -30,6 +30,13 @@ size_t rp_peer_set_finish(struct rp_peer_set *set)
 	return count;
 }
 
+bool rp_peer_set_has(const struct rp_peer_set *set, const struct rp_gid *peer)
+{
+	if (!set->peers.count)
+		return false;
+	return bsearch(peer, set->peers.at, set->peers.count, sizeof(*peer), compare);
+}
+
 size_t rp_peer_set_number(const struct rp_peer_set *set, const struct rp_gid *peer)
 {
 	const struct rp_gid *found =

@@ -2,9 +2,23 @@
 
 #include "base/random.h"
 
+#define SHORT_TRIAL_PROBES_MAX 7
+
 bool rp_trial_is_counted(const struct rp_endpoint *end, const struct rp_trial *trial)
 {
 	return end->context && !trial->flow.peer_qpn && trial->flow.sport;
+}
+
+/* The first probe may wait for ARP. An answer to a request costs nothing more, unlike an echo. */
+bool rp_trial_times_probe(const struct rp_trial *trial, uint8_t number)
+{
+	if (number == trial->probes / 2)
+		return true;
+	if (trial->probes <= SHORT_TRIAL_PROBES_MAX)
+		return false;
+	if (!trial->flow.peer_qpn)
+		return true;
+	return number == trial->probes / 4 || number == trial->probes - 1;
 }
 
 static void begin_pass(struct rp_schedule *schedule)

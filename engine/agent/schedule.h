@@ -19,6 +19,9 @@ struct rp_schedule {
 /* True if an RDMA device takes the answers to that trial, so that they can only be counted. */
 bool rp_trial_is_counted(const struct rp_endpoint *end, const struct rp_trial *trial);
 
+/* The shortest of several times is less than a typical one, so a short trial has only one. */
+bool rp_trial_times_probe(const struct rp_trial *trial, uint8_t number);
+
 /* Takes those trials of @end that are counted, or else the others. False without memory. */
 bool rp_schedule_init(struct rp_schedule *schedule, struct rp_endpoint *end,
 		      const struct rp_order *order, bool are_counted);

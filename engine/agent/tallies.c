@@ -15,11 +15,38 @@ static struct rp_slot_tally *find_slot(struct rp_tallies *tallies, uint32_t slot
 	return &tallies->slots.at[slot];
 }
 
+/* Rounds wrap, so "after" means less than half the circle away. 0 stands for no round. */
+static bool is_after(uint32_t round, uint32_t other)
+{
+	uint32_t ahead = round - other;
+
+	return !other || (ahead && ahead <= UINT32_MAX / 2);
+}
+
+static void begin_round(struct rp_tallies *tallies, uint32_t round)
+{
+	rp_list_free(&tallies->slots.any);
+	tallies->round = round;
+}
+
+void rp_tallies_set_run(struct rp_tallies *tallies, uint64_t run)
+{
+	if (tallies->run == run)
+		return;
+	tallies->run = run;
+	tallies->collected_round = 0;
+	begin_round(tallies, 0);
+}
+
 static bool is_to_be_counted(const struct rp_tallies *tallies, const struct rp_fabric_probe *probe)
 {
 	if (probe->kind != RP_FABRIC_PROBE && probe->kind != RP_FABRIC_TIMED_PROBE)
 		return false;
-	if (probe->run != tallies->run || probe->round <= tallies->collected_round)
+	if (probe->run != tallies->run || !probe->round)
+		return false;
+	if (!is_after(probe->round, tallies->collected_round))
+		return false;
+	if (probe->round != tallies->round && !is_after(probe->round, tallies->round))
 		return false;
 	return probe->slot < RP_SLOTS_MAX && probe->number < RP_TRIAL_PROBES_MAX;
 }
@@ -44,6 +71,8 @@ bool rp_tallies_count(struct rp_tallies *tallies, const struct rp_probe_arrival 
 
 	if (!is_to_be_counted(tallies, probe))
 		return false;
+	if (probe->round != tallies->round)
+		begin_round(tallies, probe->round);
 	bit = UINT64_C(1) << probe->number;
 	tally = find_slot(tallies, probe->slot);
 	if (!tally || (tally->arrived & bit))
@@ -74,6 +103,9 @@ bool rp_tallies_grant_echo(struct rp_tallies *tallies, const struct rp_probe_arr
 int rp_tallies_collect(struct rp_tallies *tallies, uint32_t round, uint32_t nic,
 		       struct rp_reply *reply)
 {
+	/* A task that was paused may send the rest of a round long after its end. */
+	if (tallies->round != round)
+		begin_round(tallies, round);
 	RP_EACH(tally, tallies->slots) {
 		struct rp_slot_tally *copy;
 
@@ -85,8 +117,9 @@ int rp_tallies_collect(struct rp_tallies *tallies, uint32_t round, uint32_t nic,
 		*copy = *tally;
 		copy->nic = nic;
 	}
-	rp_list_free(&tallies->slots.any);
-	tallies->collected_round = (uint32_t)rp_max(tallies->collected_round, round);
+	begin_round(tallies, 0);
+	if (is_after(round, tallies->collected_round))
+		tallies->collected_round = round;
 	tallies->lacked_memory = false;
 	return 0;
 }

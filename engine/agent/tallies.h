@@ -13,7 +13,8 @@ struct rp_probe_arrival {
 
 struct rp_tallies {
 	uint64_t run;
-	uint32_t collected_round;
+	uint32_t collected_round; /* or 0 */
+	uint32_t round;		  /* of the slots; or 0 */
 	RP_LIST(struct rp_slot_tally) slots;
 	uint64_t counted; /* probes, in all rounds */
 	bool lacked_memory;
@@ -21,7 +22,10 @@ struct rp_tallies {
 	uint64_t echoes_paid_ns; /* until when the echoes so far would last at that gap */
 };
 
-/* False unless it is a probe of this run and round. */
+/* Another run has its own rounds. */
+void rp_tallies_set_run(struct rp_tallies *tallies, uint64_t run);
+
+/* False unless it is a probe of this run, and of the latest round that has not ended. */
 bool rp_tallies_count(struct rp_tallies *tallies, const struct rp_probe_arrival *arrival);
 
 /* True if a probe that was counted is to be echoed. That then counts against the rate. */

@@ -11,7 +11,8 @@
 
 /* Only the latest request of a trial is timed. */
 struct latest_request {
-	uint64_t sent_ns; /* by CLOCK_REALTIME */
+	uint64_t sent_ns;    /* by CLOCK_REALTIME */
+	uint64_t overdue_ns; /* by CLOCK_MONOTONIC */
 	uint8_t number;
 };
 
@@ -24,7 +25,7 @@ struct trial_job {
 	uint32_t key; /* tells its requests from those of other orders */
 	bool can_ping;
 	uint32_t awaited_echoes, awaited_answers;
-	uint64_t last_send_ns;
+	uint64_t start_ns, last_send_ns;
 	uint64_t last_sends_ns[RP_TRIAL_PROBES_MAX]; /* of the probes with each number */
 	struct latest_request *latest; /* for each trial of the order, if any peer has no task */
 };
@@ -32,13 +33,6 @@ struct trial_job {
 static struct trial_job *trials_of(struct rp_job *job)
 {
 	return (struct trial_job *)job;
-}
-
-/* The first probe may wait for ARP, and for its socket to be opened. */
-static bool asks_for_echo(const struct rp_trial *trial, uint8_t number)
-{
-	return number == trial->probes / 4 || number == trial->probes / 2 ||
-	       number == trial->probes - 1;
 }
 
 static void send_probe(struct trial_job *job, struct rp_scheduled_probe next)
@@ -53,7 +47,8 @@ static void send_probe(struct trial_job *job, struct rp_scheduled_probe next)
 					 .traffic_class = job->end->traffic_class };
 	int failure;
 
-	if (asks_for_echo(trial, next.number)) {
+	if (rp_trial_times_probe(trial, next.number)) {
+		rp_endpoint_prepare(job->end, &path);
 		probe.kind = RP_FABRIC_TIMED_PROBE;
 		probe.sent_ns = rp_time_ns(CLOCK_REALTIME);
 	}
@@ -71,12 +66,15 @@ static void send_request(struct trial_job *job, struct rp_scheduled_probe next)
 	uint32_t id = (uint32_t)next.trial << NUMBER_BITS | next.number;
 	int failure;
 
+	if (trial->flow.sport)
+		rp_endpoint_prepare(job->end, &path);
 	job->latest[next.trial].number = next.number;
 	job->latest[next.trial].sent_ns = rp_time_ns(CLOCK_REALTIME);
 	if (trial->flow.sport)
 		failure = rp_endpoint_send_request(job->end, &path, (uint64_t)job->key << 32 | id);
 	else
 		failure = rp_endpoint_send_ping(job->end, &path.dgid, id, trial->payload_bytes);
+	job->latest[next.trial].overdue_ns = rp_time_ns(CLOCK_MONOTONIC) + LAST_ANSWER_NS;
 	if (rp_trial_record_send(&job->results[next.trial], next.number, failure))
 		job->awaited_answers++;
 }
@@ -128,6 +126,12 @@ static struct rp_trial_result *find_result(const struct trial_job *job, uint32_t
 	return &job->results[trial];
 }
 
+static void record_rtt(struct trial_job *job, struct rp_trial_result *result, uint64_t rtt_ns)
+{
+	if (!rp_wall_clock_has_stepped(&job->end->clock, job->start_ns))
+		rp_trial_record_rtt(result, rtt_ns);
+}
+
 static void take_echo(struct rp_job *base, const struct rp_probe_arrival *arrival)
 {
 	struct trial_job *job = trials_of(base);
@@ -136,7 +140,7 @@ static void take_echo(struct rp_job *base, const struct rp_probe_arrival *arriva
 
 	if (!result || echo->round != job->order->round)
 		return;
-	rp_trial_record_rtt(result, rp_excess(arrival->at_ns, echo->sent_ns + echo->held_ns));
+	record_rtt(job, result, rp_excess(arrival->at_ns, echo->sent_ns + echo->held_ns));
 	if (job->awaited_echoes)
 		job->awaited_echoes--;
 	if (!job->awaited_echoes)
@@ -152,8 +156,9 @@ static void take_answer(struct trial_job *job, uint32_t id, uint64_t arrived_ns)
 	if (!job->awaited_answers || !result || (result->answered >> number & 1))
 		return;
 	result->answered |= UINT64_C(1) << number;
-	if (job->latest[trial].number == number)
-		rp_trial_record_rtt(result, rp_excess(arrived_ns, job->latest[trial].sent_ns));
+	if (job->latest[trial].number == number &&
+	    rp_trial_times_probe(&job->order->trials.at[trial], number))
+		record_rtt(job, result, rp_excess(arrived_ns, job->latest[trial].sent_ns));
 	job->awaited_answers--;
 	if (!job->awaited_answers)
 		job->base.due_ns = 0;
@@ -182,6 +187,8 @@ static void strike_recent_requests(const struct trial_job *job, uint64_t now_ns)
 		const struct rp_trial *trial = &job->order->trials.at[i];
 
 		if (trial->flow.nic != job->end->index || trial->flow.peer_qpn)
+			continue;
+		if (now_ns >= job->latest[i].overdue_ns)
 			continue;
 		if (!rp_trial_is_counted(job->end, trial))
 			job->results[i].sent &= ~recent | job->results[i].answered;
@@ -236,6 +243,8 @@ bool rp_trials_start(struct rp_endpoint *end, const struct rp_order *order, stru
 				   .order = order,
 				   .results = reply->trials.at,
 				   .key = (uint32_t)rp_random(&end->random) };
+	rp_wall_clock_has_stepped(&end->clock, 0); /* an earlier step spoils none of its times */
+	job->start_ns = rp_time_ns(CLOCK_MONOTONIC);
 	end->jobs.at[end->jobs.count++] = &job->base;
 	if (!rp_schedule_init(&job->schedule, end, order, false))
 		return false;

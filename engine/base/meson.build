@@ -1,4 +1,5 @@
 core_sources += files(
+  'background.c',
   'document.c',
   'error.c',
   'histogram.c',
@@ -11,4 +12,5 @@ core_sources += files(
   'statistics.c',
   'stop.c',
   'utf8.c',
+  'wall_clock.c',
 )

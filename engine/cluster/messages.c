@@ -8,6 +8,7 @@
 #include "wire/bytes.h"
 
 #define LIMIT_NS_MAX (3600 * RP_SECOND)
+#define COUNTERS_MAX ((size_t)RP_TASK_NICS_MAX * RP_COUNTED_KINDS)
 
 enum message_kind {
 	REPORT = 1,
@@ -202,6 +203,7 @@ static void code_order(struct coder *coder, void *message)
 	CODE(coder, order->traffic_class, UINT8_MAX);
 	CODE(coder, order->probes_per_second, RP_PROBES_PER_SECOND_MAX);
 	CODE(coder, order->limit_ns, LIMIT_NS_MAX);
+	CODE(coder, order->wants_counters, true);
 	CODE_LIST(coder, order->nics, RP_TASK_NICS_MAX, code_index);
 	CODE_LIST(coder, order->trials, RP_ORDER_ITEMS_MAX, code_trial);
 	CODE_LIST(coder, order->traces, RP_ORDER_ITEMS_MAX, code_trace_order);
@@ -263,6 +265,15 @@ static void code_write_result(struct coder *coder, void *item)
 	CODE_TEXT(coder, result->error);
 }
 
+static void code_counter(struct coder *coder, void *item)
+{
+	struct rp_nic_counter *counter = item;
+
+	code_index(coder, &counter->nic);
+	CODE(coder, counter->kind, RP_COUNTED_KINDS - 1);
+	CODE(coder, counter->value, UINT64_MAX);
+}
+
 static void code_reply(struct coder *coder, void *message)
 {
 	struct rp_reply *reply = message;
@@ -274,6 +285,7 @@ static void code_reply(struct coder *coder, void *message)
 	CODE_LIST(coder, reply->tallies, RP_ORDER_ITEMS_MAX, code_tally);
 	CODE_LIST(coder, reply->traces, RP_ORDER_ITEMS_MAX, code_trace_result);
 	CODE_LIST(coder, reply->writes, RP_TASK_NICS_MAX, code_write_result);
+	CODE_LIST(coder, reply->counters, COUNTERS_MAX, code_counter);
 }
 
 static void code_header(struct coder *coder, enum message_kind kind)

@@ -3,7 +3,7 @@
 
 #include "cluster/orders.h"
 
-#define RP_MESSAGE_VERSION 1
+#define RP_MESSAGE_VERSION 2
 
 /* The caller frees the data. It is NULL without memory. */
 struct rp_bytes {

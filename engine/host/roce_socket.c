@@ -123,16 +123,25 @@ static int send_frame(int fd, struct rp_packet *pkt, unsigned int netdev_index)
 	return 0;
 }
 
-int rp_roce_socket_send(struct rp_roce_socket *own, struct rp_packet *pkt,
-			unsigned int netdev_index)
+int rp_roce_socket_prepare(struct rp_roce_socket *own, const struct rp_packet *pkt,
+			   unsigned int netdev_index)
 {
 	int failure = 0;
 
 	if (!rp_roce_socket_fits(own, pkt))
 		failure = open_for(own, pkt, netdev_index);
+	if (!failure)
+		set_class_and_hop_limit(own, pkt);
+	return failure;
+}
+
+int rp_roce_socket_send(struct rp_roce_socket *own, struct rp_packet *pkt,
+			unsigned int netdev_index)
+{
+	int failure = rp_roce_socket_prepare(own, pkt, netdev_index);
+
 	if (failure)
 		return failure;
-	set_class_and_hop_limit(own, pkt);
 	/* Each ICMP error about an earlier frame fails one send. */
 	for (int i = 0; i < SEND_TRIES; i++) {
 		failure = send_frame(own->fd, pkt, netdev_index);

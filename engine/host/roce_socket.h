@@ -28,6 +28,10 @@ bool rp_roce_socket_fits(const struct rp_roce_socket *own, const struct rp_packe
 int rp_roce_socket_send(struct rp_roce_socket *own, struct rp_packet *pkt,
 			unsigned int netdev_index);
 
+/* Does all of that but the sending. */
+int rp_roce_socket_prepare(struct rp_roce_socket *own, const struct rp_packet *pkt,
+			   unsigned int netdev_index);
+
 /* Returns 0 if a socket can have the source address and port of @path, or a negative errno. */
 int rp_roce_socket_try_port(const struct rp_path *path, unsigned int netdev_index);
 

@@ -138,17 +138,36 @@ bool rp_socket_pool_holds(const struct rp_socket_pool *pool, const struct rp_pac
 	return index < pool->count && rp_roce_socket_fits(&pool->sockets[index], pkt);
 }
 
-static int send_once(struct rp_socket_pool *pool, struct rp_packet *pkt, unsigned int netdev_index)
+/* Returns the socket's place, or a negative errno. */
+static int open_socket(struct rp_socket_pool *pool, const struct rp_packet *pkt,
+		       unsigned int netdev_index)
 {
 	uint32_t index = place_for(pool, pkt->udp.sport);
 	struct rp_roce_socket *own = &pool->sockets[index];
 	bool is_new = !rp_roce_socket_fits(own, pkt);
-	int failure = rp_roce_socket_send(own, pkt, netdev_index);
+	int failure = rp_roce_socket_prepare(own, pkt, netdev_index);
 
+	if (failure)
+		return failure;
 	/* An error is always reported, and whatever else comes to the port is not wanted. */
-	if (is_new && own->is_open)
+	if (is_new)
 		watch(pool, own->fd, 0, index);
-	return failure;
+	return (int)index;
+}
+
+void rp_socket_pool_prepare(struct rp_socket_pool *pool, const struct rp_packet *pkt,
+			    unsigned int netdev_index)
+{
+	open_socket(pool, pkt, netdev_index);
+}
+
+static int send_once(struct rp_socket_pool *pool, struct rp_packet *pkt, unsigned int netdev_index)
+{
+	int index = open_socket(pool, pkt, netdev_index);
+
+	if (index < 0)
+		return index;
+	return rp_roce_socket_send(&pool->sockets[index], pkt, netdev_index);
 }
 
 int rp_socket_pool_send(struct rp_socket_pool *pool, struct rp_packet *pkt,

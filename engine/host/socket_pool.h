@@ -24,6 +24,10 @@ void rp_socket_pool_close(struct rp_socket_pool *pool);
 int rp_socket_pool_send(struct rp_socket_pool *pool, struct rp_packet *pkt,
 			unsigned int netdev_index);
 
+/* Opens the socket that @pkt needs, if it can. Sending it then takes less time. */
+void rp_socket_pool_prepare(struct rp_socket_pool *pool, const struct rp_packet *pkt,
+			    unsigned int netdev_index);
+
 /* True if it has the source port of @pkt, so that no other socket can. */
 bool rp_socket_pool_holds(const struct rp_socket_pool *pool, const struct rp_packet *pkt);
 

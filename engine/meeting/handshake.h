@@ -7,7 +7,7 @@
 #include "meeting/framing.h"
 
 /* Raise it with any change to the handshake, the frames or the messages in them. */
-#define RP_MEETING_VERSION 1
+#define RP_MEETING_VERSION 2
 
 #define RP_HANDSHAKE_PACKET_BYTES_MAX 76
 

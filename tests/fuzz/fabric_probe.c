@@ -21,7 +21,7 @@ static void check_tallies(struct rp_tallies *tallies, int counted)
 {
 	struct rp_reply reply = { 0 };
 
-	require(!rp_tallies_collect(tallies, 1, 0, &reply));
+	require(!rp_tallies_collect(tallies, tallies->round, 0, &reply));
 	RP_EACH(tally, reply.tallies) {
 		int arrived = __builtin_popcountll(tally->arrived);
 
@@ -37,6 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct rp_tallies tallies = { .run = RUN, .echo_gap_ns = RP_MS };
 	int counted = 0, echoes = 0;
+	uint32_t round = 0;
 
 	for (; size > RP_PATH_PROBE_BYTES; size -= 1 + RP_PATH_PROBE_BYTES) {
 		struct rp_probe_arrival arrival = { .traffic_class = data[0],
@@ -50,6 +51,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		check_rewriting(&arrival.probe);
 		if (!rp_tallies_count(&tallies, &arrival))
 			continue;
+		if (arrival.probe.round != round)
+			counted = 0;
+		round = arrival.probe.round;
 		counted++;
 		require(arrival.probe.run == RUN);
 		if (!rp_tallies_grant_echo(&tallies, &arrival, RP_SECOND))
