@@ -18,6 +18,9 @@ foreach name : ['launcher', 'meeting']
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka]))
 endforeach
 
+test('long_watch', executable('test_long_watch', 'unit/test_long_watch.c',
+  dependencies: [engine, cmocka]))
+
 fabric_views = files('../apps/cli/wrap.c', '../apps/render/fabric_json.c',
   '../apps/render/fabric_json_findings.c', '../apps/render/fabric_json_matrix.c',
   '../apps/render/fabric_load.c', '../apps/render/fabric_load_keys.c',
@@ -36,6 +39,7 @@ executable('publisher', 'tools/publisher.c', metrics_sources, include_directorie
 executable('obey', 'tools/obey.c', dependencies: engine)
 
 shared_module('verbs_standin', 'tools/verbs_standin.c', dependencies: core)
+shared_module('clock_step', 'tools/clock_step.c')
 shared_module('irdma_shim', 'tools/irdma_shim.c', dependencies: [verbs, cc.find_library('dl')])
 
 card_sources = files('card/card.c', 'card/devx.c', 'card/driver.c', 'card/mlx5dv.c',

@@ -45,6 +45,28 @@ static void set_name(struct rp_hop_name *hop, const char *name)
 	rp_utf8_tidy(hop->name);
 }
 
+int rp_hop_names_read(struct rp_hop_names *names, const char *hosts_file, struct rp_error *err)
+{
+	struct rp_name_file file = { 0 };
+	int failure = rp_name_file_read(&file, hosts_file, err);
+
+	if (failure)
+		return failure;
+	RP_EACH(entry, file.entries) {
+		struct rp_hop_name *hop = rp_list_add(&names->list);
+
+		if (!hop) {
+			failure = rp_fail(err, ENOMEM,
+					  "There is no memory for the names. Free some.");
+			break;
+		}
+		hop->address = entry->address;
+		set_name(hop, entry->name);
+	}
+	rp_name_file_free(&file);
+	return failure;
+}
+
 static void resolve(struct rp_hop_name *hop)
 {
 	struct sockaddr_in ipv4 = { .sin_family = AF_INET };
@@ -177,7 +199,7 @@ void rp_name_finder_ask(struct rp_name_finder *finder, const struct rp_gid *addr
 	pthread_mutex_unlock(&finder->lock);
 }
 
-static bool is_resolving(struct rp_name_finder *finder)
+bool rp_name_finder_is_resolving(struct rp_name_finder *finder)
 {
 	unsigned int threads;
 
@@ -192,7 +214,7 @@ static void wait_for_answers(struct rp_name_finder *finder, uint64_t wait_ns)
 	uint64_t start_ns = rp_time_ns(CLOCK_MONOTONIC);
 	uint64_t left_ns = wait_ns;
 
-	while (left_ns && is_resolving(finder) && !rp_stop_requested()) {
+	while (left_ns && rp_name_finder_is_resolving(finder) && !rp_stop_requested()) {
 		struct timespec pause = { .tv_nsec = (long)rp_min(left_ns, POLL_NS) };
 
 		nanosleep(&pause, NULL);

@@ -6,6 +6,9 @@
 
 #define RP_RESOLVER_THREADS_MAX 8
 
+/* Adds every name of a file in the form of /etc/hosts. */
+int rp_hop_names_read(struct rp_hop_names *names, const char *hosts_file, struct rp_error *err);
+
 struct rp_name_finder;
 
 /* @hosts_file has the form of /etc/hosts, and wins over DNS. It may be NULL. */
@@ -14,6 +17,9 @@ int rp_name_finder_open(struct rp_name_finder **finder, const char *hosts_file, 
 
 /* Never waits for the resolver. It ignores a repeat, and the zero address of a silent hop. */
 void rp_name_finder_ask(struct rp_name_finder *finder, const struct rp_gid *address);
+
+/* True while an address lacks its answer. */
+bool rp_name_finder_is_resolving(struct rp_name_finder *finder);
 
 /*
  * Waits until every address has its answer, @wait_ns have passed or a stop is requested. Then it

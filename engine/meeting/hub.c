@@ -28,12 +28,15 @@ static int fail_to_open(struct rp_error *err)
 	return -ENOMEM;
 }
 
-static int connect_own_task(struct rp_hub *hub, struct rp_member **own, struct rp_error *err)
+int rp_hub_connect_own_task(struct rp_hub *hub, struct rp_member **own, struct rp_error *err)
 {
 	struct rp_cipher to_hub = { 0 }, to_member = { 0 };
 	struct rp_hub_task *task = &hub->tasks[0];
 	int fds[2];
 
+	*own = NULL;
+	if (task->is_connected)
+		return rp_fail(err, EISCONN, "Rank 0's own task is still connected.");
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds))
 		return fail_to_open(err);
 	if (rp_hub_watch(hub, EPOLL_CTL_ADD, fds[0], EPOLLIN, 0))
@@ -66,7 +69,7 @@ static int set_up(struct rp_hub *hub, struct rp_member **own, struct rp_error *e
 		result = rp_hub_listen(hub, err);
 	if (result)
 		return result;
-	return connect_own_task(hub, own, err);
+	return rp_hub_connect_own_task(hub, own, err);
 }
 
 struct rp_hub *rp_hub_open(const struct rp_launch *launch, const struct rp_secret *secret,

@@ -158,12 +158,19 @@ static void admit(struct rp_hub *hub, struct rp_applicant *applicant)
 	task->is_connected = true;
 	rp_hub_watch(hub, EPOLL_CTL_MOD, applicant->fd, EPOLLIN, handshake->rank);
 	sodium_memzero(handshake, sizeof(*handshake));
-	move_to(applicant, NULL);
+	/* A rank of monitor may be taken any number of times. */
+	if (hub->launch.is_monitor)
+		move_to(applicant, &hub->unused);
+	else
+		move_to(applicant, NULL);
 }
 
 static enum rp_admission decide(const struct rp_hub *hub, uint32_t rank)
 {
-	if (hub->tasks[rank].has_joined)
+	const struct rp_hub_task *task = &hub->tasks[rank];
+	bool is_free_again = hub->launch.is_monitor && rank && !task->is_connected;
+
+	if (task->has_joined && !is_free_again)
 		return RP_ADMISSION_TAKEN_RANK;
 	if (!hub->is_admitting)
 		return RP_ADMISSION_TOO_LATE;

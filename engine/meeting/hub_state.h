@@ -34,7 +34,7 @@ struct rp_hub {
 	struct rp_refusals refusals;
 	struct rp_hub_task *tasks;
 
-	/* Each applicant is in one queue, with the oldest first. An admitted task uses one up. */
+	/* Each applicant is in one queue, with the oldest first. A task of fabric uses one up. */
 	struct rp_applicant *applicants;
 	struct rp_applicant_queue unused, silent, greeted;
 };

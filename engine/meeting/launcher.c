@@ -113,17 +113,18 @@ static const struct launcher *find_launcher(const struct rp_launch_options *opti
 	return NULL;
 }
 
-static int refuse_no_launcher(struct rp_error *err)
+static int refuse_no_launcher(const struct rp_launch *launch, struct rp_error *err)
 {
+	const char *command = launch->is_monitor ? "monitor" : "fabric";
 	const char *cause = "No launcher has given this task a rank.";
 
 	if (getenv("SLURM_JOB_ID"))
 		cause = "This command runs in a Slurm job, but srun did not start it.";
 	return rp_fail(err, EINVAL,
-		       "%s Start one task on each host with 'srun -N 8 rdmapkt fabric' or 'mpirun "
-		       "--map-by node -n 8 rdmapkt fabric', or by hand with --rank N --ranks N "
+		       "%s Start one task on each host with 'srun -N 8 rdmapkt %s' or 'mpirun "
+		       "--map-by node -n 8 rdmapkt %s', or by hand with --rank N --ranks N "
 		       "--coordinator HOST. To probe from this host alone, give --hosts FILE.",
-		       cause);
+		       cause, command, command);
 }
 
 /* Not rp_parse_integer(), for which a leading 0 means octal. */
@@ -194,6 +195,13 @@ static int read_ranks(const struct launcher *launcher, const struct rp_launch_op
 	return 0;
 }
 
+static uint16_t usual_port(const struct rp_launch *launch)
+{
+	if (launch->is_monitor)
+		return RP_MONITOR_MEETING_PORT;
+	return RP_MEETING_PORT;
+}
+
 static int read_coordinator(const struct launcher *launcher, const char *option,
 			    struct rp_launch *launch, struct rp_error *err)
 {
@@ -201,7 +209,7 @@ static int read_coordinator(const struct launcher *launcher, const char *option,
 		return rp_fail(err, EINVAL,
 			       "--coordinator '%s' is not HOST or HOST:PORT. Write it as in node1, "
 			       "node1:%d or [fd00::1]:%d.",
-			       rp_phrase_quote(option).s, RP_MEETING_PORT, RP_MEETING_PORT);
+			       rp_phrase_quote(option).s, usual_port(launch), usual_port(launch));
 	if (!launch->coordinator[0] && launcher->find_coordinator)
 		launcher->find_coordinator(launch);
 	if (launch->guess_count)
@@ -228,6 +236,8 @@ static void identify_job(const struct launcher *launcher, struct rp_launch *laun
 	crypto_generichash_state hash;
 
 	crypto_generichash_init(&hash, NULL, 0, sizeof(launch->job));
+	if (launch->is_monitor)
+		crypto_generichash_update(&hash, (const uint8_t *)"monitor", sizeof("monitor"));
 	crypto_generichash_update(&hash, (const uint8_t *)ranks.s, strlen(ranks.s) + 1);
 	for (const char *const *variable = launcher->job_variables; *variable; variable++) {
 		const char *value = getenv(*variable);
@@ -244,9 +254,10 @@ int rp_launch_read(const struct rp_launch_options *options, struct rp_launch *la
 	const struct launcher *launcher = find_launcher(options);
 	int result;
 
-	*launch = (struct rp_launch){ .port = RP_MEETING_PORT };
+	*launch = (struct rp_launch){ .is_monitor = options->is_monitor };
+	launch->port = usual_port(launch);
 	if (!launcher)
-		return refuse_no_launcher(err);
+		return refuse_no_launcher(launch, err);
 	launch->launcher = launcher->name;
 	result = read_ranks(launcher, options, launch, err);
 	if (!result)

@@ -4,17 +4,20 @@
 #include "base/error.h"
 #include "host/host_list.h"
 
-#define RP_MEETING_PORT 14793
-#define RP_RANKS_MAX	16384
-#define RP_GUESSES_MAX	8
+#define RP_MEETING_PORT		14793
+#define RP_MONITOR_MEETING_PORT 14794
+#define RP_RANKS_MAX		16384
+#define RP_GUESSES_MAX		8
 
 struct rp_launch_options {
 	struct rp_maybe rank, ranks;
 	const char *coordinator; /* HOST[:PORT], :PORT, or NULL */
+	bool is_monitor;
 };
 
 struct rp_launch {
 	const char *launcher; /* such as "Slurm"; NULL if the options gave the rank */
+	bool is_monitor; /* and not fabric. A task may then take a rank whose last task has left */
 	uint32_t rank, ranks;
 	char coordinator[RP_HOST_NAME_BYTES];
 	uint16_t port;

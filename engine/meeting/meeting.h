@@ -44,6 +44,9 @@ struct rp_hub;
 struct rp_hub *rp_hub_open(const struct rp_launch *launch, const struct rp_secret *secret,
 			   struct rp_member **own, struct rp_error *err);
 
+/* Gives rank 0's own task a new connection. It fails until the hub has seen the last one end. */
+int rp_hub_connect_own_task(struct rp_hub *hub, struct rp_member **own, struct rp_error *err);
+
 enum rp_hub_event_kind {
 	RP_HUB_NOTHING, /* the deadline has passed, or a stop is requested */
 	RP_HUB_MESSAGE,

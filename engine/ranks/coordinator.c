@@ -3,23 +3,11 @@
 #include <stdlib.h>
 
 #include "base/stop.h"
-#include "base/time.h"
 #include "cluster/messages.h"
-
-#define SLICE_NS RP_SECOND
+#include "ranks/exchange.h"
 
 /* A task that is this much later than its order allows has hung. */
 #define PATIENCE_NS (8 * RP_SECOND)
-
-/* A pause of our own process counts as one slice at most, so it is never held against a task. */
-static struct rp_hub_event wait_a_slice(struct rp_hub *hub, uint64_t *waited_ns)
-{
-	uint64_t start_ns = rp_time_ns(CLOCK_MONOTONIC);
-	struct rp_hub_event event = rp_hub_wait(hub, start_ns + SLICE_NS - *waited_ns % SLICE_NS);
-
-	*waited_ns += rp_min(rp_time_ns(CLOCK_MONOTONIC) - start_ns, SLICE_NS);
-	return event;
-}
 
 static struct rp_cluster_host *host_of(const struct rp_coordinator *coordinator, uint32_t rank)
 {
@@ -57,8 +45,8 @@ uint32_t rp_gather_tasks(const struct rp_coordinator *coordinator, uint64_t wait
 	uint32_t joined = 0;
 
 	while (joined < coordinator->ranks && waited_ns < wait_ns && !rp_stop_requested()) {
-		uint64_t slices = waited_ns / SLICE_NS;
-		struct rp_hub_event event = wait_a_slice(coordinator->hub, &waited_ns);
+		uint64_t seconds = waited_ns / RP_SECOND;
+		struct rp_hub_event event = rp_wait_a_slice(coordinator->hub, &waited_ns);
 
 		if (event.kind != RP_HUB_NOTHING) {
 			joined += host_of(coordinator, event.rank)->state == RP_TASK_NEVER_JOINED;
@@ -66,24 +54,11 @@ uint32_t rp_gather_tasks(const struct rp_coordinator *coordinator, uint64_t wait
 		}
 		if (event.kind == RP_HUB_MESSAGE)
 			free(event.message.data);
-		if (coordinator->show_joining && waited_ns / SLICE_NS > slices)
+		if (coordinator->show_joining && waited_ns / RP_SECOND > seconds)
 			coordinator->show_joining(coordinator->context, joined, waited_ns);
 	}
 	rp_hub_stop_admitting(coordinator->hub);
 	return joined;
-}
-
-static void send_order(const struct rp_coordinator *coordinator, uint32_t rank,
-		       struct rp_order *order)
-{
-	struct rp_bytes bytes = rp_order_encode(order);
-
-	if (bytes.data)
-		rp_hub_send(coordinator->hub, rank,
-			    &(struct rp_message){ bytes.data, bytes.count });
-	else
-		coordinator->cluster->lacked_memory = true;
-	free(bytes.data);
 }
 
 static void dismiss(const struct rp_coordinator *coordinator, enum rp_task_state state)
@@ -92,29 +67,19 @@ static void dismiss(const struct rp_coordinator *coordinator, enum rp_task_state
 
 	for (uint32_t rank = 0; rank < coordinator->ranks; rank++)
 		if (host_of(coordinator, rank)->state == state)
-			send_order(coordinator, rank, &end);
+			rp_send_order(coordinator->hub, coordinator->cluster, rank, &end);
 }
 
-/* The replies that one step still waits for. */
-struct replies {
-	bool *is_due; /* of each rank */
-	uint32_t due;
+struct running_check {
+	const struct rp_coordinator *coordinator;
+	struct rp_check *check;
 };
 
-static void give_orders(const struct rp_coordinator *coordinator, struct rp_check *check,
-			struct replies *replies)
+static void make_order(void *context, uint32_t rank, struct rp_order *order)
 {
-	for (uint32_t rank = 0; rank < coordinator->ranks; rank++) {
-		struct rp_order order;
+	const struct running_check *run = context;
 
-		if (host_of(coordinator, rank)->state != RP_TASK_WORKS)
-			continue;
-		rp_check_order(check, rank, &order);
-		send_order(coordinator, rank, &order);
-		rp_order_free(&order);
-		replies->is_due[rank] = true;
-		replies->due++;
-	}
+	rp_check_order(run->check, rank, order);
 }
 
 static bool take_reply(struct rp_check *check, const struct rp_hub_event *event)
@@ -127,67 +92,60 @@ static bool take_reply(struct rp_check *check, const struct rp_hub_event *event)
 	return fits;
 }
 
-static void take_event(const struct rp_coordinator *coordinator, struct rp_check *check,
-		       struct replies *replies, const struct rp_hub_event *event)
+static void take_event(void *context, const struct rp_hub_event *event, bool was_due)
 {
-	bool was_due = replies->is_due[event->rank];
+	const struct running_check *run = context;
 
-	replies->is_due[event->rank] = false;
-	replies->due -= was_due;
-	if (host_of(coordinator, event->rank)->state != RP_TASK_WORKS)
+	if (host_of(run->coordinator, event->rank)->state != RP_TASK_WORKS)
 		return;
-	if (event->kind == RP_HUB_LEFT || !was_due || !take_reply(check, event))
-		lose_task(coordinator, event->rank, RP_TASK_DIED);
+	if (event->kind == RP_HUB_LEFT || !was_due || !take_reply(run->check, event))
+		lose_task(run->coordinator, event->rank, RP_TASK_DIED);
 }
 
-static void run_step(const struct rp_coordinator *coordinator, struct rp_check *check,
-		     const struct rp_check_step *step, struct replies *replies)
+static void take_hang(void *context, uint32_t rank)
 {
-	uint64_t waited_ns = 0;
+	const struct running_check *run = context;
 
-	give_orders(coordinator, check, replies);
-	while (replies->due && waited_ns < step->limit_ns + PATIENCE_NS) {
-		struct rp_hub_event event;
+	lose_task(run->coordinator, rank, RP_TASK_HUNG);
+}
 
-		if (rp_stop_requested() || coordinator->cluster->lacked_memory)
+static void run_steps(const struct running_check *run, struct rp_exchange *exchange)
+{
+	const struct rp_coordinator *coordinator = run->coordinator;
+
+	while (!rp_stop_requested() && !coordinator->cluster->lacked_memory) {
+		struct rp_check_step step = rp_check_next(run->check);
+
+		if (step.kind == RP_ORDER_END)
 			return;
-		event = wait_a_slice(coordinator->hub, &waited_ns);
-		if (event.kind != RP_HUB_NOTHING)
-			take_event(coordinator, check, replies, &event);
-		if (event.kind == RP_HUB_MESSAGE)
-			free(event.message.data);
+		if (coordinator->show_step)
+			coordinator->show_step(coordinator->context, &step);
+		rp_exchange_run(exchange, step.limit_ns + PATIENCE_NS);
 	}
-	for (uint32_t rank = 0; rank < coordinator->ranks; rank++) {
-		if (replies->is_due[rank])
-			lose_task(coordinator, rank, RP_TASK_HUNG);
-		replies->is_due[rank] = false;
-	}
-	replies->due = 0;
 }
 
 bool rp_run_check(const struct rp_coordinator *coordinator)
 {
-	struct rp_cluster *cluster = coordinator->cluster;
-	struct replies replies = { .is_due = calloc(coordinator->ranks, sizeof(bool)) };
-	struct rp_check *check = replies.is_due ? rp_check_open(cluster) : NULL;
+	static const struct rp_exchange_ops ops = { make_order, take_event, take_hang };
+	struct running_check run = { .coordinator = coordinator };
+	struct rp_exchange exchange = { .hub = coordinator->hub,
+					.cluster = coordinator->cluster,
+					.ranks = coordinator->ranks,
+					.ops = &ops,
+					.context = &run,
+					.end_ns = RP_NEVER };
 
-	if (!check) {
-		free(replies.is_due);
+	if (rp_exchange_open(&exchange))
+		run.check = rp_check_open(coordinator->cluster);
+	if (!run.check) {
+		rp_exchange_close(&exchange);
 		return false;
 	}
 	dismiss(coordinator, RP_TASK_IS_SPARE);
-	while (!rp_stop_requested() && !cluster->lacked_memory) {
-		struct rp_check_step step = rp_check_next(check);
-
-		if (step.kind == RP_ORDER_END)
-			break;
-		if (coordinator->show_step)
-			coordinator->show_step(coordinator->context, &step);
-		run_step(coordinator, check, &step, &replies);
-	}
-	cluster->was_interrupted = rp_stop_requested();
-	rp_check_finish(check);
-	free(replies.is_due);
+	run_steps(&run, &exchange);
+	coordinator->cluster->was_interrupted = rp_stop_requested();
+	rp_check_finish(run.check);
+	rp_exchange_close(&exchange);
 	return true;
 }
 

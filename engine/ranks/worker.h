@@ -1,4 +1,5 @@
-/* What every task does, that of rank 0 too: it reports its host, and then follows orders. */
+/* What every task of fabric does, that of rank 0 too: it reports its host, and then follows orders.
+ */
 #pragma once
 
 #include "evidence/task.h"

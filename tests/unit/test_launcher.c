@@ -52,11 +52,12 @@ static const struct {
 	const char *expected;
 } good[] = {
 	{ SRUN, {}, "Slurm 3/8 n08 14793" },
+	{ SRUN, { .is_monitor = true }, "Slurm 3/8 n08 14794" },
 	{ SRUN, { .coordinator = ":99" }, "Slurm 3/8 n08 99" },
 	{ SRUN, { .coordinator = "head" }, "Slurm 3/8 head 14793" },
 	{ SRUN, { .coordinator = "fe80::1%eth0" }, "Slurm 3/8 fe80::1%eth0 14793" },
 	{ SRUN, { .coordinator = "[fd00::2]:65535" }, "Slurm 3/8 fd00::2 65535" },
-	{ SRUN, { { true, 1 }, { true, 2 }, "a:1" }, "options 1/2 a 1" },
+	{ SRUN, { .rank = { true, 1 }, .ranks = { true, 2 }, .coordinator = "a:1" }, "options 1/2 a 1" },
 	{ SRUN "PMI_RANK=3 PMI_SIZE=8 PMI_JOBID=7.0", {}, "Slurm 3/8 n08 14793" },
 	{ SRUN "PMIX_RANK=3 PMIX_NAMESPACE=slurm.pmix.7.0", {}, "Slurm 3/8 n08 14793" },
 	{ SRUN "PMI_RANK=9 PMI_SIZE=010", {}, "MPICH or Intel MPI 9/10 n01 14793" },
@@ -65,9 +66,9 @@ static const struct {
 	{ SRUN TORCH "TORCHELASTIC_RUN_ID=none", {}, "torchrun 5/16 fd00::1 14793" },
 	{ SRUN TORCH, {}, "Slurm 3/8 n08 14793" },
 	{ TORCH "JOB_COMPLETION_INDEX=0", {}, "torchrun 5/16 fd00::1 14793" },
-	{ "PMIX_RANK=2", { {}, { true, 4 }, "a" }, "PMIx 2/4 a 14793" },
-	{ "JOB_COMPLETION_INDEX=2", { {}, { true, 4 }, "j-0.s" }, "Kubernetes 2/4 j-0.s 14793" },
-	{ "", { { true, 0 }, { true, 16384 }, NULL }, "options 0/16384  14793" },
+	{ "PMIX_RANK=2", { .ranks = { true, 4 }, .coordinator = "a" }, "PMIx 2/4 a 14793" },
+	{ "JOB_COMPLETION_INDEX=2", { .ranks = { true, 4 }, .coordinator = "j-0.s" }, "Kubernetes 2/4 j-0.s 14793" },
+	{ "", { .rank = { true, 0 }, .ranks = { true, 16384 } }, "options 0/16384  14793" },
 }, bad[] = {
 	{ "", {}, "--hosts FILE" },
 	{ "RANK=captain", {}, "No launcher" },
@@ -88,8 +89,8 @@ static const struct {
 	{ "PMI_RANK=0 PMI_SIZE=2", {}, "--coordinator HOST" },
 	{ "JOB_COMPLETION_INDEX=0", {}, "--ranks N" },
 	{ "JOB_COMPLETION_INDEX=0", { .ranks = { true, 2 } }, "--coordinator HOST" },
-	{ "", { { true, 1 }, { true, 2 }, NULL }, "--coordinator HOST" },
-	{ "", { { true, 1ull << 32 }, { true, 2 }, "a" }, "from 0 to 1" },
+	{ "", { .rank = { true, 1 }, .ranks = { true, 2 } }, "--coordinator HOST" },
+	{ "", { .rank = { true, 1ull << 32 }, .ranks = { true, 2 }, .coordinator = "a" }, "from 0 to 1" },
 };
 
 TEST(the_innermost_launcher_gives_the_rank)

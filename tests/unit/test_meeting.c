@@ -323,6 +323,36 @@ TEST(rank_0_says_why_it_cannot_listen)
 }
 
 /* The request cannot be taken back, so this test is the last. */
+TEST(a_rank_of_monitor_is_free_again_once_its_task_has_left)
+{
+	struct rp_launch launch = launch_of(0);
+	struct rp_member *member;
+
+	launch.is_monitor = true;
+	launch.ranks = 2;
+	hub = rp_hub_open(&launch, &secret, &own, &err);
+	assert_non_null(hub);
+	launch.rank = 1;
+	for (int i = 0; i < STRANGERS; i++) {
+		member = join(launch, secret);
+		talk(member, 1);
+		if (!i) {
+			assert_null(join(launch, secret));
+			assert_error_has("already joined");
+		}
+		rp_member_leave(member);
+		expect(RP_HUB_LEFT, 1);
+	}
+	assert_int_equal(rp_hub_connect_own_task(hub, &member, &err), -EISCONN);
+	rp_member_leave(own);
+	expect(RP_HUB_LEFT, 0);
+	launch.rank = 0;
+	assert_null(join(launch, secret));
+	assert_int_equal(rp_hub_connect_own_task(hub, &own, &err), 0);
+	talk(own, 0);
+	close_hub();
+}
+
 TEST(a_stop_request_ends_every_wait)
 {
 	struct rp_launch launch = launch_of(1);
@@ -355,4 +385,6 @@ RUN_TESTS(CASE(a_crowd_that_starts_before_rank_0_gets_in), CASE(a_refused_task_l
 	  CASE(silent_strangers_keep_nobody_out), CASE(a_task_that_does_not_read_holds_up_nobody),
 	  CASE(a_task_that_ends_or_replays_has_left),
 	  CASE(a_wrong_guess_leads_to_the_next_or_to_a_remedy),
-	  CASE(rank_0_says_why_it_cannot_listen), CASE(a_stop_request_ends_every_wait))
+	  CASE(rank_0_says_why_it_cannot_listen),
+	  CASE(a_rank_of_monitor_is_free_again_once_its_task_has_left),
+	  CASE(a_stop_request_ends_every_wait))
