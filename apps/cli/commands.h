@@ -15,7 +15,7 @@ struct command {
 };
 
 extern const struct command lat_command, bw_command, ping_command, diag_command, trace_command,
-	fabric_command, serve_command, doctor_command, decode_command, analyze_command,
-	send_command, run_command;
+	fabric_command, monitor_command, serve_command, doctor_command, decode_command,
+	analyze_command, send_command, run_command;
 
 void help_print(const struct command *command);

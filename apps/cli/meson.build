@@ -1,10 +1,12 @@
 cli_sources = files(
+  'event_queue.c',
   'help.c',
   'line_queue.c',
   'option_craft.c',
   'option_fabric.c',
   'option_flow.c',
   'option_hosts.c',
+  'option_monitor.c',
   'option_parse.c',
   'option_peer.c',
   'option_rules.c',

@@ -22,8 +22,7 @@ OPTION_READER(read_devices)
 	}
 }
 
-/* The first option given that only tasks under a launcher use, or NULL. */
-static const char *option_of_tasks(const struct fabric_options *fabric)
+const char *options_needing_tasks(const struct fabric_options *fabric)
 {
 	if (fabric->rank.set || fabric->ranks.set)
 		return fabric->rank.set ? "--rank" : "--ranks";
@@ -39,7 +38,7 @@ static bool asks_for_probes(const struct options *opt)
 	const struct fabric_options *fabric = &opt->fabric;
 	const struct rp_addressing *address = &opt->address;
 
-	if (option_of_tasks(fabric) || opt->ping.hosts_file || opt->trace.names_file)
+	if (options_needing_tasks(fabric) || opt->ping.hosts_file || opt->trace.names_file)
 		return true;
 	if (fabric->device_count || fabric->ipv6 || fabric->rate.set)
 		return true;
@@ -64,10 +63,10 @@ int options_settle_fabric(struct options *opt, struct rp_error *err)
 		return rp_fail(err, EINVAL, "--html cannot write to stdout. Give it a file.");
 	if (!opt->ping.hosts_file)
 		return 0;
-	if (option_of_tasks(fabric))
+	if (options_needing_tasks(fabric))
 		return rp_fail(err, EINVAL,
 			       "%s is for tasks on many hosts, and --hosts probes from this host "
 			       "alone. Leave out one of them.",
-			       option_of_tasks(fabric));
+			       options_needing_tasks(fabric));
 	return options_settle_hosts(opt, err);
 }

@@ -1,4 +1,4 @@
-/* The peers of ping and fabric, from the operands and from a hosts file. */
+/* The peers of ping, fabric and monitor, from the operands and from a hosts file. */
 #include "cli/option_spec.h"
 #include "host/netdev.h"
 
@@ -83,7 +83,7 @@ static int add_peer(struct options *opt, const struct rp_host_name *name, bool i
 
 	if (read_host(NULL, name->text, &gid, &why))
 		return rp_fail(err, EINVAL, "%.220s: %.280s", place_of(opt, name).s, why.text);
-	if ((!is_only || opt->command == FABRIC) && is_own_address(opt, &gid)) {
+	if ((!is_only || opt->command & (FABRIC | MONITOR)) && is_own_address(opt, &gid)) {
 		ping->own_address = gid;
 		return 0;
 	}

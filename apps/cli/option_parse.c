@@ -174,7 +174,7 @@ static int read_operand(struct reading *reading, const char *word)
 		return rp_fail(reading->err, E2BIG,
 			       "'%.80s' is a third file. Give one capture, or two to compare.",
 			       word);
-	if (opt->operand_count && !(opt->command & (PING | RUN | ANALYZE)))
+	if (opt->operand_count && !(opt->command & (PING | MONITOR | RUN | ANALYZE)))
 		return rp_fail(reading->err, EINVAL, "'%s' and '%s' are two %s. Give only one.",
 			       opt->operands[0], word, opt->command == DECODE ? "files" : "peers");
 	if (opt->command == RUN && opt->operand_count == FLOWS_MAX)

@@ -255,6 +255,16 @@ static int check_confidence(const struct options *opt, struct rp_error *err)
 	return 0;
 }
 
+static int settle_cluster(struct options *opt, struct rp_error *err)
+{
+	opt->run.op = rp_some(OP_WRITE);
+	if (settle_aliases(opt, err))
+		return -EINVAL;
+	if (opt->command == MONITOR)
+		return options_settle_monitor(opt, err);
+	return options_settle_fabric(opt, err);
+}
+
 int options_settle(struct options *opt, struct rp_error *err)
 {
 	if ((opt->port.eal || opt->port.vdev) && rp_process_is_elevated())
@@ -265,10 +275,8 @@ int options_settle(struct options *opt, struct rp_error *err)
 		return settle_source(opt, err);
 	if (opt->command == DOCTOR)
 		return options_settle_peer(opt, err);
-	if (opt->command == FABRIC) {
-		opt->run.op = rp_some(OP_WRITE);
-		return settle_aliases(opt, err) ? -EINVAL : options_settle_fabric(opt, err);
-	}
+	if (opt->command & (FABRIC | MONITOR))
+		return settle_cluster(opt, err);
 	if (options_settle_craft(opt, err))
 		return -EINVAL;
 	if (settle_role(opt, err))

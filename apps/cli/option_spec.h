@@ -59,6 +59,9 @@ OPTION_READER(read_filter_opcodes);
 /* In option_fabric.c; it adds to a struct fabric_options. */
 OPTION_READER(read_devices);
 
+/* In option_monitor.c; it fills a struct listen_option. */
+OPTION_READER(read_listen);
+
 /* In option_craft.c; they fill a struct craft_options. */
 OPTION_READER(read_field);	/* the field that "only" names; a flag sets it to "bad" */
 OPTION_READER(read_assignment); /* FIELD=VALUE */

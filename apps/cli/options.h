@@ -30,6 +30,7 @@ enum command_id {
 	RUN = 1 << 9,
 	TRACE = 1 << 10,
 	FABRIC = 1 << 11,
+	MONITOR = 1 << 12,
 };
 
 /* The name that we were started under. */
@@ -155,6 +156,13 @@ struct fabric_options {
 	bool all_pairs, ipv6;
 };
 
+/* Where monitor serves its metrics. */
+struct listen_option {
+	bool is_given, is_off;
+	struct rp_gid address; /* these two have their defaults after options_settle() */
+	uint16_t port;
+};
+
 struct doctor_options {
 	struct rp_maybe pid, watch_ns;
 	const char *save, *from, *against;
@@ -205,7 +213,8 @@ struct options {
 	struct limit_options limits;
 	struct ping_options ping;
 	struct trace_options trace;
-	struct fabric_options fabric;
+	struct fabric_options fabric; /* of monitor too */
+	struct listen_option listen;
 	struct doctor_options doctor;
 	struct capture_options capture;
 	struct craft_options craft;
@@ -239,6 +248,16 @@ int options_settle_qp(struct options *opt, struct rp_error *err);
 int options_settle_hosts(struct options *opt, struct rp_error *err);
 
 int options_settle_fabric(struct options *opt, struct rp_error *err);
+int options_settle_monitor(struct options *opt, struct rp_error *err);
+
+/* The first option given that only tasks under a launcher use, or NULL. */
+const char *options_needing_tasks(const struct fabric_options *fabric);
+
+/* True if fabric or monitor probes from this host alone. */
+static inline bool options_list_peers(const struct options *opt)
+{
+	return opt->ping.hosts_file || opt->operand_count;
+}
 
 /* The -n in force, for each queue or QP. */
 static inline uint64_t options_iterations(const struct options *opt)

@@ -9,6 +9,7 @@
 #include "base/time.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
+#include "cmd/cluster_setup.h"
 #include "cmd/fabric_run.h"
 #include "ranks/worker.h"
 #include "render/json.h"
@@ -123,7 +124,9 @@ static int join_and_work(const struct options *opt, const struct rp_launch *laun
 	struct rp_secret secret;
 	int failure;
 
-	if (rp_secret_read(&secret, err) || fabric_survey(opt, report, err))
+	if (cluster_survey(opt, report))
+		return lack_memory(err);
+	if (rp_secret_read(&secret, err))
 		return -EIO;
 	signals_catch();
 	member = rp_member_join(launch, &secret, rp_time_ns(CLOCK_MONOTONIC) + wait_ns, err);
@@ -135,7 +138,6 @@ static int join_and_work(const struct options *opt, const struct rp_launch *laun
 	return failure;
 }
 
-/* A launcher may kill the job when a task fails, and then rank 0 could not report that task. */
 static enum status run_as_other_rank(const struct options *opt, const struct rp_launch *launch)
 {
 	struct rp_task_report report = { 0 };
@@ -145,20 +147,18 @@ static enum status run_as_other_rank(const struct options *opt, const struct rp_
 	rp_task_report_free(&report);
 	if (!failure || rp_stop_requested())
 		return STATUS_OK;
-	fprintf(stderr, "rdmapkt: rank %u: %s\n", launch->rank, err.text);
-	return launch->launcher ? STATUS_OK : STATUS_CANNOT_RUN;
+	cluster_complain(launch, err.text);
+	return cluster_failed_status(launch);
 }
 
 static enum status run(const struct options *opt)
 {
-	const struct fabric_options *fabric = &opt->fabric;
-	struct rp_launch_options given = { fabric->rank, fabric->ranks, fabric->coordinator };
-	struct rp_launch launch = { .ranks = 1 };
+	struct rp_launch launch;
 	struct rp_error err;
 
-	if (fabric->from)
+	if (opt->fabric.from)
 		return show_saved(opt);
-	if (!opt->ping.hosts_file && rp_launch_read(&given, &launch, &err))
+	if (cluster_read_launch(opt, &launch, &err))
 		return refuse_with(&err);
 	if (launch.rank)
 		return run_as_other_rank(opt, &launch);

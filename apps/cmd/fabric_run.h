@@ -7,9 +7,6 @@
 
 #define FABRIC_WAIT_NS (60 * RP_SECOND)
 
-/* Surveys this host as the options say. Free @report after a failure too. */
-int fabric_survey(const struct options *opt, struct rp_task_report *report, struct rp_error *err);
-
 /* Fills @cluster, and adds notes to @report. Free both after a failure too. */
 int fabric_run(const struct options *opt, const struct rp_launch *launch,
 	       struct rp_cluster *cluster, struct rp_report *report, struct rp_error *err);

@@ -1,4 +1,4 @@
-/* Runs doctor on this host for fabric, and lists the NICs that take part. */
+/* Runs doctor on this host for fabric and monitor, and lists the NICs that take part. */
 #pragma once
 
 #include "base/error.h"

@@ -10,9 +10,9 @@
 #include "render/record.h"
 
 static const struct command *const commands[] = {
-	&lat_command,	  &bw_command,	   &ping_command,  &diag_command,
-	&trace_command,	  &fabric_command, &serve_command, &decode_command,
-	&analyze_command, &send_command,   &run_command,   &doctor_command,
+	&lat_command,	 &bw_command,	   &ping_command,   &diag_command,   &trace_command,
+	&fabric_command, &monitor_command, &serve_command,  &decode_command, &analyze_command,
+	&send_command,	 &run_command,	   &doctor_command,
 };
 
 /* Started through a link with one of these names, we stand in for that tool of perftest's. */

@@ -15,5 +15,9 @@ json_t *fabric_load(const char *path, struct rp_error *err);
 
 void fabric_print(FILE *out, const json_t *document);
 
+/* Its cause, summary, evidence and next step. */
+void fabric_print_finding(FILE *out, const char *label, const json_t *finding,
+			  size_t evidence_lines);
+
 /* Returns 0 or a negative errno. An earlier file stays as it was unless the new one is complete. */
 int fabric_write_html(const json_t *document, const char *path);

@@ -30,6 +30,11 @@ json_t *json_router_addresses(const struct rp_cluster_router *router);
 /* The keys of a NIC that nics[] and the findings have in common. */
 json_t *json_nic_names(const struct rp_cluster *cluster, uint32_t index);
 
+/* @index is its place in the document. A late one lists fewer flows. */
+json_t *json_cluster_finding(const struct rp_cluster *cluster,
+			     const struct rp_cluster_report *report,
+			     const struct rp_cluster_finding *finding, size_t index);
+
 /* Adds "verdict", "findings" and "notes". */
 void json_add_cluster_report(json_t *document, const struct rp_cluster *cluster,
 			     const struct rp_cluster_report *report);

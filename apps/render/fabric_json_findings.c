@@ -113,10 +113,10 @@ static void add_alternatives(json_t *object, const struct rp_cluster *cluster,
 	json_object_set_new(object, "alternatives", list);
 }
 
-static json_t *json_cluster_finding(const struct rp_cluster *cluster,
-				    const struct rp_cluster_report *report, size_t index)
+json_t *json_cluster_finding(const struct rp_cluster *cluster,
+			     const struct rp_cluster_report *report,
+			     const struct rp_cluster_finding *finding, size_t index)
 {
-	const struct rp_cluster_finding *finding = &report->findings.at[index];
 	json_t *object = json_finding(&finding->is);
 
 	/* fabric compares the sizes only for some faults, and tries only RoCE MTUs. */
@@ -139,7 +139,9 @@ void json_add_cluster_report(json_t *document, const struct rp_cluster *cluster,
 	json_add_report(document, &report->report, true);
 	findings = json_object_get(document, "findings");
 	for (size_t index = 0; index < report->findings.count; index++)
-		json_array_append_new(findings, json_cluster_finding(cluster, report, index));
+		json_array_append_new(
+			findings,
+			json_cluster_finding(cluster, report, &report->findings.at[index], index));
 	if (report->findings.count)
 		json_object_set(document, "verdict", json_array_get(findings, 0));
 }

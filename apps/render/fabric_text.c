@@ -138,7 +138,7 @@ static struct rp_phrase cause_text(const json_t *finding)
 			 text_at(finding, "cause").s, text_at(finding, "confidence").s);
 }
 
-static void print_finding(FILE *out, const char *label, const json_t *finding,
+void fabric_print_finding(FILE *out, const char *label, const json_t *finding,
 			  size_t evidence_lines)
 {
 	const json_t *evidence = json_object_get(finding, "evidence");
@@ -146,7 +146,6 @@ static void print_finding(FILE *out, const char *label, const json_t *finding,
 	bool is_bold = isatty(fileno(out));
 
 	rp_utf8_tidy(cause.s);
-	fputc('\n', out);
 	if (is_bold)
 		fputs("\033[1m", out);
 	text_line(out, label, "%s: %s", cause.s, text_at(finding, "summary").s);
@@ -158,6 +157,13 @@ static void print_finding(FILE *out, const char *label, const json_t *finding,
 		text_wrap(out, EVIDENCE_COLUMN, text_of(json_array_get(evidence, i)).s);
 	}
 	text_line(out, "Next step", "%s", text_at(finding, "next_step").s);
+}
+
+static void print_finding(FILE *out, const char *label, const json_t *finding,
+			  size_t evidence_lines)
+{
+	fputc('\n', out);
+	fabric_print_finding(out, label, finding, evidence_lines);
 }
 
 /* The name of the router with that address, or else the address. */

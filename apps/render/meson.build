@@ -35,6 +35,8 @@ render_sources = files(
   'lat.c',
   'line.c',
   'metrics.c',
+  'monitor_json.c',
+  'monitor_text.c',
   'perftest_banner.c',
   'perftest_results.c',
   'ping.c',

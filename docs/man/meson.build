@@ -7,8 +7,8 @@ endif
 
 foreach page : [
   'rdmapkt', 'rdmapkt-analyze', 'rdmapkt-bw', 'rdmapkt-decode', 'rdmapkt-diag', 'rdmapkt-doctor',
-  'rdmapkt-fabric', 'rdmapkt-lat', 'rdmapkt-ping', 'rdmapkt-run', 'rdmapkt-send', 'rdmapkt-serve',
-  'rdmapkt-trace',
+  'rdmapkt-fabric', 'rdmapkt-lat', 'rdmapkt-monitor', 'rdmapkt-ping', 'rdmapkt-run', 'rdmapkt-send',
+  'rdmapkt-serve', 'rdmapkt-trace',
 ]
   custom_target(page + '.1', input: page + '.1.scd', output: page + '.1', capture: true,
     command: [find_program('python3'), files('fill.py'), '@INPUT@', rdmapkt, scdoc],

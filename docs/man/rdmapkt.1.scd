@@ -14,7 +14,7 @@ rdmapkt builds Ethernet and RoCE frames itself on DPDK, measures latency and thr
 whether drops come from the wire, the MTU or the QP. When ping works and RDMA does not, run
 *rdmapkt doctor PEER* and then *rdmapkt diag PEER*.
 
-Opening a port needs root or CAP_NET_RAW. Reading files, *doctor*, *trace*, *fabric*,
+Opening a port needs root or CAP_NET_RAW. Reading files, *doctor*, *trace*, *fabric*, *monitor*,
 *--loopback* and *--driver verbs* need neither.
 
 # COMMANDS

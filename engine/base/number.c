@@ -63,8 +63,10 @@ bool rp_parse_time(const char *text, uint64_t bare_unit_ns, uint64_t *ns)
 		const char *name;
 		uint64_t ns;
 	} * unit, units[] = {
-		{ "", bare_unit_ns }, { "ns", 1 },	  { "us", RP_US },
-		{ "ms", RP_MS },      { "s", RP_SECOND }, { "m", 60 * RP_SECOND },
+		{ "", bare_unit_ns },	   { "ns", 1 },
+		{ "us", RP_US },	   { "ms", RP_MS },
+		{ "s", RP_SECOND },	   { "m", 60 * RP_SECOND },
+		{ "h", 3600 * RP_SECOND }, { "d", 86400 * RP_SECOND },
 	};
 	double value;
 	const char *rest = take_decimal(text, &value);

@@ -27,8 +27,8 @@ NOT_ZERO = {
 
 
 def plain_lines():
-    """tests/lab has verbs, and the tasks that meet at a coordinator."""
-    elsewhere = re.compile("--driver verbs|--coordinator")
+    """tests/lab has verbs, and the tasks that meet at a coordinator. monitor has its own."""
+    elsewhere = re.compile("--driver verbs|--coordinator|^monitor")
     return [line for line in examples.lines() if not elsewhere.search(line)]
 
 

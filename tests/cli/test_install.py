@@ -6,7 +6,7 @@ import pytest
 from support import process
 from support.program import BUILD, PROGRAM, ROOT, rdmapkt
 
-COMMANDS = "lat bw ping diag trace fabric serve decode analyze send run doctor".split()
+COMMANDS = "lat bw ping diag trace fabric monitor serve decode analyze send run doctor".split()
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +62,7 @@ def test_the_whole_manual_is_installed(share):
     ("d", "diag decode doctor"),
     ("diag --loo", "--loopback"),
     ("decode --loo", ""),
+    ("monitor --li", "--listen"),
     ("diag --driver af", "af_packet af_xdp"),
     ("diag --peer ", "auto cm: perftest"),
     ("lat -d l", "lo"),

@@ -43,6 +43,15 @@ class Metrics:
         return sum(value for _, value in self.series(name, **labels))
 
 
+def scrape(node, address="127.0.0.1", port=PORT):
+    with contextlib.closing(http.client.HTTPConnection("localhost")) as client:
+        client.sock = node.connect(address, port)
+        client.request("GET", "/metrics")
+        response = client.getresponse()
+        assert response.status == 200
+        return Metrics(response.read().decode())
+
+
 class Monitor(Running):
     """A task in the namespace `inside`. Its events need --json. Only rank 0 has any, or metrics."""
 
@@ -77,12 +86,7 @@ class Monitor(Running):
 
     def scrape(self, address="127.0.0.1", port=PORT):
         self.wait_until(lambda: self._text(self._out), "its first event")
-        with contextlib.closing(http.client.HTTPConnection("localhost")) as client:
-            client.sock = self.node.connect(address, port)
-            client.request("GET", "/metrics")
-            response = client.getresponse()
-            assert response.status == 200
-            return Metrics(response.read().decode())
+        return scrape(self.node, address, port)
 
     def await_metrics(self, condition, what, seconds=60):
         """The first scrape for which `condition` holds."""
