@@ -10,7 +10,7 @@
 #include "base/time.h"
 
 #define SLEEP_MAX_NS (100 * RP_MS) /* a stall shows only in a timer that is late */
-#define BATCH_NS     (5 * RP_MS)   /* for so long, arrivals may wait for the next timer */
+#define BATCH_NS     (12 * RP_MS)  /* for so long, arrivals may wait for the next timer */
 #define FIRST_RATE   250	   /* until an order names one */
 
 struct rp_agent {
