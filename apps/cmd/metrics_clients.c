@@ -51,18 +51,24 @@ static void drop(struct metrics_client *client)
 	client->is_dropped = true;
 }
 
-static unsigned int count_from(const struct metrics_clients *clients, const struct rp_gid *address)
+/* Readers count apart, so that silent connections cannot end a scrape from the same address. */
+static bool are_alike(const struct metrics_client *a, const struct metrics_client *b)
+{
+	return rp_gid_equal(&a->address, &b->address) && !a->body == !b->body;
+}
+
+static unsigned int count_alike(const struct metrics_clients *clients,
+				const struct metrics_client *like)
 {
 	const struct metrics_client *client;
 	unsigned int count = 0;
 
 	RP_FOR_EACH(client, clients->all)
-		if (is_served(client) && rp_gid_equal(&client->address, address))
+		if (is_served(client) && are_alike(client, like))
 			count++;
 	return count;
 }
 
-/* The oldest goes, so each new connection has its chance, also if all come from one address. */
 void metrics_clients_drop_one(struct metrics_clients *clients)
 {
 	struct metrics_client *client, *chosen = NULL;
@@ -73,7 +79,7 @@ void metrics_clients_drop_one(struct metrics_clients *clients)
 
 		if (!is_served(client))
 			continue;
-		count = count_from(clients, &client->address);
+		count = count_alike(clients, client);
 		if (chosen && count < most)
 			continue;
 		if (chosen && count == most && client->opened_ns >= chosen->opened_ns)

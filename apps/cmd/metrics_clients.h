@@ -29,7 +29,7 @@ struct metrics_client *metrics_clients_add(struct metrics_clients *clients, int 
 
 bool metrics_clients_have_room(const struct metrics_clients *clients);
 
-/* Drops a connection of the address that has most. */
+/* Drops the oldest of the largest group of connections with one address and one state. */
 void metrics_clients_drop_one(struct metrics_clients *clients);
 
 /* Returns the next deadline, or RP_NEVER. */

@@ -174,6 +174,16 @@ def test_a_crowd_from_another_address_does_not_end_a_scrape(node, connect):
         assert is_whole(read_all(scraper))
 
 
+def test_a_silent_crowd_from_the_same_address_does_not_end_a_scrape(node, connect):
+    with Publisher(node, peers=MANY) as publisher:
+        publisher.publish()
+        scraper = stall(connect(GET))
+        for _ in range(2 * CLIENTS_MAX):
+            connect()
+        assert turn(node) == 1
+        assert is_whole(read_all(scraper))
+
+
 def test_slow_readers_hold_two_bodies_at_most(node, connect):
     with Publisher(node, peers=MANY) as publisher:
         readers = []
