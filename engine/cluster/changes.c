@@ -26,9 +26,9 @@ struct rp_changes rp_find_changes(const struct rp_flow_counts *turns, size_t cou
 		struct rp_counts after;
 		double gain;
 
-		if (!turns[at - 1].sent)
-			continue;
 		rp_counts_add(&before, turns[at - 1]);
+		if (!turns[at].sent)
+			continue;
 		after = (struct rp_counts){ all.sent - before.sent, all.lost - before.lost };
 		gain = log_likelihood(before) + log_likelihood(after) - log_likelihood(all);
 		if (rp_ratio(after.lost, after.sent) > rp_ratio(before.lost, before.sent))

@@ -4,7 +4,7 @@
 #include "evidence/cluster.h"
 
 struct rp_change {
-	size_t at;   /* the first turn after it */
+	size_t at;   /* the first turn with probes after it */
 	double gain; /* in log-likelihood, from two loss rates in place of one; 0 without a change
 		      */
 };

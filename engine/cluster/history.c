@@ -170,7 +170,9 @@ static size_t start_of_total_loss(const struct rp_flow_counts *turns, size_t cou
 		return 0;
 	if (turns[first].lost == turns[first].sent)
 		return 0;
-	return first + 1;
+	for (first++; !turns[first].sent; first++)
+		continue;
+	return first;
 }
 
 static void set_times(const struct rp_watch *watch, const struct followed_fault *followed,
@@ -187,7 +189,7 @@ static void set_times(const struct rp_watch *watch, const struct followed_fault 
 	}
 }
 
-static void find_last_change(const struct rp_watch *watch, struct followed_fault *followed)
+static void find_last_change(struct rp_watch *watch, struct followed_fault *followed)
 {
 	struct rp_fault_history *history = &followed->fault->history;
 	size_t count = watch->window.count, first = 0, end = count;
@@ -209,6 +211,7 @@ static void find_last_change(const struct rp_watch *watch, struct followed_fault
 		if (first)
 			followed->first_turn = watch->window.at[first].number;
 	}
+	watch->has_forgotten_turns |= followed->first_turn != 0;
 	set_times(watch, followed, first < end ? first : 0, end);
 }
 

@@ -167,7 +167,8 @@ bool rp_plan_path_upkeep(struct rp_watch *watch)
 	watch->turns_with_faults++;
 	if (!watch->cluster->faults.count)
 		watch->turns_with_faults = 0;
-	rp_count_window(watch);
+	if (watch->has_forgotten_turns)
+		rp_count_window(watch);
 	if (plan_long_traces(watch))
 		watch->check->step.limit_ns = stretch(watch, LONG_NS);
 	else if (plan_short_traces(watch))

@@ -30,6 +30,7 @@ struct rp_watch {
 	struct rp_turn measured;
 
 	RP_LIST(struct rp_past_turn) window; /* the oldest first */
+	bool has_forgotten_turns; /* some flows have, since the window was last counted */
 	uint64_t episodes;
 
 	uint32_t ranks;

@@ -63,6 +63,7 @@ static void clear_counts(struct rp_check *check)
 
 void rp_count_window(struct rp_watch *watch)
 {
+	watch->has_forgotten_turns = false;
 	clear_counts(watch->check);
 	RP_EACH(turn, watch->window)
 		RP_EACH(outcome, turn->outcomes)

@@ -7,6 +7,7 @@
 #define DOUBTFUL_AFTER	 6
 #define LASTING_AFTER	 10
 #define ABSENCE_ALLOWED	 3 /* a fault hides while the sizes of its flows are probed */
+#define FORGOTTEN_AFTER	 64
 #define OVER_AFTER	 5
 #define RESTART_NS	 (10 * RP_SECOND) /* for which a task may be missing */
 #define FIRST_START_NS	 (60 * RP_SECOND)
@@ -116,7 +117,8 @@ bool rp_tracked_can_be_forgotten(const struct rp_tracked_fault *fault, uint64_t 
 	case RP_FAULT_IS_NEW:
 		return turn > fault->seen_turn + ABSENCE_ALLOWED;
 	case RP_FAULT_HAS_ENDED:
-		return now_ns >= fault->last_ns + QUIET_MAX_NS;
+		return turn > fault->shown_turn + FORGOTTEN_AFTER &&
+		       now_ns >= fault->last_ns + QUIET_MAX_NS;
 	default:
 		return fault->state == RP_FAULT_IS_DROPPED;
 	}
