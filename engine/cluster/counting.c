@@ -14,10 +14,9 @@ static void add(struct rp_flow_counts *sum, uint32_t sent, uint32_t lost)
 	sum->lost += (uint32_t)rp_min(lost, sent);
 }
 
-static void count_arrivals(struct rp_check *check, struct rp_cluster_flow *flow,
-			   const struct rp_outcome *outcome)
+void rp_note_arrival(struct rp_check *check, const struct rp_outcome *outcome)
 {
-	uint32_t arrived = outcome->sent - outcome->lost;
+	struct rp_cluster_flow *flow = &check->cluster->flows.at[outcome->flow];
 
 	flow->largest_arrived = (uint16_t)rp_max(flow->largest_arrived, outcome->payload_bytes);
 	flow->was_traced_while_silent = false;
@@ -27,6 +26,14 @@ static void count_arrivals(struct rp_check *check, struct rp_cluster_flow *flow,
 	check->live_rails |= rp_rail_bit(&check->cluster->nics.at[flow->to]);
 	check->nics[flow->from].has_delivered = true;
 	check->nics[flow->to].has_received = true;
+}
+
+static void count_arrivals(struct rp_check *check, struct rp_cluster_flow *flow,
+			   const struct rp_outcome *outcome)
+{
+	uint32_t arrived = outcome->sent - outcome->lost;
+
+	rp_note_arrival(check, outcome);
 	/* Only a task can tell how a probe has arrived. */
 	if (check->cluster->settings.from_one_host)
 		return;

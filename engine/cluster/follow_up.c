@@ -110,8 +110,9 @@ static void set_needs(const struct rp_check *check, struct need *needs)
 
 static bool can_follow_up(const struct rp_check *check, const struct rp_cluster_flow *flow)
 {
-	return flow->sport && flow->probes.sent && rp_nic_takes_part(check, flow->from) &&
-	       rp_nic_takes_part(check, flow->to);
+	if (!flow->sport || !flow->probes.sent || flow->end_turn)
+		return false;
+	return rp_nic_takes_part(check, flow->from) && rp_nic_takes_part(check, flow->to);
 }
 
 static void count_probes(const struct rp_check *check, struct need *needs)

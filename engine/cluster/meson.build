@@ -9,6 +9,7 @@ core_sources += files(
   'enrolment.c',
   'evenness.c',
   'fault_figures.c',
+  'fault_flows.c',
   'faults.c',
   'flows.c',
   'follow_up.c',

@@ -182,6 +182,7 @@ void rp_end_round(struct rp_check *check);
 /* counting.c: adds one trial of a finished round to its flow. */
 void rp_count_trial(struct rp_check *check, const struct rp_planned_trial *trial);
 void rp_count_outcome(struct rp_check *check, const struct rp_outcome *outcome);
+void rp_note_arrival(struct rp_check *check, const struct rp_outcome *outcome); /* a part of that */
 void rp_sum_up_nics(struct rp_cluster *cluster);
 
 /* follow_up.c */

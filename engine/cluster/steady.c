@@ -42,7 +42,7 @@ static void plan_steady_trial(struct rp_check *check, uint32_t index, uint32_t p
 	const struct rp_cluster_flow *flow = &check->cluster->flows.at[index];
 	uint32_t small = 0;
 
-	if (rp_flow_is_silent(flow) && has_sizes(check->cluster, flow))
+	if (rp_flow_is_silent(flow) && has_sizes(check->cluster, flow) && !flow->end_turn)
 		small = probes / 2;
 	plan_probes(check, index, RP_FIRST_PROBES, probes - small);
 	plan_probes(check, index, RP_SMALL_PROBES, small);
@@ -110,7 +110,7 @@ static void plan_sizes(struct rp_check *check, struct sender *senders)
 	for (uint32_t i = 0; i < cluster->flows.count; i++) {
 		const struct rp_cluster_flow *flow = &cluster->flows.at[i];
 
-		if (!rp_flow_is_silent(flow) || !has_sizes(cluster, flow))
+		if (!rp_flow_is_silent(flow) || !has_sizes(cluster, flow) || flow->end_turn)
 			continue;
 		if (!flow->small.sent) {
 			plan_probes(check, i, RP_SMALL_PROBES, TRIAL_PROBES);

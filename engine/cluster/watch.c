@@ -56,6 +56,9 @@ static void end_turn(struct rp_watch *watch)
 
 	check->trials.count = 0;
 	rp_slide_window(watch);
+	/* The new probes could blur the faults of the last turn, if those have just changed. */
+	if (!watch->cluster->lacked_memory)
+		rp_follow_faults(watch);
 	if (!watch->cluster->lacked_memory) {
 		rp_count_window(watch);
 		rp_judge_flows(check);

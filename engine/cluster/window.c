@@ -61,14 +61,25 @@ static void clear_counts(struct rp_check *check)
 	}
 }
 
+static void count_outcome(struct rp_check *check, uint64_t turn, const struct rp_outcome *outcome)
+{
+	const struct rp_cluster_flow *flow = &check->cluster->flows.at[outcome->flow];
+
+	if (turn < flow->first_turn)
+		return;
+	if (!flow->end_turn || turn < flow->end_turn)
+		rp_count_outcome(check, outcome);
+	else if (outcome->lost < outcome->sent)
+		rp_note_arrival(check, outcome);
+}
+
 void rp_count_window(struct rp_watch *watch)
 {
 	watch->has_forgotten_turns = false;
 	clear_counts(watch->check);
 	RP_EACH(turn, watch->window)
 		RP_EACH(outcome, turn->outcomes)
-			if (turn->number >= watch->cluster->flows.at[outcome->flow].first_turn)
-				rp_count_outcome(watch->check, outcome);
+			count_outcome(watch->check, turn->number, outcome);
 	rp_sum_up_nics(watch->cluster);
 }
 

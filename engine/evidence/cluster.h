@@ -86,6 +86,8 @@ struct rp_cluster_flow {
 	/* Only a watch uses these. */
 	bool is_recent;	     /* it was made at the last rotation, or since */
 	uint64_t first_turn; /* whose probes count */
+	uint64_t end_turn;   /* the first after a fault that has stopped; or 0. Later losses do not
+				count */
 	uint64_t episode;    /* of the fault that has last explained its losses; or 0 */
 };
 
@@ -139,6 +141,7 @@ struct rp_fault_history {
 	bool has_changed; /* it has just become worse, and its figures still include the time before
 			   */
 	bool has_eased;	  /* the latest probes fared clearly better */
+	bool has_stopped; /* so clearly that its figures are only of the time before */
 };
 
 /* A cable that is bad in both directions has two of these. */

@@ -70,7 +70,7 @@ static void cite_counts(const struct rp_judging *judging, const struct rp_wire_f
 	struct rp_phrase elsewhere = { "" };
 
 	if (fault->there->site.kind == RP_AT_FLOWS && !rp_is_rewrite(fault->there))
-		elsewhere = rp_phrase(" In the whole check, %s were lost.",
+		elsewhere = rp_phrase(" On all paths, %s were lost.",
 				      counts_text(rp_cluster_totals(cluster).probes).s);
 	else if (cluster->background.sent && !rp_is_rewrite(fault->there) &&
 		 fault->there->site.kind != RP_EVERYWHERE)

@@ -9,6 +9,9 @@ struct rp_counts rp_first_counts(const struct rp_wire_fault *fault)
 	struct rp_counts first = { fault->there->probes.sent - fault->there->fresh.sent,
 				   fault->there->probes.lost - fault->there->fresh.lost };
 
+	/* A watch has left out the later ones. */
+	if (fault->there->history.has_stopped)
+		return fault->there->probes;
 	if (fault->back) {
 		first.sent += fault->back->probes.sent - fault->back->fresh.sent;
 		first.lost += fault->back->probes.lost - fault->back->fresh.lost;
@@ -21,6 +24,8 @@ static bool has_stopped(const struct rp_cluster_fault *fault)
 	struct rp_counts first = rp_first_counts(&(struct rp_wire_fault){ .there = fault });
 	double expected = rp_ratio(first.lost, first.sent) * (double)fault->fresh.sent;
 
+	if (fault->history.first_ns)
+		return fault->symptom == RP_LOSES_FRAMES && fault->history.has_stopped;
 	return fault->symptom == RP_LOSES_FRAMES && expected >= EXPECTED_LOSSES_MIN &&
 	       STOPPED_FACTOR * (double)fault->fresh.lost <= expected;
 }

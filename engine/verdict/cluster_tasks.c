@@ -23,6 +23,24 @@ static const struct absence {
 	  "small MTU on it. So repeat the check with --coordinator on the management network." },
 };
 
+/* The tasks of monitor may join again at any time. */
+static const struct absence absences_in_watch[] = {
+	{ RP_TASK_NEVER_JOINED, "never joined",
+	  "Its NICs are not watched. A task that cannot start, cannot reach rank 0 or has another "
+	  "secret looks the same from here.",
+	  "Read the output of that task. Check that its host has rdmapkt, reaches the address of "
+	  "--coordinator, and has the same RDMAPKT_TOKEN or home directory." },
+	{ RP_TASK_DIED, "ended", "Its connection to rank 0 closed, so its NICs are not watched.",
+	  "Read the output of that task, and 'dmesg -T' on its host. Look for a crash, a reboot or "
+	  "a lack of memory. Then start the task again." },
+	{ RP_TASK_HUNG, "stopped answering",
+	  "Its reply to rank 0 did not come in time, so its NICs are not watched.",
+	  "Check that its host is up and reaches rank 0. Read 'uptime' and 'dmesg -T' there, and "
+	  "look for a hung driver. If --coordinator is on the RoCE network, a fault of that "
+	  "network "
+	  "looks the same, so move it to the management network." },
+};
+
 static struct rp_phrase tasks_text(const struct rp_cluster *cluster, const struct rp_indexes *hosts)
 {
 	uint32_t first = hosts->at[0];
@@ -74,9 +92,12 @@ static void report_absence(struct rp_judging *judging, const struct absence *abs
 void rp_judge_missing_tasks(struct rp_judging *judging)
 {
 	const struct rp_cluster *cluster = judging->cluster;
-	const struct absence *absence;
+	const struct absence *table = absences;
 
-	RP_FOR_EACH(absence, absences) {
+	if (cluster->settings.is_endless)
+		table = absences_in_watch;
+	for (const struct absence *absence = table; absence < table + RP_COUNT(absences);
+	     absence++) {
 		struct rp_indexes hosts = { 0 };
 
 		for (uint32_t host = 0; host < cluster->hosts.count; host++)
