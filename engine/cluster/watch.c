@@ -193,13 +193,20 @@ static uint64_t rate_of(const struct rp_watch *watch, uint32_t host)
 	return rate * most / steady;
 }
 
+/* The event of a new fault is to have fresh ones. */
+static bool wants_counters(const struct rp_watch *watch)
+{
+	if (watch->measured.has_new_nics || watch->turns_with_faults == 2)
+		return true;
+	return watch->turn % TURNS_PER_COUNTERS == 0;
+}
+
 void rp_watch_order(struct rp_watch *watch, uint32_t host, struct rp_order *order)
 {
 	rp_check_order(watch->check, host, order);
 	order->probes_per_second = (uint32_t)rp_min(rate_of(watch, host), RP_PROBES_PER_SECOND_MAX);
 	if (order->kind == RP_ORDER_COLLECT && watch->check->step.stage == RP_STAGE_PROBES)
-		order->wants_counters =
-			watch->measured.has_new_nics || watch->turn % TURNS_PER_COUNTERS == 0;
+		order->wants_counters = wants_counters(watch);
 }
 
 bool rp_watch_take(struct rp_watch *watch, uint32_t host, const struct rp_reply *reply)

@@ -1,6 +1,7 @@
 core_sources += files(
   'figures.c',
   'monitor.c',
+  'nic_errors.c',
   'sightings.c',
   'totals.c',
   'tracked.c',

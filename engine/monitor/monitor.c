@@ -23,15 +23,26 @@ struct rp_monitor *rp_monitor_open(struct rp_watch *watch, struct rp_monitor_lis
 	return monitor;
 }
 
+/* False without memory. */
+static bool take_report(struct rp_monitor *monitor, const struct rp_cluster *cluster,
+			struct rp_cluster_report *report, uint64_t now_ns)
+{
+	if (report->report.is_incomplete)
+		return false;
+	if (!rp_add_turn(&monitor->totals, monitor->watch, report, now_ns))
+		return false;
+	rp_nic_errors_cite(&monitor->totals.recent_errors, cluster, report);
+	if (!rp_track_findings(&monitor->tracker, cluster, report, now_ns))
+		return false;
+	return rp_list_open_faults(&monitor->tracker, &monitor->totals.figures);
+}
+
 static void take_turn(struct rp_monitor *monitor, struct rp_cluster *cluster, uint64_t now_ns)
 {
 	struct rp_cluster_report report = { 0 };
 
 	rp_judge_cluster(cluster, &report);
-	if (report.report.is_incomplete ||
-	    !rp_add_turn(&monitor->totals, monitor->watch, &report, now_ns) ||
-	    !rp_track_findings(&monitor->tracker, cluster, &report, now_ns) ||
-	    !rp_list_open_faults(&monitor->tracker, &monitor->totals.figures))
+	if (!take_report(monitor, cluster, &report, now_ns))
 		cluster->lacked_memory = true;
 	rp_cluster_report_free(&report);
 }

@@ -216,6 +216,21 @@ static bool add_links(struct rp_totals *totals, const struct rp_cluster *cluster
 	return true;
 }
 
+static bool add_counters(struct rp_totals *totals, const struct rp_turn *turn, uint64_t now_ns)
+{
+	if (turn->has_new_nics)
+		totals->recent_errors.count = 0;
+	rp_nic_errors_expire(&totals->recent_errors, now_ns);
+	RP_EACH(counter, turn->counters) {
+		struct rp_maybe *kept = &figures_of(totals, counter->nic)->counters[counter->kind];
+
+		if (!rp_nic_errors_add(&totals->recent_errors, counter, *kept, now_ns))
+			return false;
+		*kept = rp_some(counter->value);
+	}
+	return true;
+}
+
 static void count_tasks(struct rp_figures *figures, const struct rp_cluster *cluster)
 {
 	figures->working_tasks = 0;
@@ -243,8 +258,7 @@ bool rp_add_turn(struct rp_totals *totals, const struct rp_watch *watch,
 	add_outcomes(totals, watch, of_links);
 	has_memory = add_links(totals, turn->cluster, report, of_links, now_ns);
 	free(of_links);
-	RP_EACH(counter, turn->counters)
-		figures_of(totals, counter->nic)->counters[counter->kind] = rp_some(counter->value);
+	has_memory &= add_counters(totals, turn, now_ns);
 	count_tasks(&totals->figures, turn->cluster);
 	totals->figures.turns++;
 	return has_memory;
@@ -253,5 +267,6 @@ bool rp_add_turn(struct rp_totals *totals, const struct rp_watch *watch,
 void rp_totals_free(struct rp_totals *totals)
 {
 	rp_figures_free(&totals->figures);
+	rp_list_free(&totals->recent_errors.any);
 	free(totals->place_of_nic);
 }

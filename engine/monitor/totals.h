@@ -4,10 +4,12 @@
 #include "cluster/watch.h"
 #include "evidence/cluster_report.h"
 #include "monitor/figures.h"
+#include "monitor/nic_errors.h"
 
 /* All zeros is a new one. */
 struct rp_totals {
 	struct rp_figures figures;
+	struct rp_nic_errors recent_errors;
 	uint32_t *place_of_nic; /* among the figures, for each NIC of the cluster */
 	size_t known_names;	/* of routers, when the links were last named */
 };

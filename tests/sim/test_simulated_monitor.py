@@ -1,5 +1,6 @@
 """The watch and the tracker of monitor, against the simulated tasks of cluster/."""
 import json
+import re
 import subprocess
 
 import pytest
@@ -96,6 +97,12 @@ def test_a_link_that_flaps_gives_one_finding(down, up):
 def test_a_link_that_flaps_slowly_gives_two():
     run = Run(650, *flaps(20, 400, 5, 60), rate=32)
     assert [kind for kind, _ in run.story] == ["start", "end", "start", "end"]
+
+
+def test_the_start_of_a_bad_cable_cites_the_counter_that_has_risen():
+    start, _ = Run(70, at(20, "break", loss=0.2, on="peer", peer=9), at(35, "repair")).only_fault()
+    (line,) = [line for line in start["evidence"] if "fcs-error" in line]
+    assert re.search(r"counter of n2 mlx5_1 rose by (30|60|90)\.", line)
 
 
 def test_a_fault_that_gets_worse_keeps_its_number():

@@ -13,6 +13,7 @@
 #include "script.h"
 
 #define HEAP_SAMPLES 8
+#define NEAR_WRAP    (UINT32_MAX - 100)
 
 /* What has been seen from the side of the tasks. */
 struct tally {
@@ -20,7 +21,7 @@ struct tally {
 	uint64_t round_wraps, port_wraps;
 	uint32_t last_round;
 	uint16_t last_port;
-	uint32_t nic_counter;
+	uint32_t damaged_frames;
 };
 
 static double seconds_of(const struct world *world, uint64_t ago_ns)
@@ -48,19 +49,28 @@ static void print_line(json_t *line)
 	json_decref(line);
 }
 
+static json_t *evidence_of(const struct rp_event *event)
+{
+	json_t *lines = json_array();
+
+	for (unsigned int i = 0; event->finding && i < event->finding->is.evidence_count; i++)
+		json_array_append_new(lines, json_string(event->finding->is.evidence[i]));
+	return lines;
+}
+
 static void print_event(void *context, const struct rp_event *event)
 {
 	static const char *const kinds[] = { "start", "change", "end" };
 	const struct world *world = context;
 
-	print_line(json_pack("{ss sI sf sf sf si sb sb ss ss ss ss}", "event", kinds[event->kind],
-			     "number", (json_int_t)event->number, "at", seconds_of(world, 0),
-			     "first_seen", seconds_of(world, event->first_seen_ago_ns), "last_seen",
-			     seconds_of(world, event->last_seen_ago_ns), "returns", event->returns,
-			     "unwatched", event->is_unwatched, "right", is_right(world, event),
-			     "cause", rp_cause_name(event->subject->cause), "host",
-			     event->subject->host, "link", event->subject->link, "summary",
-			     event->summary));
+	print_line(json_pack(
+		"{ss sI sf sf sf si sb sb ss ss ss ss so}", "event", kinds[event->kind], "number",
+		(json_int_t)event->number, "at", seconds_of(world, 0), "first_seen",
+		seconds_of(world, event->first_seen_ago_ns), "last_seen",
+		seconds_of(world, event->last_seen_ago_ns), "returns", event->returns, "unwatched",
+		event->is_unwatched, "right", is_right(world, event), "cause",
+		rp_cause_name(event->subject->cause), "host", event->subject->host, "link",
+		event->subject->link, "summary", event->summary, "evidence", evidence_of(event)));
 }
 
 static void add_to_tally(struct tally *tally, const struct rp_order *order, bool counts)
@@ -79,14 +89,21 @@ static void add_to_tally(struct tally *tally, const struct rp_order *order, bool
 		tally->most_in_a_second = rp_max(tally->most_in_a_second, order->probes_per_second);
 }
 
-/* The first NIC of each host has a counter of 32 bits that wraps often. */
-static void add_counter(struct tally *tally, struct rp_reply *reply)
+/* Each NIC has a counter of 32 bits. It starts near its end, and rises at a bad cable. */
+static void add_counters(const struct world *world, uint32_t host, struct tally *tally,
+			 struct rp_reply *reply)
 {
-	struct rp_nic_counter *counter = rp_list_add(&reply->counters);
+	for (uint32_t nic = 0; nic < NICS_PER_HOST; nic++) {
+		struct rp_nic_counter *counter = rp_list_add(&reply->counters);
+		bool is_bad = world->last_fault.to == host * NICS_PER_HOST + nic;
 
-	insist(counter, "there is no memory");
-	tally->nic_counter += UINT32_MAX / 1000;
-	*counter = (struct rp_nic_counter){ .kind = RP_COUNTED_FCS, .value = tally->nic_counter };
+		insist(counter, "there is no memory");
+		if (is_bad && world->clos.fault_count)
+			tally->damaged_frames += 30;
+		*counter = (struct rp_nic_counter){ nic, RP_COUNTED_FCS, NEAR_WRAP };
+		if (is_bad)
+			counter->value = (uint32_t)(NEAR_WRAP + tally->damaged_frames);
+	}
 }
 
 static uint64_t run_step(struct world *world, const struct rp_check_step *step, struct tally *tally)
@@ -108,7 +125,7 @@ static uint64_t run_step(struct world *world, const struct rp_check_step *step, 
 		longest_ns =
 			rp_max(longest_ns, tasks_carry_out(&world->tasks, host, &order, &reply));
 		if (order.wants_counters)
-			add_counter(tally, &reply);
+			add_counters(world, host, tally, &reply);
 		insist(rp_watch_take(world->watch, host, &reply), "a reply does not fit its order");
 		rp_order_free(&order);
 		rp_reply_free(&reply);
@@ -117,8 +134,6 @@ static uint64_t run_step(struct world *world, const struct rp_check_step *step, 
 		tally->hop_steps_ns += longest_ns;
 	return longest_ns;
 }
-
-#define NEAR_WRAP (UINT32_MAX - 100)
 
 /* As if it had been running for years. */
 static void bring_counts_near_wrap(const struct world *world, const struct rp_figures *figures)
