@@ -127,7 +127,7 @@ struct event_queue *event_queue_open(void)
 	pthread_mutex_init(&queue->lock, NULL);
 	pthread_cond_init(&queue->changed, NULL);
 	STAILQ_INIT(&queue->texts);
-	if (rp_background_start(&queue->writer, write_texts, queue))
+	if (rp_background_start(&queue->writer, "rdmapkt-events", write_texts, queue))
 		return queue;
 	free_queue(queue);
 	return NULL;

@@ -163,7 +163,7 @@ static int start_own_task(struct run *run, struct own_task *task)
 	if (cluster_survey(run->opt, &task->report))
 		return lack_memory(run->err);
 	signals_catch();
-	if (!rp_background_start(&task->background, work, task))
+	if (!rp_background_start(&task->background, "rdmapkt-task", work, task))
 		return lack_memory(run->err);
 	return 0;
 }

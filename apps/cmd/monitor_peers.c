@@ -102,7 +102,7 @@ static void start_reload(struct monitor_peers *peers)
 			peers->log, "reload-failed",
 			"SIGHUP has changed nothing, because there is no hosts file to read "
 			"again. To stop monitor, send SIGTERM.");
-	else if (!rp_background_start(&peers->reader, read_peers, peers))
+	else if (!rp_background_start(&peers->reader, "rdmapkt-reload", read_peers, peers))
 		note_failure(peers, "No thread could be started. Free some memory, and try again.");
 }
 

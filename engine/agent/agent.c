@@ -11,7 +11,8 @@
 
 #define SLEEP_MAX_NS (100 * RP_MS) /* a stall shows only in a timer that is late */
 #define BATCH_NS     (12 * RP_MS)  /* for so long, arrivals may wait for the next timer */
-#define FIRST_RATE   250	   /* until an order names one */
+#define PAUSE_NS     (50 * RP_MS)
+#define FIRST_RATE   250 /* until an order names one */
 
 struct rp_agent {
 	struct rp_endpoints nics;
@@ -89,6 +90,13 @@ static bool can_batch(struct rp_agent *agent)
 	return true;
 }
 
+static void take_stall(struct rp_agent *agent, uint64_t stall_ns)
+{
+	agent->longest_stall_ns = rp_max(agent->longest_stall_ns, stall_ns);
+	RP_EACH(end, agent->nics.open)
+		(*end)->has_woken_late = stall_ns > PAUSE_NS;
+}
+
 /* Sleeps until @due_ns at most, and takes what has arrived. True if @fd is readable. */
 static bool sleep_and_drain(struct rp_agent *agent, int fd, uint64_t due_ns)
 {
@@ -103,8 +111,7 @@ static bool sleep_and_drain(struct rp_agent *agent, int fd, uint64_t due_ns)
 		count = 1;
 	ppoll(watches, count, &timeout, NULL);
 	agent->drained_ns = rp_time_ns(CLOCK_MONOTONIC);
-	agent->longest_stall_ns =
-		rp_max(agent->longest_stall_ns, rp_excess(agent->drained_ns, before_ns + sleep_ns));
+	take_stall(agent, rp_excess(agent->drained_ns, before_ns + sleep_ns));
 	drain(agent);
 	return watches[0].revents;
 }

@@ -124,7 +124,8 @@ static void take_answer(struct counted_job *job, uint64_t now_ns)
 	job->is_confirming = false;
 	job->slowest_ns = rp_max(rtt_ns, job->slowest_ns - job->slowest_ns / 64);
 	rp_trial_record_send(result, probe.number, 0);
-	if (rp_trial_times_probe(&job->order->trials.at[probe.trial], probe.number))
+	if (!job->end->has_woken_late &&
+	    rp_trial_times_probe(&job->order->trials.at[probe.trial], probe.number))
 		rp_trial_record_rtt(result, rtt_ns);
 	result->answered |= UINT64_C(1) << probe.number;
 	note_living_peer(job, peer_of(job, probe));

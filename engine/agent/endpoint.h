@@ -37,8 +37,9 @@ struct rp_endpoint {
 	struct rp_wall_clock clock;
 	bool passes_kernel; /* its frames do, unlike those of a NIC with an RDMA engine */
 	bool has_overrun;
-	uint64_t drops;	  /* on this host, when the last round ended */
-	uint64_t rejects; /* of the device, when they were last counted */
+	bool has_woken_late; /* so what its RDMA device has now received cannot be timed */
+	uint64_t drops;	     /* on this host, when the last round ended */
+	uint64_t rejects;    /* of the device, when they were last counted */
 	uint16_t echo_port;
 	bool has_link;
 	uint64_t link_checked_ns;

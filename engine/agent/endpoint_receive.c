@@ -51,9 +51,10 @@ static void drain_device(struct rp_endpoint *end)
 	     count++) {
 		struct rp_probe_arrival arrival = { .from = datagram.src,
 						    .traffic_class = datagram.traffic_class,
-						    .hop_limit = datagram.hop_limit,
-						    .at_ns = rp_time_ns(CLOCK_REALTIME) };
+						    .hop_limit = datagram.hop_limit };
 
+		if (!end->has_woken_late)
+			arrival.at_ns = rp_time_ns(CLOCK_REALTIME);
 		if (rp_fabric_probe_read(datagram.payload, datagram.payload_bytes, &arrival.probe))
 			take_arrival(end, &arrival);
 	}

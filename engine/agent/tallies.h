@@ -8,7 +8,7 @@ struct rp_probe_arrival {
 	struct rp_fabric_probe probe;
 	struct rp_gid from;
 	uint8_t traffic_class, hop_limit;
-	uint64_t at_ns; /* by CLOCK_REALTIME */
+	uint64_t at_ns; /* by CLOCK_REALTIME; or 0, which gives no echo and no round trip */
 };
 
 struct rp_tallies {

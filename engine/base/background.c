@@ -10,16 +10,18 @@ static void *run(void *context)
 {
 	struct rp_background *background = context;
 
+	pthread_setname_np(pthread_self(), background->name);
 	background->call(background->context);
 	atomic_store(&background->has_returned, true);
 	return NULL;
 }
 
-bool rp_background_start(struct rp_background *background, void (*call)(void *context),
-			 void *context)
+bool rp_background_start(struct rp_background *background, const char *name,
+			 void (*call)(void *context), void *context)
 {
 	sigset_t all_signals, before;
 
+	background->name = name;
 	background->call = call;
 	background->context = context;
 	atomic_store(&background->has_returned, false);

@@ -31,7 +31,7 @@ static void work(void *context)
 static bool start_thread(struct rp_own_watcher *own)
 {
 	own->started_ns = rp_time_ns(CLOCK_MONOTONIC);
-	return rp_background_start(&own->background, work, own);
+	return rp_background_start(&own->background, "rdmapkt-task", work, own);
 }
 
 struct rp_own_watcher *rp_own_watcher_start(struct rp_member *member, struct rp_survey survey)

@@ -54,7 +54,7 @@ static void start_if_due(struct rp_surveyor *surveyor)
 		return;
 	surveyor->gap_ns = rp_min(2 * surveyor->gap_ns, GAP_NS_MAX);
 	surveyor->next_ns = now_ns + surveyor->gap_ns;
-	rp_background_start(&surveyor->background, run_survey, surveyor);
+	rp_background_start(&surveyor->background, "rdmapkt-survey", run_survey, surveyor);
 }
 
 bool rp_surveyor_poll(struct rp_surveyor *surveyor, struct rp_task_report *report)

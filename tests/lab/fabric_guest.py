@@ -77,13 +77,14 @@ class FabricGuest(Guest):
         status, out = self.attempt(f"{line} 2>/tmp/err")
         return Outcome(status, out, self.run("cat /tmp/err"))
 
-    def cluster(self, hosts, *args, seconds=600):
-        """Runs a task of fabric on each host, as an ordinary user. It gives rank 0's Outcome."""
+    def cluster(self, hosts, *args, seconds=600, command="fabric"):
+        """Runs a task on each host, as an ordinary user. It gives rank 0's Outcome."""
+        waiting = f"--wait {seconds}" if command == "fabric" else ""
         self.run("rm -rf /tmp/tasks; mkdir /tmp/tasks")
         for rank, host in enumerate(hosts):
             task = host.node.command(
-                f"RDMAPKT_TOKEN={TOKEN}", NOBODY, "/run/rdmapkt fabric --rank", rank, "--ranks",
-                len(hosts), "--coordinator", hosts[0].address(), "--wait", seconds, *args)
+                f"RDMAPKT_TOKEN={TOKEN}", NOBODY, "/run/rdmapkt", command, "--rank", rank,
+                "--ranks", len(hosts), "--coordinator", hosts[0].address(), waiting, *args)
             named = shlex.quote(f"hostname host{rank}; exec {task}")
             files = f"/tmp/tasks/{rank}"
             self.run(f"(timeout {seconds} unshare -u sh -c {named} >{files}.out 2>{files}.err; "

@@ -1,5 +1,9 @@
 """`rdmapkt monitor` while its tasks, its peers and their NICs come and go. None of it is loss."""
+import contextlib
+import ctypes
 import operator
+import os
+import pathlib
 import signal
 
 import pytest
@@ -8,7 +12,7 @@ from support import routers
 from support.cluster import TOKEN
 from support.fabric import Fabric
 from support.monitor import Monitor, MonitoredCluster
-from support.netns import wait_for
+from support.netns import two_hosts, wait_for
 from support.program import Running, rdmapkt
 from support.resolver import name_server, only_local_resolver
 
@@ -98,6 +102,32 @@ def test_a_hung_task_is_dropped_and_comes_back(cluster):
     await_all(monitor)
     end = monitor.await_event("fault-ends", number=start["number"], seconds=180)
     assert end["seconds"] > 0 and not end["unwatched"]
+    assert_no_loss(monitor)
+
+
+@contextlib.contextmanager
+def frozen_thread(pid, name):
+    """Stops one thread of a child, as a debugger would."""
+    seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
+    (thread,) = (int(task.name) for task in pathlib.Path(f"/proc/{pid}/task").glob("*")
+                 if (task / "comm").exists() and (task / "comm").read_text().strip() == name)
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(seize, thread, None, None) == 0 and ptrace(interrupt, thread, None, None) == 0
+    os.waitpid(thread, any_thread)
+    try:
+        yield
+    finally:
+        ptrace(detach, thread, None, None)
+
+
+@soak
+def test_the_task_of_rank_0_comes_back_after_it_has_hung(cluster):
+    monitor = cluster.start_all()
+    await_all(monitor)
+    with frozen_thread(monitor.process.pid, "rdmapkt-task"):
+        monitor.await_tasks(3)
+        monitor.await_probes("host1")
+    await_all(monitor)
     assert_no_loss(monitor)
 
 
@@ -239,9 +269,8 @@ def serving(host):
     return Running("serve -d v0", inside=host.node).await_text("Serving")
 
 
-def answers(metrics, peer):
-    return (metrics.total("rdmapkt_inbound_probes_total", host=peer.address()) -
-            metrics.total("rdmapkt_inbound_probes_lost_total", host=peer.address()))
+def answers(metrics):
+    return metrics.total("rdmapkt_probes_sent_total") - metrics.total("rdmapkt_probes_lost_total")
 
 
 @soak
@@ -280,14 +309,13 @@ def test_a_silent_name_server_stalls_no_probe(fabric, tmp_path):
 
 
 @soak
-def test_a_peer_may_come_late_and_change_its_mac(fabric):
-    own, late, steady, _ = fabric.hosts
-    with serving(steady), Monitor("--json -n", late.address(), steady.address(),
-                                  inside=own.node) as monitor:
-        start = monitor.await_event("fault-starts", host=late.address())
-        with serving(late):
+def test_a_peer_may_come_late_and_change_its_mac():
+    peer = "192.0.2.2"
+    with two_hosts(9000) as (near, far), Monitor("--json -n", peer, inside=near) as monitor:
+        start = monitor.await_event("fault-starts")
+        with Running("serve -d v1", inside=far).await_text("Serving"):
             monitor.await_event("fault-ends", number=start["number"], seconds=180)
-        late.node.run("ip link set v0 address 02:00:00:00:99:99")
-        with serving(late):
-            wanted = answers(monitor.scrape(), late) + 100
-            monitor.await_metrics(lambda metrics: answers(metrics, late) >= wanted, "answers", 120)
+        far.run("ip link set v1 address 02:00:00:00:99:99")
+        with Running("serve -d v1", inside=far).await_text("Serving"):
+            wanted = answers(monitor.scrape()) + 300
+            monitor.await_metrics(lambda metrics: answers(metrics) >= wanted, "answers", 180)
