@@ -9,16 +9,17 @@ bool rp_trial_is_counted(const struct rp_endpoint *end, const struct rp_trial *t
 	return end->context && !trial->flow.peer_qpn && trial->flow.sport;
 }
 
-/* The first probe may wait for ARP. An answer to a request costs nothing more, unlike an echo. */
+/* The first probe may wait for ARP, and a request is timed only until the next one leaves. */
 bool rp_trial_times_probe(const struct rp_trial *trial, uint8_t number)
 {
+	bool is_short = trial->probes <= SHORT_TRIAL_PROBES_MAX;
+	bool is_last = number == trial->probes - 1;
+
+	if (!trial->flow.peer_qpn)
+		return is_last || !is_short;
 	if (number == trial->probes / 2)
 		return true;
-	if (trial->probes <= SHORT_TRIAL_PROBES_MAX)
-		return false;
-	if (!trial->flow.peer_qpn)
-		return true;
-	return number == trial->probes / 4 || number == trial->probes - 1;
+	return !is_short && (is_last || number == trial->probes / 4);
 }
 
 static void begin_pass(struct rp_schedule *schedule)
