@@ -60,6 +60,6 @@ def await_end(monitor, start, seconds=300):
 
 def outline(monitor):
     """A line for each event about a fault, to show when a test fails."""
-    keys = "time", "event", "number", "cause", "host", "link", "switch", "summary"
-    return "\n".join(" ".join(str(event[key]) for key in keys if event[key])
+    keys = "time event number cause host link switch last_seen returns summary".split()
+    return "\n".join(" ".join(str(event[key]) for key in keys if event.get(key))
                      for event in monitor.events() if "number" in event)
