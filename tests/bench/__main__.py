@@ -4,10 +4,10 @@ import pathlib
 import re
 import statistics
 
-from . import captures, cluster, diagnosis, engine, latency, transmit
+from . import captures, cluster, diagnosis, engine, latency, monitor, transmit
 
-COMPARISONS = [comparison for module in (latency, transmit, engine, diagnosis, cluster, captures)
-               for comparison in module.COMPARISONS]
+MODULES = latency, transmit, engine, diagnosis, cluster, monitor, captures
+COMPARISONS = [comparison for module in MODULES for comparison in module.COMPARISONS]
 
 
 def machine():
