@@ -19,7 +19,7 @@ struct rp_event {
 	enum rp_event_kind kind;
 	uint64_t number; /* of the fault, from 1. All its events have the same */
 	const struct rp_subject *subject;
-	const char *summary; /* the latest */
+	const char *summary; /* for an end, that of the last start or change */
 
 	/* How long ago it was first seen, and last seen. */
 	uint64_t first_seen_ago_ns, last_seen_ago_ns;

@@ -1,7 +1,5 @@
 #include "monitor/tracked.h"
 
-#include <bsd/string.h>
-
 /* In turns. */
 #define READY_AFTER	 3
 #define DOUBTFUL_AFTER	 6
@@ -45,13 +43,10 @@ void rp_tracked_see(struct rp_tracked_fault *fault, const struct rp_sighting *si
 		fault->turns_seen++;
 		fault->current_turns++;
 	}
-	if (history->has_eased) {
+	if (history->has_eased)
 		fault->current_turns = 0;
-		return;
-	}
-	fault->shown_turn = turn;
-	if (!history->has_changed)
-		strlcpy(fault->summary, sighting->finding->is.summary, sizeof(fault->summary));
+	else
+		fault->shown_turn = turn;
 }
 
 static bool task_is_missing(const struct rp_tracked_fault *fault, const struct rp_cluster *cluster,
