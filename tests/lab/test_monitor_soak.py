@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import random
+import statistics
 import time
 
 import pytest
@@ -68,12 +69,12 @@ class Sampler:
 def assert_no_growth(rank, samples):
     """The first third is left out, because the number of flows doubles after 5 minutes.
 
-    A scrape or a trace holds descriptors for a moment, while a leak raises their least number.
+    A scrape or a restart changes the number of descriptors for a moment, but not their median.
     """
     thirds = [[one for one in samples if part <= 3 * one.at / samples[-1].at <= part + 1]
               for part in range(3)]
     kib = [max(one.kib for one in third) for third in thirds]
-    descriptors = [min(one.descriptors for one in third) for third in thirds]
+    descriptors = [statistics.median_low(one.descriptors for one in third) for third in thirds]
     print(f"rank {rank}, in each third: {kib} KiB and {descriptors} descriptors")
     assert descriptors[2] <= descriptors[1]
     assert SECONDS < FULL_SECONDS or kib[2] <= 1.05 * kib[1]
