@@ -14,7 +14,7 @@
 
 #include "base/stop.h"
 #include "base/time.h"
-#include "meeting/connection.h"
+#include "meeting/hub_state.h"
 
 #define PATIENCE_NS (60 * RP_SECOND)
 #define STRANGERS   1100 /* more than the hub has room for */
@@ -323,26 +323,37 @@ TEST(rank_0_says_why_it_cannot_listen)
 }
 
 /* The request cannot be taken back, so this test is the last. */
+static size_t room_for_applicants(void)
+{
+	const struct rp_applicant *applicant;
+	size_t count = 0;
+
+	TAILQ_FOREACH(applicant, &hub->unused, link)
+	count++;
+	return count;
+}
+
 TEST(a_rank_of_monitor_is_free_again_once_its_task_has_left)
 {
 	struct rp_launch launch = launch_of(0);
 	struct rp_member *member;
+	size_t room;
 
 	launch.is_monitor = true;
 	launch.ranks = 2;
 	hub = rp_hub_open(&launch, &secret, &own, &err);
 	assert_non_null(hub);
 	launch.rank = 1;
-	for (int i = 0; i < STRANGERS; i++) {
+	room = room_for_applicants();
+	for (int i = 0; i < 3; i++) {
 		member = join(launch, secret);
 		talk(member, 1);
-		if (!i) {
-			assert_null(join(launch, secret));
-			assert_error_has("already joined");
-		}
+		assert_null(join(launch, secret));
+		assert_error_has("already joined");
 		rp_member_leave(member);
 		expect(RP_HUB_LEFT, 1);
 	}
+	assert_int_equal(room_for_applicants(), room);
 	assert_int_equal(rp_hub_connect_own_task(hub, &member, &err), -EISCONN);
 	rp_member_leave(own);
 	expect(RP_HUB_LEFT, 0);
