@@ -41,15 +41,17 @@ groups:
             No fault of the fabric raises an alert now. Add monitor to a scrape job whose name
             contains "rdmapkt".
 
-      # The second term leaves out a monitor that is down.
+      # A monitor that is down has no count of turns.
       - alert: RdmapktMonitorStuck
-        expr: changes(rdmapkt_turns_total[3m]) == 0 and rdmapkt_turns_total
+        expr: >-
+          rdmapkt_turns_total unless on (job, instance)
+          sum by (job, instance) (changes(rdmapkt_probes_sent_total[3m])) > 0
         for: 2m
         labels:
           severity: warning
         annotations:
-          summary: rdmapkt monitor at {{ $labels.instance }} answers, but has stopped probing.
-          description: Its findings are out of date. Read its log, and restart it.
+          summary: rdmapkt monitor at {{ $labels.instance }} answers, but sends no probes.
+          description: Nothing is watched now. Read its log, and restart it if that shows no cause.
 
       - alert: RdmapktNicErrors
         expr: increase(rdmapkt_nic_errors_total{event=~"fcs-error|symbol-error"}[10m]) >= 10

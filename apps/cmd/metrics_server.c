@@ -1,17 +1,15 @@
 #include "cmd/metrics_server.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/background.h"
 #include "base/time.h"
 #include "cmd/metrics_http.h"
 #include "cmd/metrics_socket.h"
 
-#define STACK_BYTES	(256 << 10)
 #define LONGEST_WAIT_NS (60 * RP_SECOND)
 #define ACCEPT_PAUSE_NS (100 * RP_MS)
 
@@ -20,7 +18,7 @@ struct metrics_server {
 	struct MHD_Daemon *daemon;
 	int listening_fd, stop_fd;
 	uint64_t accept_again_ns;
-	pthread_t thread;
+	struct rp_background thread;
 };
 
 /* The waiting connection keeps the socket readable, so trying again at once would spin. */
@@ -97,32 +95,13 @@ static bool serve_once(struct metrics_server *server, int epoll_fd)
 	return true;
 }
 
-static void *serve(void *context)
+static void serve(void *context)
 {
 	struct metrics_server *server = context;
 	int epoll_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 
-	pthread_setname_np(pthread_self(), "metrics");
 	while (serve_once(server, epoll_fd))
 		continue;
-	return NULL;
-}
-
-/* The thread inherits the mask. That includes SIGPIPE, which would stop the whole command. */
-static int start_thread(struct metrics_server *server)
-{
-	pthread_attr_t attributes;
-	sigset_t all, before;
-	int failure;
-
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	failure = pthread_create(&server->thread, &attributes, serve, server);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	pthread_attr_destroy(&attributes);
-	return -failure;
 }
 
 static bool start(struct metrics_server *server)
@@ -135,7 +114,7 @@ static bool start(struct metrics_server *server)
 	server->daemon = metrics_http_start(&server->http);
 	if (!server->daemon)
 		return false;
-	return start_thread(server) == 0;
+	return rp_background_start(&server->thread, "metrics", serve, server);
 }
 
 static void free_server(struct metrics_server *server)
@@ -189,6 +168,6 @@ void metrics_server_close(struct metrics_server *server)
 	if (!server)
 		return;
 	eventfd_write(server->stop_fd, 1);
-	pthread_join(server->thread, NULL);
+	rp_background_finish(&server->thread, RP_NEVER);
 	free_server(server);
 }

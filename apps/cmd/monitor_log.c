@@ -8,6 +8,8 @@
 #include "base/time.h"
 #include "cli/output.h"
 
+#define IDLE_TURNS 15
+
 /* Frees @event. */
 static bool enqueue(struct monitor_log *log, json_t *event)
 {
@@ -91,6 +93,7 @@ void monitor_log_fault(void *context, const struct rp_event *event)
 {
 	struct monitor_log *log = context;
 	struct monitor_open_fault *fault = find_open_fault(&log->totals, event->number);
+	json_t *json;
 
 	if (event->kind == RP_FAULT_STARTS) {
 		log->totals.started_faults++;
@@ -100,7 +103,10 @@ void monitor_log_fault(void *context, const struct rp_event *event)
 		remove_open_fault(&log->totals, fault);
 	else if (fault)
 		describe(fault, event);
-	emit(log, monitor_json_fault(event));
+	json = monitor_json_fault(event);
+	if (event->is_like_last && !log->is_json)
+		json_object_del(json, "finding");
+	emit(log, json);
 }
 
 void monitor_log_note(struct monitor_log *log, const char *topic, const char *format, ...)
@@ -128,9 +134,25 @@ static void add_probes(struct monitor_log *log, const struct rp_figures *figures
 	log->probes = sum;
 }
 
+static void note_idleness(struct monitor_log *log, const struct rp_figures *figures,
+			  bool has_probed)
+{
+	log->idle_turns++;
+	if (has_probed || figures->open_findings.count || figures->missing_tasks)
+		log->idle_turns = 0;
+	if (log->idle_turns == IDLE_TURNS)
+		monitor_log_note(
+			log, "idle",
+			"No probes are being sent, so nothing is watched. Start tasks on at "
+			"least two hosts, or list peers with --hosts.");
+}
+
 void monitor_log_turn(struct monitor_log *log, const struct rp_figures *figures)
 {
+	uint64_t sent_before = log->totals.probes.sent;
+
 	add_probes(log, figures);
+	note_idleness(log, figures, log->totals.probes.sent > sent_before);
 	log->totals.working_tasks = figures->working_tasks;
 	log->totals.missing_tasks = figures->missing_tasks;
 	note_left_out(log);

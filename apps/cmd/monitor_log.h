@@ -11,7 +11,7 @@ struct monitor_log {
 	/* Private. */
 	struct event_queue *queue;
 	bool is_json, is_incomplete;
-	uint64_t start_ns;
+	uint64_t start_ns, idle_turns;
 	uint64_t left_out;	 /* events that no note has owned up to */
 	struct rp_counts probes; /* in the last figures */
 };

@@ -11,12 +11,14 @@
 #define JOINING_NS   (30 * RP_SECOND) /* after so long, it says what is in the way */
 #define PAUSE_NS_MIN (250 * RP_MS)
 #define PAUSE_NS_MAX (4 * RP_SECOND)
-#define STEADY_NS    (10 * RP_SECOND) /* a connection that has lasted so long resets the pause */
+#define STEADY_NS    (10 * RP_SECOND)  /* a connection that has lasted so long resets the pause */
+#define ALONE_NS     (120 * RP_SECOND) /* in a job whose rank 0 cannot come back */
 #define NAP_MS	     50
 
 struct task {
 	const struct rp_launch *launch;
 	uint64_t end_ns;
+	uint64_t alone_since_ns;
 	struct rp_secret secret;
 	struct rp_watcher watcher;
 	uint64_t pause_ns, random;
@@ -75,6 +77,7 @@ static bool join_and_work(struct task *task)
 		return false;
 	failure = rp_watcher_work(&task->watcher, member, &err);
 	rp_member_leave(member);
+	task->alone_since_ns = rp_time_ns(CLOCK_MONOTONIC);
 	if (!failure)
 		return true;
 	if (failure == -ECONNRESET || failure == -ETIMEDOUT)
@@ -86,12 +89,26 @@ static bool join_and_work(struct task *task)
 	return false;
 }
 
+/* It would hold the job's hosts for ever. */
+static bool waits_in_vain(const struct task *task)
+{
+	return !task->launch->restarts_tasks &&
+	       rp_time_ns(CLOCK_MONOTONIC) >= task->alone_since_ns + ALONE_NS;
+}
+
 /* Its own -D counts only while it has no connection, so that it does not leave before rank 0. */
 static enum status keep_working(struct task *task)
 {
 	while (may_go_on(task)) {
 		if (join_and_work(task))
 			return STATUS_OK;
+		if (waits_in_vain(task)) {
+			cluster_complain(
+				task->launch,
+				"This task ends, because it has been without rank 0 for 2 minutes. "
+				"Read the output of rank 0, and start the job again.");
+			break;
+		}
 		back_off(task);
 	}
 	if (rp_stop_requested())
@@ -104,6 +121,7 @@ enum status monitor_as_other_rank(const struct rp_launch *launch, struct rp_surv
 {
 	struct task task = { .launch = launch,
 			     .end_ns = end_ns,
+			     .alone_since_ns = rp_time_ns(CLOCK_MONOTONIC),
 			     .pause_ns = PAUSE_NS_MIN,
 			     .random = rp_process_entropy() };
 	enum status status = cluster_failed_status(launch);

@@ -10,8 +10,7 @@
 #include "ranks/roster.h"
 #include "ranks/router_names.h"
 
-#define PROBES_PER_SECOND 100
-#define REFUSALS_GAP_NS	  (3600 * RP_SECOND) /* a task that is refused tries every few seconds */
+#define REFUSALS_GAP_NS (3600 * RP_SECOND) /* a task that is refused tries every few seconds */
 
 struct run {
 	const struct options *opt;
@@ -52,7 +51,7 @@ static int open_watch(struct run *run, struct rp_error *err)
 {
 	const struct rp_monitor_listener listener = { monitor_log_fault, &run->log };
 
-	run->cluster.settings = cluster_settings(run->opt, PROBES_PER_SECOND);
+	run->cluster.settings = cluster_settings(run->opt, RP_WATCH_PROBES_PER_SECOND);
 	if (cluster_add_ranks(&run->cluster, run->launch, err))
 		return -ENOMEM;
 	cluster_name_absent_hosts(&run->cluster, run->launch);

@@ -94,6 +94,10 @@ static void print_fault(FILE *out, const json_t *event, const char *news)
 {
 	fprintf(out, "Fault %" PRIu64 " %s ", count_at(event, "number"), news);
 	print_subject(out, event);
+	if (!json_object_get(event, "finding")) {
+		fputs(". The finding above is about this one too.\n", out);
+		return;
+	}
 	fprintf(out, ". It was first seen at %s.\n", local_time_at(event, "first_seen").s);
 	fabric_print_finding(out, "Finding", json_object_get(event, "finding"), RP_EVIDENCE_LINES);
 	fputc('\n', out);

@@ -217,6 +217,14 @@ static bool has_passed_by_luck(const struct rp_map *map, uint32_t flow,
 	return false;
 }
 
+/* In a watch, the sender's first hop may have answered before its cable died. */
+static bool has_left_sender(const struct rp_map *map, const struct rp_cluster_flow *flow)
+{
+	if (map->cluster->settings.is_endless)
+		return flow->was_traced_while_silent && rp_flow_last_answer(flow);
+	return map->check->nics[flow->from].first_hop;
+}
+
 static void infer_link(struct rp_map *map, uint32_t index, uint32_t top,
 		       const struct experience *of_link, const struct experience *of_router,
 		       bool going_up)
@@ -229,7 +237,7 @@ static void infer_link(struct rp_map *map, uint32_t index, uint32_t top,
 	if (next.router == RP_NO_INDEX || next.is_up != going_up ||
 	    has_passed_by_luck(map, index, of_link, of_router))
 		return;
-	if (!flow->largest_arrived && map->check->nics[flow->from].first_hop)
+	if (!flow->largest_arrived && has_left_sender(map, flow))
 		map->check->routes[index].passed_hops = (uint8_t)last;
 	if (!next.tier)
 		return;

@@ -192,6 +192,8 @@ void rp_begin_enrolment(struct rp_watch *watch)
 	struct rp_nic_plan *old_plans = watch->check->nics;
 	size_t old_count = cluster->nics.count;
 
+	watch->earlier_rails = cluster->rails;
+	memcpy(watch->earlier_reaches, cluster->rail_reaches, sizeof(cluster->rail_reaches));
 	take_reports(watch);
 	if (watch->has_new_peers)
 		take_new_peers(watch);
@@ -200,54 +202,19 @@ void rp_begin_enrolment(struct rp_watch *watch)
 		carry_over(watch, old_nics, old_plans, old_count);
 	free(old_nics);
 	free(old_plans);
-	watch->kept_flows.any = cluster->flows.any;
-	cluster->flows.any = (struct rp_list){ 0 };
+	rp_set_flows_aside(watch);
 	watch->has_seen_change = false;
 	watch->measured.has_new_nics = true;
 }
 
-static void add_flow(struct rp_watch *watch, const struct rp_cluster_flow *flow)
-{
-	struct rp_cluster_flow *added = rp_check_add(watch->check, &watch->cluster->flows);
-
-	if (added)
-		*added = *flow;
-}
-
-/* Of the flows that the planner has made, only those of NICs without recent flows are needed. */
-static void add_flows_of_newcomers(struct rp_watch *watch, const struct rp_flows *planned)
-{
-	struct rp_cluster *cluster = watch->cluster;
-	bool *has_flows = rp_check_array(watch->check, cluster->nics.count, sizeof(*has_flows));
-	size_t kept = cluster->flows.count;
-
-	if (!has_flows)
-		return;
-	RP_EACH(flow, cluster->flows) {
-		has_flows[flow->from] |= flow->is_recent;
-		has_flows[flow->to] |= flow->is_recent;
-	}
-	RP_EACH(flow, *planned)
-		if (!has_flows[flow->from] || !has_flows[flow->to])
-			add_flow(watch, flow);
-	free(has_flows);
-	if (cluster->flows.count > 2 * kept) {
-		watch->needs_first_traces = true;
-		watch->rotated_ns = watch->now_ns;
-	}
-	rp_adopt_flows(watch, kept);
-}
-
+/* An outage during the probes of the rails must not undo what is known of them. */
 void rp_finish_enrolment(struct rp_watch *watch)
 {
 	struct rp_cluster *cluster = watch->cluster;
-	struct rp_flows planned;
 
-	rp_finish_rails(watch->check);
-	planned.any = cluster->flows.any;
-	cluster->flows.any = watch->kept_flows.any;
-	watch->kept_flows.any = (struct rp_list){ 0 };
-	add_flows_of_newcomers(watch, &planned);
-	rp_list_free(&planned.any);
+	rp_finish_opening(watch->check);
+	for (uint32_t rail = 0; cluster->rails == watch->earlier_rails && rail < cluster->rails;
+	     rail++)
+		cluster->rail_reaches[rail] |= watch->earlier_reaches[rail];
 	watch->enrolled_ns = watch->now_ns;
 }

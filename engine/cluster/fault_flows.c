@@ -114,9 +114,12 @@ void rp_name_episodes(const struct rp_followed_faults *set)
 		if (cluster->flows.at[i].probes.lost && set->fault_of_flow[i])
 			vote(rp_fault_numbered(set, set->fault_of_flow[i]),
 			     cluster->flows.at[i].episode);
-	RP_EACH(followed, set->faults)
-		if (!followed->fault->history.episode)
-			followed->fault->history.episode = ++set->watch->episodes;
+	RP_EACH(followed, set->faults) {
+		if (followed->fault->history.episode)
+			continue;
+		followed->fault->history.episode = ++set->watch->episodes;
+		set->watch->new_fault_turn = set->watch->turn;
+	}
 	for (uint32_t i = 0; i < set->watch->check->route_count; i++)
 		if (cluster->flows.at[i].probes.lost && rp_faults_of_flow(set, i, numbers) == 1)
 			cluster->flows.at[i].episode =

@@ -5,9 +5,9 @@
 
 #include "cluster/symptom.h"
 
-#define BACKGROUND_MIN	1e-5
 #define BACKGROUND_MAX	0.9
 #define NEARLY_ALL	50 /* all but one in so many */
+#define FEW_PROBES	4  /* fewer may all be lost to the background */
 #define ESTIMATES_MAX	3
 #define CHANCE_PENALTY	9.0 /* on top of the logarithm of the number of sites */
 #define SUSPECT_PENALTY 3.0
@@ -68,6 +68,16 @@ static bool fill_counts(struct rp_symptom_search *search)
 	return is_shown;
 }
 
+static uint64_t unprompted_probes(const struct rp_symptom_search *search, size_t flow)
+{
+	const struct rp_cluster *cluster = search->cluster;
+	uint64_t sent = search->counts[flow].sent;
+
+	if (!sent || !rp_probes_are_uneven(cluster))
+		return sent;
+	return rp_max(rp_excess(sent, cluster->flows.at[flow].fresh.sent), 1);
+}
+
 /* Faults hit few flows hard, so they hardly change the share of flows that lose nothing. */
 static double background_by_clean_flows(const struct rp_symptom_search *search)
 {
@@ -76,7 +86,7 @@ static double background_by_clean_flows(const struct rp_symptom_search *search)
 	for (size_t i = 0; i < search->cluster->flows.count; i++) {
 		flows += search->counts[i].sent > 0;
 		clean += search->counts[i].sent && !search->counts[i].lost;
-		sent += search->counts[i].sent;
+		sent += unprompted_probes(search, i);
 	}
 	if (!clean)
 		return 1;
@@ -95,7 +105,7 @@ static struct rp_counts counts_beside_culprits(const struct rp_symptom_search *s
 		if (rp_culprits_of_flow(search, i, &unused))
 			continue;
 		rp_counts_add(&all, counts);
-		if (10 * counts.lost < 9 * counts.sent)
+		if (10 * counts.lost < 9 * counts.sent || counts.sent < FEW_PROBES)
 			rp_counts_add(&usual, counts);
 	}
 	return NEARLY_ALL * usual.sent < all.sent ? all : usual;
@@ -110,7 +120,7 @@ static void mark_culprits(struct rp_symptom_search *search)
 
 static void set_background(struct rp_losses *losses, double background)
 {
-	losses->background = fmin(fmax(background, BACKGROUND_MIN), BACKGROUND_MAX);
+	losses->background = fmin(fmax(background, RP_BACKGROUND_MIN), BACKGROUND_MAX);
 	losses->least_rate = fmax(RP_LEAST_LOSS, fmin(1.5 * losses->background, 0.5));
 }
 
@@ -136,13 +146,14 @@ static void find_culprits(struct rp_symptom_search *search)
 		return;
 
 	for (int i = 0; i < ESTIMATES_MAX; i++) {
-		double used = fmax(next, BACKGROUND_MIN);
+		double used = fmax(next, RP_BACKGROUND_MIN);
 
 		set_background(losses, used);
 		localise(search);
 		search->background = counts_beside_culprits(search);
 		next = rp_ratio(search->background.lost, search->background.sent);
-		if (!search->culprits.count || fabs(log(fmax(next, BACKGROUND_MIN) / used)) < 0.4)
+		if (!search->culprits.count ||
+		    fabs(log(fmax(next, RP_BACKGROUND_MIN) / used)) < 0.4)
 			break;
 	}
 }

@@ -112,7 +112,7 @@ static bool can_follow_up(const struct rp_check *check, const struct rp_cluster_
 {
 	if (!flow->sport || !flow->probes.sent || flow->end_turn)
 		return false;
-	return rp_nic_takes_part(check, flow->from) && rp_nic_takes_part(check, flow->to);
+	return rp_flow_takes_part(check, flow);
 }
 
 static void count_probes(const struct rp_check *check, struct need *needs)

@@ -16,8 +16,8 @@
 #define TOTAL_EVIDENCE	40.0
 
 #define LOSSES_MIN	 10 /* of a fault that fresh probes have not shown again */
-#define BACKGROUND_MIN	 1e-5
-#define TURNS_AFTER_FALL 7 /* for so long, a short fault stays in the window to be reported */
+#define TURNS_AFTER_FALL 7  /* for so long, a short fault stays in the window to be reported */
+#define WIDE_RISE	 0.02
 #define DEAD_PROBES_MIN	 8
 
 static void add_outcome(enum rp_symptom symptom, const struct rp_outcome *outcome,
@@ -117,8 +117,8 @@ static void find_last_change(struct rp_watch *watch, struct rp_followed_fault *f
 
 static bool is_confirmed(const struct rp_cluster *cluster, const struct rp_cluster_fault *fault)
 {
-	double background =
-		fmax(rp_ratio(cluster->background.lost, cluster->background.sent), BACKGROUND_MIN);
+	double background = fmax(rp_ratio(cluster->background.lost, cluster->background.sent),
+				 RP_BACKGROUND_MIN);
 
 	if (fault->symptom != RP_LOSES_FRAMES || fault->site.kind == RP_EVERYWHERE)
 		return true;
@@ -249,4 +249,52 @@ void rp_follow_faults(struct rp_watch *watch)
 	for (enum rp_symptom symptom = RP_LOSES_FRAMES; symptom <= RP_CLEARS_ECN; symptom++)
 		if (has_symptom(watch->cluster, symptom))
 			follow_symptom(watch, symptom);
+}
+
+static struct rp_flow_counts steady_counts(const struct rp_past_turn *turn,
+					   const struct rp_cluster *cluster)
+{
+	struct rp_flow_counts counts = { 0 };
+
+	RP_EACH(outcome, turn->outcomes)
+		if (outcome->purpose == RP_FIRST_PROBES && cluster->flows.at[outcome->flow].sport)
+			add_outcome(RP_LOSES_FRAMES, outcome, &counts);
+	return counts;
+}
+
+static double loss_within(const struct rp_flow_counts *turns, size_t first, size_t end)
+{
+	struct rp_counts sum = { 0 };
+
+	for (size_t i = first; i < end; i++)
+		rp_counts_add(&sum, turns[i]);
+	return rp_ratio(sum.lost, sum.sent);
+}
+
+/*
+ * A flow to a listed peer is probed seldom. After a wide loss has begun, the few that have met it
+ * would be held against many that still have only their good past. So then all flows forget that.
+ */
+void rp_follow_all_flows(struct rp_watch *watch)
+{
+	size_t count = watch->window.count;
+	struct rp_flow_counts *turns;
+	struct rp_change rise;
+
+	if (!watch->cluster->settings.from_one_host)
+		return;
+	turns = rp_check_array(watch->check, count, sizeof(*turns));
+	if (!turns)
+		return;
+	for (size_t i = 0; i < count; i++)
+		if (watch->window.at[i].number >= watch->wide_loss_turn)
+			turns[i] = steady_counts(&watch->window.at[i], watch->cluster);
+	rise = rp_find_changes(turns, count).rise;
+	if (rise.gain > CHANGE_EVIDENCE &&
+	    loss_within(turns, rise.at, count) > loss_within(turns, 0, rise.at) + WIDE_RISE) {
+		watch->wide_loss_turn = watch->window.at[rise.at].number;
+		RP_EACH(flow, watch->cluster->flows)
+			flow->first_turn = rp_max(flow->first_turn, watch->wide_loss_turn);
+	}
+	free(turns);
 }

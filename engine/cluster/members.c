@@ -206,6 +206,11 @@ bool rp_nic_takes_part(const struct rp_check *check, uint32_t nic)
 	return state == RP_TASK_WORKS && it->qpn;
 }
 
+bool rp_flow_takes_part(const struct rp_check *check, const struct rp_cluster_flow *flow)
+{
+	return rp_nic_takes_part(check, flow->from) && rp_nic_takes_part(check, flow->to);
+}
+
 void rp_order_opening(struct rp_check *check, uint32_t host, struct rp_order *order)
 {
 	for (uint32_t i = check->first_nic[host]; i < check->first_nic[host + 1]; i++) {

@@ -11,11 +11,13 @@
 #define LONG_NS		    (5 * RP_SECOND) /* so that a hop can count as silent */
 #define SHORT_FLOWS_PER_NIC 2
 #define LONG_FLOWS_PER_NIC  32
+#define FIRST_PROBES	    128 /* of a NIC, after which each of its new flows has had some */
 
 /* All in turns. */
 #define LONG_INTERVAL	 12
 #define REPEAT_INTERVAL	 4
 #define REROUTE_INTERVAL 16
+#define OVERDUE_AFTER	 36
 #define UNPLACED_WAIT	 3
 #define PLACED_WAIT	 6
 
@@ -27,22 +29,27 @@ void rp_allow_more_traces(struct rp_cluster_flow *flow)
 	flow->full_size_hops = 0;
 }
 
-static size_t count_unprobed_flows(const struct rp_watch *watch)
+void rp_ask_for_first_traces(struct rp_watch *watch)
 {
-	size_t count = 0;
+	uint32_t steady = rp_steady_probes(watch);
 
-	RP_EACH(flow, watch->cluster->flows)
-		count += !flow->traces && !flow->probes.sent;
-	return count;
+	watch->first_traces_turn = watch->turn + (FIRST_PROBES + steady - 1) / steady;
+	watch->has_untraced_flows = true;
 }
 
+/* A new fault needs probes more than traces, but a stream of new ones must not keep traces off. */
 static bool faults_need_traces(const struct rp_watch *watch)
 {
-	if (watch->long_trace_turn && watch->turn < watch->long_trace_turn + LONG_INTERVAL)
-		return false;
+	uint64_t wait = PLACED_WAIT, since_last = watch->turn - watch->long_trace_turn;
+
 	if (rp_has_unplaced_fault(watch->cluster))
-		return watch->turns_with_faults >= UNPLACED_WAIT;
-	return watch->turns_with_faults >= PLACED_WAIT;
+		wait = UNPLACED_WAIT;
+	if (watch->turns_with_faults < wait ||
+	    (watch->long_trace_turn && since_last < LONG_INTERVAL))
+		return false;
+	if (watch->turns_with_faults >= OVERDUE_AFTER && since_last >= OVERDUE_AFTER)
+		return true;
+	return watch->turn + 1 >= watch->new_fault_turn + wait;
 }
 
 /* Only the first pass of a check asks whether frames are sprayed. */
@@ -57,11 +64,8 @@ static bool plan_traces(struct rp_watch *watch, enum rp_trace_choice choice, uin
 
 static bool plan_long_traces(struct rp_watch *watch)
 {
-	bool has_probed_all = count_unprobed_flows(watch) == 0;
-
-	if (watch->needs_first_traces &&
-	    (has_probed_all || watch->cluster->settings.from_one_host)) {
-		watch->needs_first_traces = false;
+	if (watch->first_traces_turn && watch->turn >= watch->first_traces_turn) {
+		watch->first_traces_turn = 0;
 		return plan_traces(watch, RP_TRACE_ALL, LONG_FLOWS_PER_NIC);
 	}
 	if (!faults_need_traces(watch) || !plan_traces(watch, RP_TRACE_LOSSY, LONG_FLOWS_PER_NIC))
@@ -119,7 +123,8 @@ static bool plan_repeats(struct rp_watch *watch)
 
 	if (cluster->is_sprayed || has_past_fault(cluster))
 		return false;
-	if (watch->turn < watch->repeat_turn + REPEAT_INTERVAL && watch->turns_with_faults != 2)
+	if (watch->turn < watch->repeat_turn + REPEAT_INTERVAL &&
+	    watch->turn != watch->new_fault_turn + 1)
 		return false;
 	watch->repeat_turn = watch->turn;
 	choices = rp_check_array(check, cluster->nics.count, sizeof(*choices));
@@ -145,7 +150,7 @@ static bool plan_repeats(struct rp_watch *watch)
 
 static bool plan_short_traces(struct rp_watch *watch)
 {
-	if (watch->needs_first_traces)
+	if (watch->first_traces_turn)
 		return false;
 	if (plan_repeats(watch))
 		return true;
@@ -156,10 +161,9 @@ static bool plan_short_traces(struct rp_watch *watch)
 /* The limits are for the default rate and above. Hop probes are slower at a lower one. */
 static uint64_t stretch(const struct rp_watch *watch, uint64_t limit_ns)
 {
-	const uint64_t default_rate = 100;
 	uint64_t rate = watch->cluster->settings.probes_per_second;
 
-	return limit_ns * default_rate / rp_min(rate, default_rate);
+	return limit_ns * RP_WATCH_PROBES_PER_SECOND / rp_min(rate, RP_WATCH_PROBES_PER_SECOND);
 }
 
 bool rp_plan_path_upkeep(struct rp_watch *watch)
@@ -227,7 +231,8 @@ static void forget_paths_through(struct rp_watch *watch, const bool *has_changed
 		forgotten++;
 	}
 	watch->reroute_turn = watch->turn;
-	watch->needs_first_traces |= forgotten > 0;
+	if (forgotten)
+		rp_ask_for_first_traces(watch);
 }
 
 void rp_forget_moved_paths(struct rp_watch *watch)

@@ -181,10 +181,13 @@ struct crossing {
  * Rails that share leaves may meet only there. Where some frames cross the spines, all are meant
  * to, and the rest have met a fault.
  */
-static bool is_meant(const struct crossing *crossing)
+static bool is_meant(const struct rp_check *check, const struct crossing *crossing)
 {
 	if (crossing->by_spines >= 2 && SPINE_SHARE * crossing->by_spines >= crossing->tried)
 		return true;
+	/* Sooner or later, chance would pick mostly partners on the same leaf. */
+	if (check->retries_rails)
+		return crossing->tried && crossing->delivered == crossing->tried;
 	return 4 * crossing->delivered > 3 * crossing->tried;
 }
 
@@ -210,6 +213,6 @@ void rp_settle_rails(struct rp_check *check)
 	}
 	for (uint32_t from = 0; from < cluster->rails; from++)
 		for (uint32_t to = 0; to < cluster->rails; to++)
-			if (is_meant(&crossings[from][to]))
+			if (is_meant(check, &crossings[from][to]))
 				cluster->rail_reaches[from] |= UINT64_C(1) << to;
 }

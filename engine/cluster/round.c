@@ -39,12 +39,9 @@ static void drop_trials_of_lost_tasks(struct rp_check *check)
 {
 	size_t kept = 0;
 
-	RP_EACH(trial, check->trials) {
-		const struct rp_cluster_flow *flow = flow_of(check, trial);
-
-		if (rp_nic_takes_part(check, flow->from) && rp_nic_takes_part(check, flow->to))
+	RP_EACH(trial, check->trials)
+		if (rp_flow_takes_part(check, flow_of(check, trial)))
 			check->trials.at[kept++] = *trial;
-	}
 	check->trials.count = kept;
 }
 

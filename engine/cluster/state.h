@@ -76,6 +76,7 @@ struct rp_check {
 	bool has_begun;
 	uint32_t round;
 	uint64_t live_rails; /* a bit for each that has delivered or received a probe */
+	bool retries_rails;  /* as a watch does hundreds of times a day */
 	unsigned int write_rounds;
 
 	struct rp_nic_plan *nics;
@@ -123,6 +124,7 @@ void rp_link_nics_of_machines(struct rp_check *check);
 	     (nic) = (check)->nics[nic].next_on_machine)
 
 bool rp_nic_takes_part(const struct rp_check *check, uint32_t nic);
+bool rp_flow_takes_part(const struct rp_check *check, const struct rp_cluster_flow *flow);
 
 /* The NIC that has this place in the report of @host, or RP_NO_INDEX. */
 uint32_t rp_nic_of_host(const struct rp_check *check, uint32_t host, uint32_t index_on_host);

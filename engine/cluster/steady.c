@@ -48,11 +48,6 @@ static void plan_steady_trial(struct rp_check *check, uint32_t index, uint32_t p
 	plan_probes(check, index, RP_SMALL_PROBES, small);
 }
 
-static bool can_probe(const struct rp_check *check, const struct rp_cluster_flow *flow)
-{
-	return rp_nic_takes_part(check, flow->from) && rp_nic_takes_part(check, flow->to);
-}
-
 /* With many listed peers, single probes reach each of them soonest. */
 static uint32_t probes_per_trial(const struct rp_watch *watch)
 {
@@ -76,13 +71,13 @@ static void plan_steady(struct rp_watch *watch, struct sender *senders)
 	uint32_t trials = rp_steady_probes(watch) / probes;
 
 	RP_EACH(flow, cluster->flows)
-		senders[flow->from].flows += can_probe(check, flow);
+		senders[flow->from].flows += rp_flow_takes_part(check, flow);
 	for (uint32_t i = 0; i < cluster->flows.count; i++) {
 		const struct rp_cluster_flow *flow = &cluster->flows.at[i];
 		struct sender *sender = &senders[flow->from];
 		uint32_t place;
 
-		if (!can_probe(check, flow))
+		if (!rp_flow_takes_part(check, flow))
 			continue;
 		place = sender->visited + sender->flows;
 		place -= check->nics[flow->from].next_flow % sender->flows;

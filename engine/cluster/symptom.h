@@ -7,6 +7,9 @@
 /* Less loss than this is not looked for. */
 #define RP_LEAST_LOSS 0.002
 
+/* The background loss is never taken to be less. */
+#define RP_BACKGROUND_MIN 1e-5
+
 /* A flow that is less likely than this to have lost nothing at a fault does not cross it. */
 #define RP_CHANCE_OF_SPARING 1e-3
 
@@ -22,6 +25,12 @@ struct rp_symptom_search {
 	uint16_t *culprit_at; /* for each site, from 1; or 0 */
 	struct rp_counts background;
 };
+
+/* A watch gives a flow to a listed peer single probes, and then many more if one is lost. */
+static inline bool rp_probes_are_uneven(const struct rp_cluster *cluster)
+{
+	return cluster->settings.is_endless && cluster->settings.from_one_host;
+}
 
 /* sites.c */
 

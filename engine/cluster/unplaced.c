@@ -43,9 +43,12 @@ static bool is_everywhere(const struct rp_symptom_search *search,
 			  const struct rp_cluster_fault *all)
 {
 	double rate = rp_ratio(all->probes.lost, all->probes.sent);
-	double by_chance =
-		-expm1(log1p(-fmin(rate, 0.999)) * rp_ratio(all->probes.sent, all->flows));
+	uint64_t sent = all->probes.sent;
+	double by_chance;
 
+	if (rp_probes_are_uneven(search->cluster))
+		sent = rp_excess(sent, all->fresh.sent);
+	by_chance = -expm1(log1p(-fmin(rate, 0.999)) * rp_ratio(sent, all->flows));
 	if (search->symptom != RP_LOSES_FRAMES)
 		return all->bad_flows && all->bad_flows >= EVERYWHERE_SHARE * all->flows;
 	if (!is_much_loss(all))

@@ -60,6 +60,7 @@ static void end_turn(struct rp_watch *watch)
 	if (!watch->cluster->lacked_memory)
 		rp_follow_faults(watch);
 	if (!watch->cluster->lacked_memory) {
+		rp_follow_all_flows(watch);
 		rp_count_window(watch);
 		rp_judge_flows(check);
 	}
@@ -92,7 +93,7 @@ static void begin_rail_round(struct rp_watch *watch)
 	if (rp_begin_round(watch->check))
 		return;
 	if (!watch->cluster->lacked_memory)
-		rp_finish_enrolment(watch);
+		rp_renew_flows(watch);
 	begin_probes(watch);
 }
 
@@ -104,9 +105,12 @@ static void begin_turn(struct rp_watch *watch)
 		watch->check->step.limit_ns = RP_OPENING_NS;
 		return;
 	}
-	if (rp_rotation_is_due(watch))
-		rp_rotate_flows(watch);
-	begin_probes(watch);
+	if (!rp_rotation_is_due(watch)) {
+		begin_probes(watch);
+		return;
+	}
+	rp_begin_rotation(watch);
+	begin_rail_round(watch);
 }
 
 /* What the verdict says about a busy host is to be about the recent turns. */
@@ -147,7 +151,7 @@ static void take_next_step(struct rp_watch *watch)
 
 	switch (check->step.kind) {
 	case RP_ORDER_OPEN:
-		rp_finish_opening(check);
+		rp_finish_enrolment(watch);
 		begin_rail_round(watch);
 		break;
 	case RP_ORDER_SEND:
@@ -196,7 +200,7 @@ static uint64_t rate_of(const struct rp_watch *watch, uint32_t host)
 /* The event of a new fault is to have fresh ones. */
 static bool wants_counters(const struct rp_watch *watch)
 {
-	if (watch->measured.has_new_nics || watch->turns_with_faults == 2)
+	if (watch->measured.has_new_nics || watch->turn == watch->new_fault_turn + 2)
 		return true;
 	return watch->turn % TURNS_PER_COUNTERS == 0;
 }

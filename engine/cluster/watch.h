@@ -4,6 +4,8 @@
 #include "cluster/check.h"
 #include "cluster/outcome.h"
 
+#define RP_WATCH_PROBES_PER_SECOND 100 /* the default */
+
 struct rp_watch;
 
 /* A peer on which no task runs. */

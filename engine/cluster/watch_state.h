@@ -31,7 +31,7 @@ struct rp_watch {
 
 	RP_LIST(struct rp_past_turn) window; /* the oldest first */
 	bool has_forgotten_turns; /* some flows have, since the window was last counted */
-	uint64_t episodes;
+	uint64_t episodes, new_fault_turn, wide_loss_turn;
 
 	uint32_t ranks;
 	struct rp_joining_task *joining; /* of each rank */
@@ -41,25 +41,28 @@ struct rp_watch {
 	uint64_t changed_ns; /* when it first saw a change that waits for an enrolment */
 	bool has_seen_change;
 	struct rp_flows kept_flows; /* while the rails are probed */
+	uint32_t earlier_rails;	    /* before this enrolment */
+	uint64_t earlier_reaches[RP_TASK_NICS_MAX];
 	uint64_t rotated_ns, rotated_turn;
 
 	/* For the choice of traces. */
-	bool has_untraced_flows, needs_first_traces, checks_spraying;
+	bool has_untraced_flows, checks_spraying;
+	uint64_t first_traces_turn; /* after which many new flows are traced at once; or 0 */
 	uint64_t turns_with_faults;
 	uint64_t long_trace_turn, repeat_turn, reroute_turn; /* the last of each */
 };
 
-/* enrolment.c: makes the list of NICs afresh. The flows wait in kept_flows meanwhile. */
+/*
+ * enrolment.c makes the list of NICs afresh, and rotation.c retires flows. After either, the flows
+ * wait in kept_flows while the rails are probed, and then rp_renew_flows() adds new ones.
+ */
 bool rp_enrolment_is_due(struct rp_watch *watch);
 void rp_begin_enrolment(struct rp_watch *watch);
-void rp_finish_enrolment(struct rp_watch *watch);
-
-/* rotation.c */
+void rp_finish_enrolment(struct rp_watch *watch); /* once the NICs are open */
 bool rp_rotation_is_due(const struct rp_watch *watch);
-void rp_rotate_flows(struct rp_watch *watch);
-
-/* Call it after adding flows from @first on. It drops the trials that were planned with them. */
-void rp_adopt_flows(struct rp_watch *watch, size_t first);
+void rp_begin_rotation(struct rp_watch *watch);
+void rp_set_flows_aside(struct rp_watch *watch);
+void rp_renew_flows(struct rp_watch *watch);
 
 /* window.c */
 
@@ -75,6 +78,7 @@ void rp_free_window(struct rp_watch *watch);
 
 /* history.c: gives each fault its history, and drops the counts from before it last changed. */
 void rp_follow_faults(struct rp_watch *watch);
+void rp_follow_all_flows(struct rp_watch *watch);
 
 /* steady.c */
 uint32_t rp_steady_probes(const struct rp_watch *watch); /* of one NIC in one turn */
@@ -83,6 +87,8 @@ void rp_plan_turn(struct rp_watch *watch);
 /* path_upkeep.c. False if nothing is to be traced after this turn. */
 bool rp_plan_path_upkeep(struct rp_watch *watch);
 void rp_forget_moved_paths(struct rp_watch *watch);
+
+void rp_ask_for_first_traces(struct rp_watch *watch);
 
 /* Lets the flow be traced again, for the hops that it lacks. */
 void rp_allow_more_traces(struct rp_cluster_flow *flow);

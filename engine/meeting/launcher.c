@@ -17,6 +17,7 @@ struct launcher {
 	const char *rank_variable, *ranks_variable;
 	void (*find_coordinator)(struct rp_launch *launch);
 	const char *job_variables[4]; /* each is the same for all tasks of a job */
+	bool restarts_tasks;
 };
 
 static bool is_torchrun(void)
@@ -93,10 +94,11 @@ static const struct launcher launchers[] = {
 	{
 		.name = "Kubernetes",
 		.rank_variable = "JOB_COMPLETION_INDEX",
+		.restarts_tasks = true,
 	},
 };
 
-static const struct launcher by_options = { 0 };
+static const struct launcher by_options = { .restarts_tasks = true };
 
 static const struct launcher *find_launcher(const struct rp_launch_options *options)
 {
@@ -259,6 +261,7 @@ int rp_launch_read(const struct rp_launch_options *options, struct rp_launch *la
 	if (!launcher)
 		return refuse_no_launcher(launch, err);
 	launch->launcher = launcher->name;
+	launch->restarts_tasks = launcher->restarts_tasks;
 	result = read_ranks(launcher, options, launch, err);
 	if (!result)
 		result = read_coordinator(launcher, options->coordinator, launch, err);

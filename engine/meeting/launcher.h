@@ -18,6 +18,7 @@ struct rp_launch_options {
 struct rp_launch {
 	const char *launcher; /* such as "Slurm"; NULL if the options gave the rank */
 	bool is_monitor; /* and not fabric. A task may then take a rank whose last task has left */
+	bool restarts_tasks; /* one at a time, so a rank 0 that has ended may come back */
 	uint32_t rank, ranks;
 	char coordinator[RP_HOST_NAME_BYTES];
 	uint16_t port;

@@ -28,6 +28,7 @@ struct rp_event {
 
 	/* Not for an end. A finding about several hosts or NICs gives an event for each. */
 	const struct rp_cluster_finding *finding;
+	bool is_like_last; /* the event before has the same finding */
 	const struct rp_cluster_report *report;
 	const struct rp_cluster *cluster;
 };

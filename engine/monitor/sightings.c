@@ -205,6 +205,7 @@ static void set_link(const struct listing *listing, struct rp_sighting *sighting
 	if (finding->is.direction == RP_BOTH)
 		arrow = is_wider ? "<-> ... <->" : "<->";
 	sighting->place = place_of_link(&link);
+	sighting->is_in_doubt |= link.is_unseen;
 	rp_name_link(listing->cluster, listing->report, &link, arrow, sighting->subject.link);
 }
 
@@ -247,8 +248,8 @@ static void add_wire_fault(struct listing *listing, const struct rp_cluster_find
 {
 	struct rp_sighting *sighting = add_sighting(listing, finding);
 
+	sighting->is_in_doubt = finding->alternatives.count;
 	set_site(listing, sighting);
-	sighting->has_rivals = finding->alternatives.count;
 	/* The fault that stands for a total loss has no history. */
 	if (finding->fault->history.first_ns)
 		sighting->history = finding->fault->history;

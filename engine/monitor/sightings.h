@@ -29,7 +29,7 @@ struct rp_sighting {
 	const struct rp_cluster_finding *finding;
 	struct rp_fault_history history; /* of both directions */
 	uint64_t return_episode;
-	bool has_rivals;
+	bool is_in_doubt; /* another place fits too, or no trace has crossed the link */
 };
 
 struct rp_sightings {

@@ -4,7 +4,7 @@
 
 #include "monitor/sightings.h"
 
-#define LINK_EXPIRY_NS (1800 * RP_SECOND) /* once no flow crosses it */
+#define LINK_EXPIRY_NS (600 * RP_SECOND) /* once no flow crosses it */
 
 static int compare_nics(const void *a, const void *b)
 {

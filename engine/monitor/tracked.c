@@ -11,6 +11,7 @@
 #define FIRST_START_NS	 (60 * RP_SECOND)
 #define QUIET_MIN_NS	 (20 * RP_SECOND)
 #define QUIET_MAX_NS	 (3600 * RP_SECOND)
+#define HOST_GAP_MAX_NS	 (120 * RP_SECOND)
 #define QUIET_GAP_FACTOR 3
 
 void rp_tracked_prolong(struct rp_tracked_fault *fault, const struct rp_fault_history *history,
@@ -38,6 +39,7 @@ void rp_tracked_see(struct rp_tracked_fault *fault, const struct rp_sighting *si
 		fault->first_ns = history->first_ns;
 	rp_tracked_prolong(fault, history, turn);
 	fault->latest = *sighting;
+	fault->is_on_wire = sighting->finding->fault;
 	fault->seen_turn = turn;
 	if (fault->turns_seen < UINT32_MAX) {
 		fault->turns_seen++;
@@ -64,7 +66,7 @@ static bool is_doubtful(const struct rp_sighting *sighting)
 {
 	if (sighting->subject.cause == RP_CAUSE_TX_DROP || sighting->history.has_changed)
 		return true;
-	return sighting->has_rivals || sighting->place.kind == RP_PLACE_ROUTER ||
+	return sighting->is_in_doubt || sighting->place.kind == RP_PLACE_ROUTER ||
 	       sighting->place.kind <= RP_PLACE_FLOWS;
 }
 
@@ -100,6 +102,9 @@ bool rp_tracked_is_over(const struct rp_tracked_fault *fault, uint64_t turn, uin
 {
 	uint64_t quiet_ns = rp_max(QUIET_GAP_FACTOR * fault->longest_gap_ns, QUIET_MIN_NS);
 
+	/* A host that has been rebooted twice is not flapping. */
+	if (!fault->is_on_wire && fault->longest_gap_ns > HOST_GAP_MAX_NS)
+		quiet_ns = QUIET_MIN_NS;
 	if (turn < fault->shown_turn + OVER_AFTER || fault->seen_turn == turn)
 		return false;
 	return now_ns >= fault->last_ns + rp_min(quiet_ns, QUIET_MAX_NS);

@@ -16,6 +16,7 @@ struct rp_tracked_fault {
 	struct rp_subject subject; /* as of its last event */
 	struct rp_fault_place place;
 	char summary[RP_SENTENCE_BYTES]; /* likewise */
+	bool is_on_wire;
 	uint64_t number;
 	uint64_t seen_turn;
 	uint64_t shown_turn; /* the last in which it, or another view of it, had not eased */

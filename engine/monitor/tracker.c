@@ -10,7 +10,7 @@
 
 #define CHANGES_MAX 3 /* that get an event, for one fault */
 
-static void tell(const struct rp_fault_tracker *tracker, const struct rp_tracked_fault *fault,
+static void tell(struct rp_fault_tracker *tracker, const struct rp_tracked_fault *fault,
 		 enum rp_event_kind kind)
 {
 	struct rp_event event = {
@@ -27,13 +27,15 @@ static void tell(const struct rp_fault_tracker *tracker, const struct rp_tracked
 		event.is_unwatched = !rp_is_watched(tracker->cluster, &fault->place);
 	} else {
 		event.finding = fault->latest.finding;
+		event.is_like_last = event.finding == tracker->told_finding;
+		tracker->told_finding = event.finding;
 		event.report = tracker->report;
 		event.cluster = tracker->cluster;
 	}
 	tracker->listener.take_event(tracker->listener.context, &event);
 }
 
-static void announce(const struct rp_fault_tracker *tracker, struct rp_tracked_fault *fault,
+static void announce(struct rp_fault_tracker *tracker, struct rp_tracked_fault *fault,
 		     enum rp_event_kind kind)
 {
 	fault->subject = fault->latest.subject;
@@ -123,7 +125,15 @@ static bool says_more(const struct rp_tracked_fault *fault, const struct rp_trac
 	return fault->place.kind != RP_PLACE_FLOWS || open->place.kind == RP_PLACE_ALL;
 }
 
-static void replace_view(const struct rp_fault_tracker *tracker, struct rp_tracked_fault *open,
+/* The localiser has held it against a loss on all paths that has long been the same. */
+static bool stands_out(const struct rp_tracked_fault *fault, const struct rp_tracked_fault *open)
+{
+	if (open->place.kind != RP_PLACE_ALL || open->subject.cause != RP_CAUSE_LOSS)
+		return false;
+	return rp_tracked_is_lasting(open) && fault->place.kind > RP_PLACE_FLOWS;
+}
+
+static void replace_view(struct rp_fault_tracker *tracker, struct rp_tracked_fault *open,
 			 struct rp_tracked_fault *fault)
 {
 	open->latest = fault->latest;
@@ -147,7 +157,9 @@ static void judge_new_fault(struct rp_fault_tracker *tracker, struct rp_tracked_
 	}
 	shares_place = rp_tracked_share_place(fault, open, tracker->cluster);
 	if (open->seen_turn == tracker->turn) {
-		if (is_lasting && !shares_place && says_more(fault, open))
+		bool is_apart = is_lasting && !shares_place && says_more(fault, open);
+
+		if (is_apart || (is_ready && stands_out(fault, open)))
 			start(tracker, fault);
 		return;
 	}
@@ -191,6 +203,7 @@ bool rp_track_findings(struct rp_fault_tracker *tracker, const struct rp_cluster
 	tracker->now_ns = now_ns;
 	tracker->cluster = cluster;
 	tracker->report = report;
+	tracker->told_finding = NULL;
 	RP_EACH(sighting, sightings)
 		has_memory &= take_sighting(tracker, sighting);
 	rp_list_free(&sightings.any);

@@ -14,6 +14,7 @@ struct rp_fault_tracker {
 	uint64_t started;
 	const struct rp_cluster *cluster;
 	const struct rp_cluster_report *report;
+	const struct rp_cluster_finding *told_finding; /* of the last event in this turn */
 };
 
 /* Call it once in each turn. False without memory. */

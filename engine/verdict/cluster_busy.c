@@ -98,7 +98,7 @@ static void report_overruns(struct rp_judging *judging, const struct rp_indexes 
 	}
 	rp_finding_advise(&finding->is,
 			  "Look at the load of %s with 'top'. Give the task a core of its own, or "
-			  "repeat with a lower --rate.",
+			  "use a lower --rate.",
 			  rp_hosts_text(cluster, &finding->hosts).s);
 }
 

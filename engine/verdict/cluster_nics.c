@@ -16,7 +16,7 @@ static void report_errors(struct rp_judging *judging, const struct rp_indexes *n
 	struct rp_nic_words words = rp_nic_words(cluster, nics->at[0]);
 	struct rp_cluster_finding *finding = rp_cluster_add(
 		judging, RP_CAUSE_NO_CAPABILITY, RP_LIKELY,
-		"rdmapkt could not open %s for the test.", rp_nics_text(cluster, nics).s);
+		"rdmapkt could not open %s for its probes.", rp_nics_text(cluster, nics).s);
 
 	rp_list_nics(judging, finding, nics);
 	for (size_t i = 0; i < rp_min(nics->count, RP_CITED_MAX); i++) {

@@ -82,8 +82,8 @@ static void report_absence(struct rp_judging *judging, const struct absence *abs
 		return;
 	}
 	rp_finding_cite(&finding->is,
-			"Those are %zu of %zu tasks, with the ranks %s. Their NICs were not fully "
-			"tested.",
+			"Those are %zu of %zu tasks, with the ranks %s. Probes from and to their "
+			"NICs are missing.",
 			hosts->count, cluster->hosts.count, ranks_text(hosts).s);
 	rp_finding_advise(&finding->is, "Begin with %s. %s", rp_host_label(cluster, hosts->at[0]).s,
 			  absence->next_step);

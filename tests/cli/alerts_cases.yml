@@ -49,6 +49,8 @@ tests:
         values: 1 0 1 1 0x10
       - series: rdmapkt_turns_total{job="rdmapkt",instance="m"}
         values: 600 stale 30 90 stale
+      - series: rdmapkt_probes_sent_total{job="rdmapkt",instance="m"}
+        values: 60000 stale 3000 9000 stale
       - series: up{job="node",instance="other"}
         values: 0x14
     alert_rule_test:
@@ -84,11 +86,15 @@ tests:
                 No fault of the fabric raises an alert now. Add monitor to a scrape job whose name
                 contains "rdmapkt".
 
-  - name: the turns stop
+  - name: the probes stop, or never begin
     interval: 1m
     input_series:
       - series: rdmapkt_turns_total{instance="m"}
-        values: 0+60x5 300x6
+        values: 0+60x11
+      - series: rdmapkt_probes_sent_total{instance="m",host="n1"}
+        values: 0+6000x5 30000x6
+      - series: rdmapkt_turns_total{instance="idle"}
+        values: _x5 0+60x6
     alert_rule_test:
       - {eval_time: 5m, alertname: RdmapktMonitorStuck}
       - eval_time: 11m
@@ -96,8 +102,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: m}
             exp_annotations:
-              summary: rdmapkt monitor at m answers, but has stopped probing.
-              description: Its findings are out of date. Read its log, and restart it.
+              summary: rdmapkt monitor at m answers, but sends no probes.
+              description: Nothing is watched now. Read its log, and restart it if that shows no cause.
+          - exp_labels: {severity: warning, instance: idle}
+            exp_annotations:
+              summary: rdmapkt monitor at idle answers, but sends no probes.
+              description: Nothing is watched now. Read its log, and restart it if that shows no cause.
 
   - name: damaged frames count, but not old ones, a single one, a reset or resends
     interval: 1m

@@ -128,6 +128,36 @@ def test_a_loss_of_everything_is_one_finding():
     assert run.story == [("start", "unreachable"), ("end", "unreachable")]
 
 
+def test_a_short_outage_is_named_beside_a_loss_on_all_paths():
+    run = Run(90, at(50, "break", loss=1), at(58, "repair"), background=0.003)
+    assert run.story == [("start", "loss"), ("start", "unreachable"), ("end", "unreachable")]
+    assert run.events[1]["right"]
+
+
+def test_a_loss_on_all_paths_from_one_host_is_one_finding():
+    run = Run(130, at(30, "background", loss=0.3), at(90, "background", loss=0), nics=128,
+              peers=120, background=0)
+    assert run.story == [("start", "loss"), ("end", "loss")]
+
+
+def test_rails_that_were_cut_off_at_the_start_are_tried_again():
+    run = Run(500, at(0, "background", loss=1), at(10, "background", loss=0), turn_seconds=5)
+    assert run.figures["links"] >= 128 and run.figures["open"] == 0
+
+
+def test_a_task_that_is_gone_does_not_hold_up_the_traces():
+    run = Run(130, at(2, "kill", host=3), at(30, "reroute"), at(70, "break", loss=1, on="link"),
+              at(90, "repair"), nics=128, seed=2)
+    assert run.story == [("start", "task-missing"), ("start", "bad-path"), ("end", "bad-path")]
+    assert run.events[1]["right"]
+
+
+def test_the_second_reboot_of_a_host_ends_as_soon_as_the_first():
+    run = Run(900, at(100, "kill", host=3), at(250, "join", host=3), at(600, "kill", host=3),
+              at(750, "join", host=3), turn_seconds=8, rate=32)
+    assert run.story == [("start", "task-missing"), ("end", "task-missing")] * 2
+
+
 def test_tasks_that_come_late_or_restart_and_a_pause_lose_nothing():
     run = Run(150, at(20, "join", host=7), at(30, "kill", host=3), at(32, "join", host=3),
               at(50, "kill", host=2), at(80, "join", host=2), at(110, "pause", seconds=30),
