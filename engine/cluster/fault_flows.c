@@ -88,6 +88,9 @@ unsigned int rp_faults_of_flow(const struct rp_followed_faults *set, uint32_t fl
 	if (count)
 		return count;
 	numbers[0] = set->fault_of_flow[flow];
+	/* Echoes from before a total loss would make it look like a filter. */
+	if (!numbers[0] && !check->cluster->flows.at[flow].sport)
+		numbers[0] = set->everywhere;
 	if (!numbers[0] && check->routes[flow].has_gap &&
 	    check->cluster->flows.at[flow].probes.lost)
 		numbers[0] = set->between_routers;

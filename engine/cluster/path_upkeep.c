@@ -8,9 +8,10 @@
 #include "cluster/watch_state.h"
 
 #define SHORT_NS	    (300 * RP_MS)
-#define LONG_NS		    (5 * RP_SECOND) /* so that a hop can count as silent */
+#define LONG_NS		    (6 * RP_SECOND) /* so that a hop can count as silent */
 #define SHORT_FLOWS_PER_NIC 2
-#define LONG_FLOWS_PER_NIC  32
+#define FIRST_FLOWS_PER_NIC 32
+#define LOSSY_FLOWS_PER_NIC 3	/* a dead one takes about 30 hop probes */
 #define FIRST_PROBES	    128 /* of a NIC, after which each of its new flows has had some */
 
 /* All in turns. */
@@ -24,7 +25,7 @@
 void rp_allow_more_traces(struct rp_cluster_flow *flow)
 {
 	flow->traces = (uint8_t)rp_min(flow->traces, 1);
-	flow->trace_has_ended = false;
+	flow->trace_has_ended &= flow->was_traced_while_silent;
 	flow->is_traced_at_full_size = false;
 	flow->full_size_hops = 0;
 }
@@ -44,6 +45,8 @@ static bool faults_need_traces(const struct rp_watch *watch)
 
 	if (rp_has_unplaced_fault(watch->cluster))
 		wait = UNPLACED_WAIT;
+	else if (since_last < OVERDUE_AFTER)
+		return false;
 	if (watch->turns_with_faults < wait ||
 	    (watch->long_trace_turn && since_last < LONG_INTERVAL))
 		return false;
@@ -66,9 +69,9 @@ static bool plan_long_traces(struct rp_watch *watch)
 {
 	if (watch->first_traces_turn && watch->turn >= watch->first_traces_turn) {
 		watch->first_traces_turn = 0;
-		return plan_traces(watch, RP_TRACE_ALL, LONG_FLOWS_PER_NIC);
+		return plan_traces(watch, RP_TRACE_PASSING, FIRST_FLOWS_PER_NIC);
 	}
-	if (!faults_need_traces(watch) || !plan_traces(watch, RP_TRACE_LOSSY, LONG_FLOWS_PER_NIC))
+	if (!faults_need_traces(watch) || !plan_traces(watch, RP_TRACE_LOSSY, LOSSY_FLOWS_PER_NIC))
 		return false;
 	watch->long_trace_turn = watch->turn;
 	return true;

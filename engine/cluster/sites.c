@@ -50,6 +50,16 @@ static bool is_on_dead_rail(const struct rp_check *check, const struct rp_cluste
 	return leaf == RP_NO_INDEX || check->cluster->routers.at[leaf].nics < 2;
 }
 
+/* Its dead link is not on the map yet, and the last link that works must not stand in for it. */
+static bool awaits_end_of_trace(const struct rp_check *check, uint32_t index)
+{
+	const struct rp_cluster_flow *flow = &check->cluster->flows.at[index];
+
+	if (!check->cluster->settings.is_endless || !check->routes[index].has_gap)
+		return false;
+	return flow->was_traced_while_silent && !flow->trace_has_ended;
+}
+
 unsigned int rp_suspect_sites(const void *context, uint32_t index,
 			      uint32_t sites[RP_FLOW_SITES_MAX])
 {
@@ -64,6 +74,8 @@ unsigned int rp_suspect_sites(const void *context, uint32_t index,
 		first = search->check->routes[index].passed_hops;
 	/* A peer that does not answer is far more common than that. */
 	if (search->cluster->settings.from_one_host && flow->was_traced_while_silent)
+		first = rp_flow_last_answer(flow) + 1;
+	if (search->symptom == RP_LOSES_FRAMES && awaits_end_of_trace(search->check, index))
 		first = rp_flow_last_answer(flow) + 1;
 	if (search->symptom == RP_LOSES_LARGE_FRAMES && flow->is_traced_at_full_size) {
 		first = flow->full_size_hops + 1u;

@@ -60,6 +60,7 @@ struct rp_nic_plan {
 
 	/* Only a watch uses these. */
 	uint32_t next_flow;    /* among its own, for the steady probes */
+	bool has_new_refusals; /* its kernel has refused probes in the last few turns */
 	uint32_t extra_probes; /* that it has sent for suspects, and not yet made up for */
 };
 

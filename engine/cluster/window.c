@@ -5,6 +5,7 @@
 
 #define TURNS_MIN	45
 #define TURNS_MAX	2048
+#define REFUSAL_TURNS	3
 #define PROBES_PER_FLOW 4 /* a NIC with many flows needs more turns for that */
 
 static size_t turns_wanted(const struct rp_watch *watch)
@@ -48,6 +49,7 @@ static void clear_counts(struct rp_check *check)
 	check->live_rails = 0;
 	for (size_t i = 0; i < check->cluster->nics.count; i++) {
 		check->cluster->nics.at[i].unsent = 0;
+		check->nics[i].has_new_refusals = false;
 		check->nics[i].has_delivered = false;
 		check->nics[i].has_received = false;
 	}
@@ -73,6 +75,22 @@ static void count_outcome(struct rp_check *check, uint64_t turn, const struct rp
 		rp_note_arrival(check, outcome);
 }
 
+/* Otherwise a link that was down for a moment would give a finding for the whole window. */
+static void forget_old_refusals(struct rp_watch *watch)
+{
+	struct rp_cluster *cluster = watch->cluster;
+	struct rp_nic_plan *plans = watch->check->nics;
+
+	for (size_t i = rp_excess(watch->window.count, REFUSAL_TURNS); i < watch->window.count; i++)
+		RP_EACH(outcome, watch->window.at[i].outcomes)
+			if (outcome->unsent)
+				plans[cluster->flows.at[outcome->flow].from].has_new_refusals =
+					true;
+	for (size_t i = 0; i < cluster->nics.count; i++)
+		if (!plans[i].has_new_refusals)
+			cluster->nics.at[i].unsent = 0;
+}
+
 void rp_count_window(struct rp_watch *watch)
 {
 	watch->has_forgotten_turns = false;
@@ -80,6 +98,7 @@ void rp_count_window(struct rp_watch *watch)
 	RP_EACH(turn, watch->window)
 		RP_EACH(outcome, turn->outcomes)
 			count_outcome(watch->check, turn->number, outcome);
+	forget_old_refusals(watch);
 	rp_sum_up_nics(watch->cluster);
 }
 

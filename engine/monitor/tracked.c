@@ -134,12 +134,23 @@ static bool stops_frames(enum rp_cause cause)
 	return causes & RP_CAUSE_BIT(cause);
 }
 
+static bool stops_large_frames(enum rp_cause cause)
+{
+	return cause == RP_CAUSE_PATH_MTU || cause == RP_CAUSE_PMTU_MISMATCH ||
+	       cause == RP_CAUSE_LOCAL_MTU || cause == RP_CAUSE_TX_DROP;
+}
+
+static bool are_alike(enum rp_cause a, enum rp_cause b)
+{
+	if (stops_large_frames(a) && stops_large_frames(b))
+		return true;
+	return a == b || (stops_frames(a) && stops_frames(b));
+}
+
 bool rp_tracked_share_place(const struct rp_tracked_fault *seen,
 			    const struct rp_tracked_fault *other, const struct rp_cluster *cluster)
 {
-	enum rp_cause cause = seen->subject.cause, other_cause = other->subject.cause;
-
-	if (cause != other_cause && !(stops_frames(cause) && stops_frames(other_cause)))
+	if (!are_alike(seen->subject.cause, other->subject.cause))
 		return false;
 	return rp_is_at_place(cluster, &seen->latest, &other->place);
 }

@@ -163,7 +163,7 @@ static void judge_new_fault(struct rp_fault_tracker *tracker, struct rp_tracked_
 			start(tracker, fault);
 		return;
 	}
-	/* The refused probes of a NIC stay in the window after its link has come back. */
+	/* Refused probes are only an effect of the other fault at that NIC. */
 	if (fault->subject.cause == RP_CAUSE_TX_DROP)
 		return;
 	rp_tracked_prolong(open, &fault->latest.history, tracker->turn);

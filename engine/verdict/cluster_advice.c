@@ -95,6 +95,13 @@ static struct rp_phrase remedy_text(const struct rp_cluster *cluster,
 	if (finding->is.cause == RP_CAUSE_REMARKED)
 		return rp_phrase("On %s, trust DSCP and remove any policy that sets DSCP or ECN.",
 				 ports);
+	/* A watch knows the MTU of a NIC only from the last report of its task. */
+	if (finding->is.cause == RP_CAUSE_PATH_MTU && finding->nic != RP_NO_INDEX &&
+	    cluster->settings.is_endless && !cluster->settings.from_one_host)
+		return rp_phrase(
+			"The NIC and its switch port both need an MTU of %u or more. Raise "
+			"the one that is too small.",
+			needed_mtu(cluster, fault));
 	if (finding->is.cause == RP_CAUSE_PATH_MTU)
 		return rp_phrase("Raise the MTU of %s to %u or more.", ports,
 				 needed_mtu(cluster, fault));

@@ -126,3 +126,26 @@ def test_an_output_that_nobody_reads_stalls_no_probe(served):
         task.send_signal(signal.SIGINT)
         assert task.wait(60) == 2
         assert "nothing reads the output" in task.stderr.read()
+
+
+@soak
+def test_a_task_that_has_nothing_to_probe_says_so(veth):
+    with Monitor("--rank 0 --ranks 1 --json -d v0", inside=veth.near) as monitor:
+        assert "nothing is watched" in monitor.await_event("note", topic="idle")["summary"]
+        assert monitor.interrupt().status == 3
+
+
+@soak
+def test_a_finding_about_several_tasks_is_printed_once(veth):
+    with Monitor("--rank 0 --ranks 4 --coordinator 192.0.2.1 -d v0 -D 70s", inside=veth.near,
+                 prefix=["env", "RDMAPKT_TOKEN=" + 32 * "t"]) as monitor:
+        out = monitor.finish(120).out
+    assert len(re.findall(r"Fault \d starts: host/task-missing at rank \d", out)) == 3
+    assert out.count("Next step") == 1 and out.count("about this one too") == 2
+
+
+@soak
+def test_a_task_of_a_job_does_not_wait_for_rank_0_for_ever(veth):
+    job = ["env", "RDMAPKT_TOKEN=" + 32 * "t", "OMPI_COMM_WORLD_RANK=1", "OMPI_COMM_WORLD_SIZE=2"]
+    with Monitor("-d v0 --coordinator", PEER, inside=veth.near, prefix=job) as task:
+        assert "without rank 0 for 2 minutes" in task.finish(240).err

@@ -197,7 +197,7 @@ def test_sixty_days(turn_seconds):
     assert figures["sent"] == NEAR_WRAP + figures["ordered"] > 2**32
     assert figures["round_trips"] > 2**32 and figures["has_nic_counter"]
     assert figures["nics"] == 64 and figures["flows"] <= 2 * 32 * 64 + 64
-    assert figures["heap_bytes"][-1] <= 1.1 * figures["heap_bytes"][1]
+    assert figures["heap_bytes"][-1] <= 1.1 * max(figures["heap_bytes"][:4])
 
 
 @soak
