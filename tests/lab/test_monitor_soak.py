@@ -5,7 +5,6 @@ import functools
 import itertools
 import os
 import random
-import statistics
 import time
 
 import pytest
@@ -69,14 +68,15 @@ class Sampler:
 def assert_no_growth(rank, samples):
     """The first third is left out, because the number of flows doubles after 5 minutes.
 
-    A scrape or a restart changes the number of descriptors for a moment, but not their median.
+    Sockets for probes come and go within a turn, while a leak raises the least number of
+    descriptors. That number is lower by one if a sample falls into a task's restart.
     """
     thirds = [[one for one in samples if part <= 3 * one.at / samples[-1].at <= part + 1]
               for part in range(3)]
     kib = [max(one.kib for one in third) for third in thirds]
-    descriptors = [statistics.median_low(one.descriptors for one in third) for third in thirds]
+    descriptors = [min(one.descriptors for one in third) for third in thirds]
     print(f"rank {rank}, in each third: {kib} KiB and {descriptors} descriptors")
-    assert descriptors[2] <= descriptors[1]
+    assert descriptors[2] <= descriptors[1] + 1
     assert SECONDS < FULL_SECONDS or kib[2] <= 1.05 * kib[1]
 
 
