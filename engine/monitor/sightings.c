@@ -64,99 +64,6 @@ void rp_name_link(const struct rp_cluster *cluster, const struct rp_cluster_repo
 	copy_label(name, text.s, 2 * RP_LABEL_BYTES);
 }
 
-static struct rp_fault_place place_of_nic(const struct rp_cluster *cluster, uint32_t nic)
-{
-	const struct rp_cluster_nic *it = &cluster->nics.at[nic];
-	struct rp_fault_place place = { .kind = RP_PLACE_NIC };
-
-	if (cluster->hosts.at[it->host].state == RP_TASK_NOT_NEEDED) {
-		place.addresses[0] = it->is.address;
-		return place;
-	}
-	place.rank = it->host;
-	place.port = it->is.port;
-	strlcpy(place.nic, rp_nic_name(&it->is), sizeof(place.nic));
-	return place;
-}
-
-static struct rp_fault_place place_of_link(const struct rp_cluster_link *link)
-{
-	struct rp_fault_place place = { .kind = RP_PLACE_LINK };
-	bool is_reversed =
-		memcmp(&link->from.address, &link->to.address, sizeof(struct rp_gid)) > 0;
-
-	place.addresses[is_reversed] = link->from.address;
-	place.addresses[!is_reversed] = link->to.address;
-	return place;
-}
-
-bool rp_is_same_place(const struct rp_fault_place *a, const struct rp_fault_place *b)
-{
-	if (a->kind != b->kind || a->rank != b->rank || a->port != b->port)
-		return false;
-	return !memcmp(a->addresses, b->addresses, sizeof(a->addresses)) && !strcmp(a->nic, b->nic);
-}
-
-static bool has_address(const struct rp_cluster *cluster, uint32_t router,
-			const struct rp_gid *wanted)
-{
-	if (router == RP_NO_INDEX)
-		return false;
-	RP_EACH(address, cluster->routers.at[router].addresses)
-		if (!memcmp(address, wanted, sizeof(*wanted)))
-			return true;
-	return false;
-}
-
-/* Where addresses name ports, a link is known by the one at which it ends. */
-static bool is_at_link(const struct rp_cluster *cluster, const struct rp_cluster_link *link,
-		       const struct rp_gid addresses[2])
-{
-	for (int to = 0; to < 2; to++) {
-		bool is_same_port = !memcmp(&link->to.address, &addresses[to], sizeof(*addresses));
-
-		if (!has_address(cluster, link->from.router, &addresses[!to]))
-			continue;
-		if (is_same_port)
-			return true;
-		if ((link->is_unseen || cluster->naming != RP_NAMES_PORTS) &&
-		    has_address(cluster, link->to.router, &addresses[to]))
-			return true;
-	}
-	return false;
-}
-
-bool rp_is_at_place(const struct rp_cluster *cluster, const struct rp_sighting *sighting,
-		    const struct rp_fault_place *place)
-{
-	const struct rp_cluster_finding *finding = sighting->finding;
-
-	if (sighting->place.kind != place->kind)
-		return false;
-	if (rp_is_same_place(&sighting->place, place))
-		return true;
-	if (place->kind == RP_PLACE_ROUTER)
-		return has_address(cluster, finding->router, &place->addresses[0]);
-	if (place->kind == RP_PLACE_LINK)
-		return is_at_link(cluster, &cluster->links.at[finding->fault->site.index],
-				  place->addresses);
-	return false;
-}
-
-bool rp_is_watched(const struct rp_cluster *cluster, const struct rp_fault_place *place)
-{
-	if (place->kind != RP_PLACE_NIC)
-		return true;
-	for (uint32_t nic = 0; nic < cluster->nics.count; nic++) {
-		enum rp_task_state state = cluster->hosts.at[cluster->nics.at[nic].host].state;
-		struct rp_fault_place own = place_of_nic(cluster, nic);
-
-		if (rp_is_same_place(&own, place))
-			return state == RP_TASK_WORKS || state == RP_TASK_NOT_NEEDED;
-	}
-	return false;
-}
-
 /* Never NULL. */
 static struct rp_sighting *add_sighting(struct listing *listing,
 					const struct rp_cluster_finding *finding)
@@ -177,7 +84,7 @@ static struct rp_sighting *add_sighting(struct listing *listing,
 
 static void set_nic(const struct rp_cluster *cluster, struct rp_sighting *sighting, uint32_t nic)
 {
-	sighting->place = place_of_nic(cluster, nic);
+	sighting->place = rp_place_of_nic(cluster, nic);
 	rp_name_nic(cluster, nic, sighting->subject.host, sighting->subject.nic);
 }
 
@@ -204,7 +111,7 @@ static void set_link(const struct listing *listing, struct rp_sighting *sighting
 		arrow = "-> ... ->";
 	if (finding->is.direction == RP_BOTH)
 		arrow = is_wider ? "<-> ... <->" : "<->";
-	sighting->place = place_of_link(&link);
+	sighting->place = rp_place_of_link(&link);
 	sighting->is_in_doubt |= link.is_unseen;
 	rp_name_link(listing->cluster, listing->report, &link, arrow, sighting->subject.link);
 }

@@ -107,7 +107,7 @@ bool rp_tracked_is_over(const struct rp_tracked_fault *fault, uint64_t turn, uin
 		quiet_ns = QUIET_MIN_NS;
 	if (turn < fault->shown_turn + OVER_AFTER || fault->seen_turn == turn)
 		return false;
-	return now_ns >= fault->last_ns + rp_min(quiet_ns, QUIET_MAX_NS);
+	return now_ns >= rp_max(fault->last_ns, fault->hidden_ns) + rp_min(quiet_ns, QUIET_MAX_NS);
 }
 
 bool rp_tracked_can_be_forgotten(const struct rp_tracked_fault *fault, uint64_t turn,
@@ -152,7 +152,20 @@ bool rp_tracked_share_place(const struct rp_tracked_fault *seen,
 {
 	if (!are_alike(seen->subject.cause, other->subject.cause))
 		return false;
-	return rp_is_at_place(cluster, &seen->latest, &other->place);
+	return rp_is_at_place(cluster, seen->latest.finding, &seen->latest.place, &other->place);
+}
+
+bool rp_tracked_hides(const struct rp_tracked_fault *seen, const struct rp_tracked_fault *other,
+		      const struct rp_cluster *cluster)
+{
+	if (!seen->is_on_wire || !other->is_on_wire || !stops_frames(seen->subject.cause))
+		return false;
+	if (seen->latest.history.has_eased || other->place.kind <= RP_PLACE_FLOWS)
+		return false;
+	if (seen->place.kind == RP_PLACE_ALL)
+		return seen->subject.cause != RP_CAUSE_LOSS;
+	return seen->place.kind == RP_PLACE_ROUTER &&
+	       rp_is_at_router(cluster, &other->place, seen->latest.finding->router);
 }
 
 static bool has_episode(const struct rp_sighting *sighting, uint64_t episode)

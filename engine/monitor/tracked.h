@@ -23,6 +23,7 @@ struct rp_tracked_fault {
 	uint32_t turns_seen, current_turns; /* the second since it last eased */
 	uint32_t returns, changes;
 	uint64_t first_ns, last_ns;
+	uint64_t hidden_ns;	 /* when a larger fault last kept it from showing */
 	uint64_t longest_gap_ns; /* after which it, or an earlier one in its place, came back */
 };
 
@@ -46,3 +47,7 @@ bool rp_tracked_can_be_forgotten(const struct rp_tracked_fault *fault, uint64_t 
 bool rp_tracked_share_place(const struct rp_tracked_fault *seen,
 			    const struct rp_tracked_fault *other, const struct rp_cluster *cluster);
 bool rp_tracked_share_flows(const struct rp_tracked_fault *a, const struct rp_tracked_fault *b);
+
+/* While its switch is bad, or all frames are lost, the probes say nothing about a cable. */
+bool rp_tracked_hides(const struct rp_tracked_fault *seen, const struct rp_tracked_fault *other,
+		      const struct rp_cluster *cluster);

@@ -10,6 +10,15 @@
 
 #define CHANGES_MAX 3 /* that get an event, for one fault */
 
+/* The addresses of a link that is in doubt need not be those of one cable. */
+static bool is_unwatched(const struct rp_fault_tracker *tracker,
+			 const struct rp_tracked_fault *fault)
+{
+	if (fault->place.kind == RP_PLACE_LINK && fault->latest.is_in_doubt)
+		return false;
+	return !rp_is_watched(tracker->cluster, &fault->place);
+}
+
 static void tell(struct rp_fault_tracker *tracker, const struct rp_tracked_fault *fault,
 		 enum rp_event_kind kind)
 {
@@ -24,7 +33,7 @@ static void tell(struct rp_fault_tracker *tracker, const struct rp_tracked_fault
 	};
 
 	if (kind == RP_FAULT_ENDS) {
-		event.is_unwatched = !rp_is_watched(tracker->cluster, &fault->place);
+		event.is_unwatched = is_unwatched(tracker, fault);
 	} else {
 		event.finding = fault->latest.finding;
 		event.is_like_last = event.finding == tracker->told_finding;
@@ -50,7 +59,8 @@ static struct rp_tracked_fault *find_fault(const struct rp_fault_tracker *tracke
 	RP_EACH(fault, tracker->faults)
 		if (fault->state <= RP_FAULT_IS_OPEN &&
 		    fault->subject.cause == sighting->subject.cause &&
-		    rp_is_at_place(tracker->cluster, sighting, &fault->place))
+		    rp_is_at_place(tracker->cluster, sighting->finding, &sighting->place,
+				   &fault->place))
 			return fault;
 	return NULL;
 }
@@ -177,6 +187,18 @@ static void judge_new_fault(struct rp_fault_tracker *tracker, struct rp_tracked_
 		start(tracker, fault);
 }
 
+static void keep_hidden_faults(struct rp_fault_tracker *tracker)
+{
+	RP_EACH(fault, tracker->faults) {
+		if (fault->state != RP_FAULT_IS_OPEN || fault->seen_turn == tracker->turn)
+			continue;
+		RP_EACH(other, tracker->faults)
+			if (other->seen_turn == tracker->turn &&
+			    rp_tracked_hides(other, fault, tracker->cluster))
+				fault->hidden_ns = tracker->now_ns;
+	}
+}
+
 static void end_and_forget(struct rp_fault_tracker *tracker)
 {
 	size_t kept = 0;
@@ -210,6 +232,7 @@ bool rp_track_findings(struct rp_fault_tracker *tracker, const struct rp_cluster
 	RP_EACH(fault, tracker->faults)
 		if (fault->state == RP_FAULT_IS_NEW && fault->seen_turn == tracker->turn)
 			judge_new_fault(tracker, fault);
+	keep_hidden_faults(tracker);
 	end_and_forget(tracker);
 	return has_memory;
 }

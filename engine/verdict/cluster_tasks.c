@@ -85,6 +85,15 @@ static void report_absence(struct rp_judging *judging, const struct absence *abs
 			"Those are %zu of %zu tasks, with the ranks %s. Probes from and to their "
 			"NICs are missing.",
 			hosts->count, cluster->hosts.count, ranks_text(hosts).s);
+	if (cluster->settings.is_endless && hosts->count + 1 == cluster->hosts.count) {
+		rp_finding_advise(
+			&finding->is,
+			"Only the task of rank 0 is left, so begin with its host, %s, and with "
+			"the network of --coordinator. If those are fine, read the output of "
+			"another task.",
+			rp_host_label(cluster, 0).s);
+		return;
+	}
 	rp_finding_advise(&finding->is, "Begin with %s. %s", rp_host_label(cluster, hosts->at[0]).s,
 			  absence->next_step);
 }

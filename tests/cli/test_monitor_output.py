@@ -142,6 +142,7 @@ def test_a_finding_about_several_tasks_is_printed_once(veth):
         out = monitor.finish(120).out
     assert len(re.findall(r"Fault \d starts: host/task-missing at rank \d", out)) == 3
     assert out.count("Next step") == 1 and out.count("about this one too") == 2
+    assert "Only the task of rank 0 is left" in out
 
 
 @soak

@@ -1,9 +1,10 @@
 """Faults that few paths leave hard to tell apart. The routers limit ICMP as Linux does."""
 import pytest
 
-from support import faults
+from support import faults, routers
 from support.fabric import Fabric, Table
-from support.fault_events import await_map, await_more_turns, await_start, outline, place_of
+from support.fault_events import (await_end, await_map, await_more_turns, await_start, outline,
+                                  place_of)
 from support.monitor import Monitor, MonitoredCluster
 from support.program import Running
 
@@ -47,3 +48,18 @@ def test_the_only_peer_that_dies_is_not_taken_for_a_filter(fabric):
         await_more_turns(monitor, 6)
         with Table(fabric.leaves[1], [f"ip daddr {far.address()} drop"]):
             assert only_start(monitor)["cause"] == "unreachable"
+
+
+def test_a_lossy_link_stays_open_while_its_leaf_reboots():
+    with Fabric(spines=2, leaves=3, hosts_per_leaf=2) as fabric, \
+            MonitoredCluster(fabric) as cluster:
+        monitor = cluster.start_all()
+        await_map(monitor, fabric)
+        with faults.loss(fabric.link("spine0", "leaf1"), 10):
+            lossy = await_start(monitor)
+            with routers.on_each(fabric.links_from(fabric.leaves[1]), faults.dead):
+                reboot = await_start(monitor, 2)
+                await_more_turns(monitor, 20)
+            await_end(monitor, reboot)
+            print(outline(monitor))
+            assert not monitor.events("fault-ends", number=lossy["number"])

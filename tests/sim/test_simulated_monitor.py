@@ -134,6 +134,12 @@ def test_a_short_outage_is_named_beside_a_loss_on_all_paths():
     assert run.events[1]["right"]
 
 
+def test_a_fault_does_not_end_while_a_loss_of_everything_hides_it():
+    run = Run(150, at(15, "break", loss=0.2, on="nic"), at(40, "background", loss=1),
+              at(85, "background", loss=0))
+    assert run.story == [("start", "loss"), ("start", "unreachable"), ("end", "unreachable")]
+
+
 def test_a_loss_on_all_paths_from_one_host_is_one_finding():
     run = Run(130, at(30, "background", loss=0.3), at(90, "background", loss=0), nics=128,
               peers=120, background=0)
@@ -185,13 +191,13 @@ def test_the_rate_is_raised_only_for_a_while():
 @pytest.mark.parametrize("turn_seconds", [7200, pytest.param(30, marks=soak)])
 def test_sixty_days(turn_seconds):
     run = Run(60 * DAY, at(20 * DAY, "break", loss=1), at(22 * DAY, "repair"),
-              at(55 * DAY, "break", loss=0.2), at(57 * DAY, "repair"),
+              at(49 * DAY, "break", loss=0.2), at(51 * DAY, "repair"),
               turn_seconds=turn_seconds, near_wrap=True, rate=32)
     assert run.story == [("start", "unreachable"), ("end", "unreachable"),
                          ("start", "loss"), ("end", "loss")]
     assert run.events[0]["right"] and run.events[2]["right"]
-    assert run.events[3]["first_seen"] == pytest.approx(55 * DAY, abs=DAY / 4)
-    assert run.events[3]["last_seen"] == pytest.approx(57 * DAY, abs=DAY / 4)
+    assert run.events[3]["first_seen"] == pytest.approx(49 * DAY, abs=DAY / 4)
+    assert run.events[3]["last_seen"] == pytest.approx(51 * DAY, abs=DAY / 4)
     figures = run.figures
     assert figures["round_wraps"] == 1 and figures["port_wraps"] >= 1
     assert figures["sent"] == NEAR_WRAP + figures["ordered"] > 2**32
