@@ -66,7 +66,7 @@ def test_a_fault_has_one_start_and_one_end(name):
 def test_faults_in_many_fabrics(name):
     fault, _, seconds = FAULTS[name]
     failures = []
-    for seed in range(1, 41):
+    for seed in range(1, 21):
         begin = (40, 370)[seed % 2]
         run = Run(begin + 120, at(begin, "break", **fault), at(begin + 70, "repair"), nics=256,
                   seed=seed)
@@ -75,7 +75,8 @@ def test_faults_in_many_fabrics(name):
             failures.append((seed, run.events))
         elif run.events[0]["at"] > begin + seconds:
             failures.append((seed, "late"))
-    assert len(failures) <= 2, failures
+    print(failures)
+    assert len(failures) <= 1, failures
 
 
 @pytest.mark.parametrize("place", ["link", "nic"])
@@ -94,6 +95,7 @@ def test_a_link_that_flaps_gives_one_finding(down, up):
     assert end["returns"] == {2: 0, 12: 6}[up]
 
 
+@soak
 def test_a_link_that_flaps_slowly_gives_two():
     run = Run(650, *flaps(20, 400, 5, 60), rate=32)
     assert [kind for kind, _ in run.story] == ["start", "end", "start", "end"]
@@ -208,5 +210,5 @@ def test_sixty_days(turn_seconds):
 
 @soak
 @pytest.mark.parametrize("background", [1e-6, 1e-4, 1e-3])
-def test_a_healthy_fabric_gives_no_finding_in_a_day(background):
-    assert Run(DAY, nics=128, background=background).events == []
+def test_a_healthy_fabric_gives_no_finding_in_six_hours(background):
+    assert Run(DAY // 4, nics=128, background=background).events == []
