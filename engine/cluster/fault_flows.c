@@ -50,6 +50,17 @@ static unsigned int faults_on_path(const struct rp_followed_faults *set, uint32_
 	return count;
 }
 
+/* From one host, only the echoes are large. */
+static bool can_show_symptom(const struct rp_followed_faults *set,
+			     const struct rp_cluster_flow *flow)
+{
+	if (set->symptom == RP_LOSES_FRAMES)
+		return flow->sport && !rp_flow_has_hole(flow);
+	if (set->symptom == RP_LOSES_LARGE_FRAMES && set->watch->cluster->settings.from_one_host)
+		return !flow->sport;
+	return true;
+}
+
 void rp_assign_flows(struct rp_followed_faults *set)
 {
 	const struct rp_cluster *cluster = set->watch->cluster;
@@ -59,10 +70,7 @@ void rp_assign_flows(struct rp_followed_faults *set)
 		const struct rp_cluster_flow *flow = &cluster->flows.at[i];
 		unsigned int count = faults_on_path(set, i, numbers);
 
-		if (set->symptom == RP_LOSES_FRAMES && (rp_flow_has_hole(flow) || !flow->sport))
-			set->fault_of_flow[i] = 0;
-		else if (set->symptom == RP_LOSES_LARGE_FRAMES && cluster->settings.from_one_host &&
-			 flow->sport)
+		if (!can_show_symptom(set, flow))
 			set->fault_of_flow[i] = 0;
 		else if (count == 1)
 			set->fault_of_flow[i] = numbers[0];

@@ -183,8 +183,9 @@ static void count_port_wraps(const struct world *world, struct tally *tally)
 static void sample_heap(json_t *samples)
 {
 	struct mallinfo2 heap = mallinfo2();
+	size_t bytes = heap.uordblks + heap.hblkhd;
 
-	json_array_append_new(samples, json_integer((json_int_t)(heap.uordblks + heap.hblkhd)));
+	json_array_append_new(samples, json_integer((json_int_t)bytes));
 }
 
 /* "turn_seconds" lets more time pass after each turn, so that few turns cover many days. */
