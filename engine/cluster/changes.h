@@ -3,6 +3,8 @@
 
 #include "evidence/cluster.h"
 
+#define RP_CHANGE_EVIDENCE 12.0 /* a gain that chance does not give */
+
 struct rp_change {
 	size_t at;   /* the first turn with probes after it */
 	double gain; /* in log-likelihood, from two loss rates in place of one; 0 without a change

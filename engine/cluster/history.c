@@ -10,14 +10,12 @@
 #include "cluster/fault_flows.h"
 
 /* In log-likelihood. */
-#define CHANGE_EVIDENCE 12.0
 #define EASING_EVIDENCE 5.0
 #define FRESH_EVIDENCE	10.0
 #define TOTAL_EVIDENCE	40.0
 
 #define LOSSES_MIN	 10 /* of a fault that fresh probes have not shown again */
 #define TURNS_AFTER_FALL 7  /* for so long, a short fault stays in the window to be reported */
-#define WIDE_RISE	 0.02
 #define DEAD_PROBES_MIN	 8
 
 static void add_outcome(enum rp_symptom symptom, const struct rp_outcome *outcome,
@@ -97,12 +95,12 @@ static void find_last_change(struct rp_watch *watch, struct rp_followed_fault *f
 
 	*history = (struct rp_fault_history){ 0 };
 	history->has_eased = fall.gain > EASING_EVIDENCE && rise.gain < EASING_EVIDENCE;
-	history->has_stopped = history->has_eased && fall.gain > CHANGE_EVIDENCE;
+	history->has_stopped = history->has_eased && fall.gain > RP_CHANGE_EVIDENCE;
 	if (history->has_eased)
 		end = fall.at;
 	first = start_of_total_loss(followed->turns, end);
 	rise = rp_find_changes(followed->turns, end).rise;
-	if (rise.gain > CHANGE_EVIDENCE)
+	if (rise.gain > RP_CHANGE_EVIDENCE)
 		first = rise.at;
 	history->has_changed = first > 0;
 	set_times(watch, followed, first, end);
@@ -249,52 +247,4 @@ void rp_follow_faults(struct rp_watch *watch)
 	for (enum rp_symptom symptom = RP_LOSES_FRAMES; symptom <= RP_CLEARS_ECN; symptom++)
 		if (has_symptom(watch->cluster, symptom))
 			follow_symptom(watch, symptom);
-}
-
-static struct rp_flow_counts steady_counts(const struct rp_past_turn *turn,
-					   const struct rp_cluster *cluster)
-{
-	struct rp_flow_counts counts = { 0 };
-
-	RP_EACH(outcome, turn->outcomes)
-		if (outcome->purpose == RP_FIRST_PROBES && cluster->flows.at[outcome->flow].sport)
-			add_outcome(RP_LOSES_FRAMES, outcome, &counts);
-	return counts;
-}
-
-static double loss_within(const struct rp_flow_counts *turns, size_t first, size_t end)
-{
-	struct rp_counts sum = { 0 };
-
-	for (size_t i = first; i < end; i++)
-		rp_counts_add(&sum, turns[i]);
-	return rp_ratio(sum.lost, sum.sent);
-}
-
-/*
- * A flow to a listed peer is probed seldom. After a wide loss has begun, the few that have met it
- * would be held against many that still have only their good past. So then all flows forget that.
- */
-void rp_follow_all_flows(struct rp_watch *watch)
-{
-	size_t count = watch->window.count;
-	struct rp_flow_counts *turns;
-	struct rp_change rise;
-
-	if (!watch->cluster->settings.from_one_host)
-		return;
-	turns = rp_check_array(watch->check, count, sizeof(*turns));
-	if (!turns)
-		return;
-	for (size_t i = 0; i < count; i++)
-		if (watch->window.at[i].number >= watch->wide_loss_turn)
-			turns[i] = steady_counts(&watch->window.at[i], watch->cluster);
-	rise = rp_find_changes(turns, count).rise;
-	if (rise.gain > CHANGE_EVIDENCE &&
-	    loss_within(turns, rise.at, count) > loss_within(turns, 0, rise.at) + WIDE_RISE) {
-		watch->wide_loss_turn = watch->window.at[rise.at].number;
-		RP_EACH(flow, watch->cluster->flows)
-			flow->first_turn = rp_max(flow->first_turn, watch->wide_loss_turn);
-	}
-	free(turns);
 }

@@ -15,6 +15,7 @@ core_sources += files(
   'follow_up.c',
   'groups.c',
   'history.c',
+  'listed_history.c',
   'listed_peers.c',
   'localiser.c',
   'map.c',

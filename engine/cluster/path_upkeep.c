@@ -161,14 +161,6 @@ static bool plan_short_traces(struct rp_watch *watch)
 	return watch->has_untraced_flows;
 }
 
-/* The limits are for the default rate and above. Hop probes are slower at a lower one. */
-static uint64_t stretch(const struct rp_watch *watch, uint64_t limit_ns)
-{
-	uint64_t rate = watch->cluster->settings.probes_per_second;
-
-	return limit_ns * RP_WATCH_PROBES_PER_SECOND / rp_min(rate, RP_WATCH_PROBES_PER_SECOND);
-}
-
 bool rp_plan_path_upkeep(struct rp_watch *watch)
 {
 	watch->turns_with_faults++;
@@ -177,9 +169,9 @@ bool rp_plan_path_upkeep(struct rp_watch *watch)
 	if (watch->has_forgotten_turns)
 		rp_count_window(watch);
 	if (plan_long_traces(watch))
-		watch->check->step.limit_ns = stretch(watch, LONG_NS);
+		watch->check->step.limit_ns = LONG_NS;
 	else if (plan_short_traces(watch))
-		watch->check->step.limit_ns = stretch(watch, SHORT_NS);
+		watch->check->step.limit_ns = SHORT_NS;
 	else
 		return false;
 	return true;

@@ -60,7 +60,7 @@ static void end_turn(struct rp_watch *watch)
 	if (!watch->cluster->lacked_memory)
 		rp_follow_faults(watch);
 	if (!watch->cluster->lacked_memory) {
-		rp_follow_all_flows(watch);
+		rp_follow_listed_flows(watch);
 		rp_count_window(watch);
 		rp_judge_flows(check);
 	}
@@ -190,6 +190,9 @@ static uint64_t rate_of(const struct rp_watch *watch, uint32_t host)
 	uint64_t rate = watch->cluster->settings.probes_per_second;
 	uint64_t steady = rp_steady_probes(watch), most = steady;
 
+	/* No probes leave meanwhile, so traces must not take longer at a low rate. */
+	if (check->step.stage == RP_STAGE_PATHS)
+		rate = rp_max(rate, RP_WATCH_PROBES_PER_SECOND);
 	if (check->step.stage != RP_STAGE_PROBES)
 		return rate * RP_RAISED_RATE_HALVES / 2;
 	for (uint32_t nic = check->first_nic[host]; nic < check->first_nic[host + 1]; nic++)

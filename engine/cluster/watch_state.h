@@ -78,7 +78,9 @@ void rp_free_window(struct rp_watch *watch);
 
 /* history.c: gives each fault its history, and drops the counts from before it last changed. */
 void rp_follow_faults(struct rp_watch *watch);
-void rp_follow_all_flows(struct rp_watch *watch);
+
+/* listed_history.c */
+void rp_follow_listed_flows(struct rp_watch *watch);
 
 /* steady.c */
 uint32_t rp_steady_probes(const struct rp_watch *watch); /* of one NIC in one turn */

@@ -63,10 +63,13 @@ static void clear_counts(struct rp_check *check)
 	}
 }
 
-static void count_outcome(struct rp_check *check, uint64_t turn, const struct rp_outcome *outcome)
+static void count_outcome(struct rp_watch *watch, uint64_t turn, const struct rp_outcome *outcome)
 {
+	struct rp_check *check = watch->check;
 	const struct rp_cluster_flow *flow = &check->cluster->flows.at[outcome->flow];
 
+	if (outcome->unsent && turn + REFUSAL_TURNS > watch->turn)
+		check->nics[flow->from].has_new_refusals = true;
 	if (turn < flow->first_turn)
 		return;
 	if (!flow->end_turn || turn < flow->end_turn)
@@ -76,19 +79,11 @@ static void count_outcome(struct rp_check *check, uint64_t turn, const struct rp
 }
 
 /* Otherwise a link that was down for a moment would give a finding for the whole window. */
-static void forget_old_refusals(struct rp_watch *watch)
+static void forget_old_refusals(struct rp_check *check)
 {
-	struct rp_cluster *cluster = watch->cluster;
-	struct rp_nic_plan *plans = watch->check->nics;
-
-	for (size_t i = rp_excess(watch->window.count, REFUSAL_TURNS); i < watch->window.count; i++)
-		RP_EACH(outcome, watch->window.at[i].outcomes)
-			if (outcome->unsent)
-				plans[cluster->flows.at[outcome->flow].from].has_new_refusals =
-					true;
-	for (size_t i = 0; i < cluster->nics.count; i++)
-		if (!plans[i].has_new_refusals)
-			cluster->nics.at[i].unsent = 0;
+	for (size_t i = 0; i < check->cluster->nics.count; i++)
+		if (!check->nics[i].has_new_refusals)
+			check->cluster->nics.at[i].unsent = 0;
 }
 
 void rp_count_window(struct rp_watch *watch)
@@ -97,8 +92,8 @@ void rp_count_window(struct rp_watch *watch)
 	clear_counts(watch->check);
 	RP_EACH(turn, watch->window)
 		RP_EACH(outcome, turn->outcomes)
-			count_outcome(watch->check, turn->number, outcome);
-	forget_old_refusals(watch);
+			count_outcome(watch, turn->number, outcome);
+	forget_old_refusals(watch->check);
 	rp_sum_up_nics(watch->cluster);
 }
 

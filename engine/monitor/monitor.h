@@ -10,7 +10,7 @@
 
 enum rp_event_kind {
 	RP_FAULT_STARTS,
-	RP_FAULT_CHANGES, /* it has got another cause, or a better place */
+	RP_FAULT_CHANGES, /* it has got another cause, a better place, or far more loss */
 	RP_FAULT_ENDS,
 };
 

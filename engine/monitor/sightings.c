@@ -116,14 +116,35 @@ static void set_link(const struct listing *listing, struct rp_sighting *sighting
 	rp_name_link(listing->cluster, listing->report, &link, arrow, sighting->subject.link);
 }
 
+/* The NIC to which all bad flows lead; or RP_NO_INDEX. */
+static uint32_t only_receiver(const struct rp_cluster *cluster,
+			      const struct rp_cluster_fault *fault)
+{
+	uint32_t receiver;
+
+	if (!fault->sample_count || fault->sample_count < fault->bad_flows)
+		return RP_NO_INDEX;
+	receiver = cluster->flows.at[fault->sample[0]].to;
+	for (unsigned int i = 1; i < fault->sample_count; i++)
+		if (cluster->flows.at[fault->sample[i]].to != receiver)
+			return RP_NO_INDEX;
+	return receiver;
+}
+
 static void set_site(const struct listing *listing, struct rp_sighting *sighting)
 {
 	const struct rp_cluster *cluster = listing->cluster;
 	const struct rp_cluster_finding *finding = sighting->finding;
 	struct rp_site site = finding->fault->site;
 
-	if (site.kind == RP_AT_FLOWS)
+	if (site.kind == RP_AT_FLOWS) {
+		uint32_t receiver = only_receiver(cluster, finding->fault);
+
 		sighting->place.kind = RP_PLACE_FLOWS;
+		if (receiver != RP_NO_INDEX)
+			rp_name_nic(cluster, receiver, sighting->subject.host,
+				    sighting->subject.nic);
+	}
 	if (site.kind == RP_AT_ROUTER) {
 		sighting->place.kind = RP_PLACE_ROUTER;
 		if (cluster->routers.at[site.index].addresses.count)
@@ -156,6 +177,7 @@ static void add_wire_fault(struct listing *listing, const struct rp_cluster_find
 	struct rp_sighting *sighting = add_sighting(listing, finding);
 
 	sighting->is_in_doubt = finding->alternatives.count;
+	sighting->loss = rp_ratio(finding->is.lost.value, finding->is.sent.value);
 	set_site(listing, sighting);
 	/* The fault that stands for a total loss has no history. */
 	if (finding->fault->history.first_ns)

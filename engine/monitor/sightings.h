@@ -10,6 +10,7 @@ struct rp_sighting {
 	const struct rp_cluster_finding *finding;
 	struct rp_fault_history history; /* of both directions */
 	uint64_t return_episode;
+	double loss;	  /* 0 for a fault of a host */
 	bool is_in_doubt; /* another place fits too, or no trace has crossed the link */
 };
 

@@ -13,6 +13,8 @@
 #define QUIET_MAX_NS	 (3600 * RP_SECOND)
 #define HOST_GAP_MAX_NS	 (120 * RP_SECOND)
 #define QUIET_GAP_FACTOR 3
+#define WORSE_FACTOR	 3
+#define WORSE_MARGIN	 0.1
 
 void rp_tracked_prolong(struct rp_tracked_fault *fault, const struct rp_fault_history *history,
 			uint64_t turn)
@@ -35,8 +37,10 @@ void rp_tracked_see(struct rp_tracked_fault *fault, const struct rp_sighting *si
 {
 	const struct rp_fault_history *history = &sighting->history;
 
-	if (!fault->turns_seen)
+	if (!fault->turns_seen) {
 		fault->first_ns = history->first_ns;
+		fault->first_turn = turn;
+	}
 	rp_tracked_prolong(fault, history, turn);
 	fault->latest = *sighting;
 	fault->is_on_wire = sighting->finding->fault;
@@ -45,10 +49,12 @@ void rp_tracked_see(struct rp_tracked_fault *fault, const struct rp_sighting *si
 		fault->turns_seen++;
 		fault->current_turns++;
 	}
-	if (history->has_eased)
+	if (history->has_eased) {
 		fault->current_turns = 0;
-	else
-		fault->shown_turn = turn;
+		return;
+	}
+	fault->current_turn = turn;
+	fault->shown_turn = turn;
 }
 
 static bool task_is_missing(const struct rp_tracked_fault *fault, const struct rp_cluster *cluster,
@@ -95,6 +101,16 @@ bool rp_tracked_is_ready(const struct rp_tracked_fault *fault, const struct rp_c
 bool rp_tracked_is_lasting(const struct rp_tracked_fault *fault)
 {
 	return fault->current_turns >= LASTING_AFTER && !fault->latest.history.has_changed;
+}
+
+bool rp_tracked_is_far_worse(const struct rp_tracked_fault *seen,
+			     const struct rp_tracked_fault *open)
+{
+	const struct rp_sighting *latest = &seen->latest;
+
+	if (!open->is_on_wire || latest->history.has_changed || !latest->history.is_confirmed)
+		return false;
+	return latest->loss >= WORSE_FACTOR * open->worst_told_loss + WORSE_MARGIN;
 }
 
 /* A fault that has come back after a pause must stay away for several such pauses. */
@@ -176,6 +192,10 @@ static bool has_episode(const struct rp_sighting *sighting, uint64_t episode)
 
 bool rp_tracked_share_flows(const struct rp_tracked_fault *a, const struct rp_tracked_fault *b)
 {
+	/* It has begun after the other was over. */
+	if (a->first_ns > b->latest.history.last_ns &&
+	    a->first_turn > b->current_turn + ABSENCE_ALLOWED)
+		return false;
 	if (b->place.kind == RP_PLACE_ALL && stops_frames(b->subject.cause))
 		return a->latest.history.episode;
 	return has_episode(&b->latest, a->latest.history.episode) ||

@@ -16,10 +16,12 @@ struct rp_tracked_fault {
 	struct rp_subject subject; /* as of its last event */
 	struct rp_fault_place place;
 	char summary[RP_SENTENCE_BYTES]; /* likewise */
+	double worst_told_loss;
 	bool is_on_wire;
 	uint64_t number;
-	uint64_t seen_turn;
-	uint64_t shown_turn; /* the last in which it, or another view of it, had not eased */
+	uint64_t first_turn, seen_turn;
+	uint64_t current_turn; /* the last in which it had not eased */
+	uint64_t shown_turn;   /* the last in which it, or another view of it, had not eased */
 	uint32_t turns_seen, current_turns; /* the second since it last eased */
 	uint32_t returns, changes;
 	uint64_t first_ns, last_ns;
@@ -39,6 +41,10 @@ bool rp_tracked_is_ready(const struct rp_tracked_fault *fault, const struct rp_c
 
 /* It goes on, and has stayed the same for much longer than that. */
 bool rp_tracked_is_lasting(const struct rp_tracked_fault *fault);
+
+/* @seen loses far more than any event of @open has said. They may be the same fault. */
+bool rp_tracked_is_far_worse(const struct rp_tracked_fault *seen,
+			     const struct rp_tracked_fault *open);
 bool rp_tracked_is_over(const struct rp_tracked_fault *fault, uint64_t turn, uint64_t now_ns);
 bool rp_tracked_can_be_forgotten(const struct rp_tracked_fault *fault, uint64_t turn,
 				 uint64_t now_ns);

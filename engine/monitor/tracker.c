@@ -5,10 +5,11 @@
 #include "monitor/tracker.h"
 
 #include <bsd/string.h>
+#include <math.h>
 
 #include "monitor/tracked.h"
 
-#define CHANGES_MAX 3 /* that get an event, for one fault */
+#define CHANGES_MAX 3 /* of cause or place that get an event, for one fault */
 
 /* The addresses of a link that is in doubt need not be those of one cable. */
 static bool is_unwatched(const struct rp_fault_tracker *tracker,
@@ -49,6 +50,7 @@ static void announce(struct rp_fault_tracker *tracker, struct rp_tracked_fault *
 {
 	fault->subject = fault->latest.subject;
 	fault->place = fault->latest.place;
+	fault->worst_told_loss = fmax(fault->worst_told_loss, fault->latest.loss);
 	strlcpy(fault->summary, fault->latest.finding->is.summary, sizeof(fault->summary));
 	tell(tracker, fault, kind);
 }
@@ -179,12 +181,22 @@ static void judge_new_fault(struct rp_fault_tracker *tracker, struct rp_tracked_
 	rp_tracked_prolong(open, &fault->latest.history, tracker->turn);
 	if (!fault->latest.history.has_eased)
 		open->shown_turn = tracker->turn;
+	if (is_ready && shares_place && rp_tracked_is_far_worse(fault, open))
+		is_lasting = true;
 	if (!is_lasting || !says_more(fault, open))
 		return;
 	if (open->changes < CHANGES_MAX)
 		replace_view(tracker, open, fault);
 	else if (!shares_place)
 		start(tracker, fault);
+}
+
+static void tell_of_worse_faults(struct rp_fault_tracker *tracker)
+{
+	RP_EACH(fault, tracker->faults)
+		if (fault->state == RP_FAULT_IS_OPEN && fault->seen_turn == tracker->turn &&
+		    rp_tracked_is_far_worse(fault, fault))
+			announce(tracker, fault, RP_FAULT_CHANGES);
 }
 
 static void keep_hidden_faults(struct rp_fault_tracker *tracker)
@@ -232,6 +244,7 @@ bool rp_track_findings(struct rp_fault_tracker *tracker, const struct rp_cluster
 	RP_EACH(fault, tracker->faults)
 		if (fault->state == RP_FAULT_IS_NEW && fault->seen_turn == tracker->turn)
 			judge_new_fault(tracker, fault);
+	tell_of_worse_faults(tracker);
 	keep_hidden_faults(tracker);
 	end_and_forget(tracker);
 	return has_memory;

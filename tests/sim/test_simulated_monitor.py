@@ -114,6 +114,23 @@ def test_a_fault_that_gets_worse_keeps_its_number():
     assert {event["number"] for event in run.events} == {1}
 
 
+def test_a_lossy_link_that_dies_says_so():
+    run = Run(75, at(15, "break", loss=0.03, on="link"), at(50, "repair"),
+              at(50, "break", loss=1, on="the-same"), nics=128, seed=2)
+    assert run.story == [("start", "bad-path"), ("change", "bad-path")]
+    assert run.events[1]["summary"].startswith("All RoCE frames are lost")
+
+
+def test_a_small_mtu_at_a_listed_peer_is_found_at_once_and_has_its_name():
+    run = Run(60, at(40, "break", loss=1, kind="mtu", on="peer", peer=3), peers=5)
+    assert run.story == [("start", "path-mtu")] and run.events[0]["host"] == "2001:db8::b:0:0"
+
+
+def test_a_low_rate_does_not_stretch_the_traces():
+    run = Run(90, at(25, "break", loss=1, on="nic"), rate=10, nics=128)
+    assert run.events[0]["right"] and run.figures["tracing_seconds"] < 30
+
+
 def test_a_link_that_is_dead_from_the_start_stays_one_finding_while_the_flows_rotate():
     run = Run(30 * 60, at(0, "break", loss=1, on="link"), at(27 * 60, "repair"), nics=128,
               turn_seconds=10)
