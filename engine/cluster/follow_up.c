@@ -225,16 +225,20 @@ void rp_plan_follow_up(struct rp_check *check)
 	struct need *needs = rp_check_array(check, cluster->links.count + cluster->routers.count,
 					    sizeof(*needs));
 	uint64_t start = (uint32_t)rp_random(&check->random);
+	bool has_needs = check->suspicions.count || cluster->faults.count ||
+			 tops_up_links(&cluster->settings);
 
 	if (!needs)
 		return;
 	clear_budgets(check);
 	set_needs(check, needs);
-	count_probes(check, needs);
+	if (has_needs)
+		count_probes(check, needs);
 	for (uint32_t turn = 0; turn < cluster->flows.count; turn++) {
 		uint32_t index = flow_in_turn(check, start, turn);
+		const struct rp_cluster_flow *flow = &cluster->flows.at[index];
 
-		if (can_follow_up(check, &cluster->flows.at[index]))
+		if ((has_needs || flow->probes.lost) && can_follow_up(check, flow))
 			plan_flow(check, needs, index);
 	}
 	free(needs);
