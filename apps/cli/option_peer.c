@@ -156,6 +156,9 @@ int options_settle_qp(struct options *opt, struct rp_error *err)
 		return rp_fail(
 			err, EINVAL,
 			"--sniffer is only needed to receive RoCE. For raw frames, leave it out.");
+	if (raw_test && opt->run.ignores_cnps)
+		return rp_fail(err, EINVAL,
+			       "--no-dcqcn applies only to RoCE. For raw frames, leave it out.");
 	if (options_raw(opt))
 		return 0;
 	if (check_qp_attributes(opt, err))

@@ -157,6 +157,8 @@ const struct option_spec option_table[] = {
 	  .help = "print a result every -D seconds (5), until Ctrl-C" },
 	{ OURS("open-loop", 0, BW), FLAG(run.open_loop),
 	  .help = "send WRITEs or SENDs without waiting for ACKs, and never resend" },
+	{ OURS("no-dcqcn", 0, MEASURING), FLAG(run.ignores_cnps),
+	  .help = "do not slow down for CNPs; a physical port then needs --rate_limit or --force" },
 	{ OURS("timeout", 0, LAT), RANGE(read_time, run.timeout_ns, "TIME", 1, TIME_MAX),
 	  .help = "how long to wait for the answer to a raw probe (100ms)" },
 	{ OURS("wait", 0, MEASURING), RANGE(read_seconds, run.wait_ns, "TIME", 0, TIME_MAX),

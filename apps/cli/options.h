@@ -120,7 +120,7 @@ struct run_options {
 	struct rp_maybe timeout_ns, wait_ns, gap_us;
 	double rate;
 	struct rp_maybe rate_unit, burst, reply_every, batch, queues;
-	bool open_loop, all_sizes, both_ways, endless, warms_up;
+	bool open_loop, ignores_cnps, all_sizes, both_ways, endless, warms_up;
 };
 
 struct limit_options {
@@ -294,6 +294,13 @@ static inline bool options_name_a_qp(const struct options *opt)
 static inline bool options_raw(const struct options *opt)
 {
 	return opt->run.op.value == OP_RAW;
+}
+
+/* True if the requesters send as fast as they may, and slow down for CNPs. */
+static inline bool options_use_dcqcn(const struct options *opt)
+{
+	return !options_raw(opt) && opt->command == BW && !opt->run.open_loop &&
+	       !opt->run.ignores_cnps;
 }
 
 static inline enum rp_verb options_verb(const struct options *opt)

@@ -1,4 +1,6 @@
 /* Our half of a connection's QPs, and what the options change in the peer's. */
+#include <math.h>
+
 #include "cmd/connection.h"
 #include "host/process.h"
 
@@ -8,11 +10,22 @@
 #define WINDOW_MIN	     4
 #define DEFAULT_READS	     16
 
+/* DCQCN leaves all QPs together the first rate, and each of them at least the second. */
+#define LEAST_RATE	 (100 * RP_MBIT_PER_SECOND)
+#define LEAST_RATE_OF_QP RP_MBIT_PER_SECOND
+
 #define OUR_ADDR 0x10000000
 
 uint8_t connection_timeout_code(const struct connection *conn)
 {
 	return (uint8_t)rp_or(conn->opt->qp.timeout_code, DEFAULT_TIMEOUT_CODE);
+}
+
+static double least_rate(const struct options *opt)
+{
+	if (!options_use_dcqcn(opt))
+		return 0;
+	return fmax(LEAST_RATE / options_queues(opt), LEAST_RATE_OF_QP);
 }
 
 struct rp_work connection_work(const struct connection *conn, uint32_t message_bytes)
@@ -27,6 +40,7 @@ struct rp_work connection_work(const struct connection *conn, uint32_t message_b
 			qp->window, rp_max(DEFAULT_WINDOW / conn->connections.count, WINDOW_MIN)),
 		.timeout_ns = rp_timeout_ns(connection_timeout_code(conn)),
 		.retry_count = (uint32_t)rp_or(qp->retry_count, DEFAULT_RETRIES),
+		.least_rate = least_rate(conn->opt),
 	};
 }
 

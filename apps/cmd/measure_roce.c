@@ -4,12 +4,15 @@
 #include "base/stop.h"
 #include "cmd/measurement.h"
 #include "diag/diag.h"
+#include "measure/cnp_delay.h"
 
 /* perftest's defaults, and its range for -a. */
 #define LAT_BYTES  2
 #define BW_BYTES   65536
 #define SWEEP_FROM 2
 #define SWEEP_TO   (8u << 20)
+
+#define MARKED_BYTES 64
 
 /* perftest's server walks through a page with small messages, and takes twice that to be safe. */
 #define MEMORY_MIN_BYTES (2 * 65536)
@@ -37,6 +40,7 @@ static void explain(struct session *s, const struct rp_qp *qp, const struct rp_r
 				.work = troubled->work,
 				.evidence = &s->outcome.evidence };
 
+	diag.work.least_rate = 0;
 	fprintf(s->outcome.progress, "%s. Looking for the cause.\n\n", trouble);
 	s->connection.peer.path.sport = qp->path.sport;
 	if (qp != s->connection.qp) /* the key on record is the first QP's */
@@ -88,6 +92,18 @@ static bool finish_transfers(struct session *s, const struct rp_qp_set *qps)
 	return false;
 }
 
+/* The margin of -D is there to let the rate settle, so DCQCN goes on from where it was. */
+static void restart_transfer(struct measurement *m, unsigned int i, const struct rp_work *work)
+{
+	struct rp_transfer *transfer = &m->lanes->qps.transfers[i];
+	struct rp_dcqcn earlier = transfer->requester.dcqcn;
+
+	rp_transfer_init(transfer, m->lanes[i % rp_lane_count(m->lanes)].via,
+			 &m->session.connection.qp[i], work);
+	if (rp_dcqcn_has_limit(&earlier))
+		transfer->requester.dcqcn = earlier;
+}
+
 static bool run_phase(struct measurement *m, const struct rp_plan *plan, struct rp_result *result)
 {
 	struct session *s = &m->session;
@@ -95,8 +111,7 @@ static bool run_phase(struct measurement *m, const struct rp_plan *plan, struct 
 	const struct rp_qp_set *qps = &m->lanes->qps;
 
 	for (unsigned int i = 0; i < qps->count; i++)
-		rp_transfer_init(&qps->transfers[i], m->lanes[i % rp_lane_count(m->lanes)].via,
-				 &s->connection.qp[i], &work);
+		restart_transfer(m, i, &work);
 	if (s->opt->command == LAT)
 		measurement_drive(m, rp_loop_rc_lat, plan, result);
 	else if (plan->open_loop)
@@ -193,19 +208,60 @@ static void explain_resends(struct measurement *m)
 		"Packets were resent");
 }
 
+static bool can_time_cnps(const struct measurement *m)
+{
+	const struct session *s = &m->session;
+	const struct options *opt = s->opt;
+	bool peer_counts_messages =
+		opt->qp.source == QP_PERFTEST && options_verb(opt) == RP_VERB_SEND;
+
+	if (opt->command != BW || opt->run.open_loop || opt->run.both_ways || peer_counts_messages)
+		return false;
+	return s->outcome.evidence.operation.outcome == RP_OPERATION_DONE && can_send(s);
+}
+
+/* Only after a run with CNPs, so that a fabric without congestion counts no marks of ours. */
+static void time_cnps(struct measurement *m)
+{
+	static struct rp_transfer transfer;
+	struct session *s = &m->session;
+	struct rp_qp marked = *s->connection.qp;
+	struct rp_work work;
+
+	if (!m->results.total.rc.cnps || !can_time_cnps(m))
+		return;
+	work = connection_work(&s->connection, (uint32_t)rp_min(m->results.sizes[0], MARKED_BYTES));
+	work.least_rate = 0;
+	marked.path.ecn = RP_ECN_CE;
+	rp_transfer_init(&transfer, &s->connection.via, &marked, &work);
+	rp_histogram_clear(&m->uncounted_rtt);
+	rp_measure_cnp_delay(&transfer, &m->uncounted_rtt);
+	s->connection.qp->psn = rp_requester_psn(&transfer.requester);
+	m->results.cnp_delay_ns = rp_histogram_summary(&m->uncounted_rtt);
+}
+
+static enum status check_congestion_control(struct session *s)
+{
+	const struct options *opt = s->opt;
+	bool ignores_cnps = opt->run.open_loop || opt->run.ignores_cnps;
+
+	if (!ignores_cnps || opt->command != BW || opt->run.rate > 0 || opt->force ||
+	    !rp_device_is_physical(&s->local.device))
+		return STATUS_OK;
+	return outcome_fail(&s->outcome,
+			    "%s ignores congestion control and can pause the fabric behind %s. Add "
+			    "--rate_limit, or add --force to run it anyway.",
+			    opt->run.open_loop ? "--open-loop" : "--no-dcqcn", s->local.device.name);
+}
+
 enum status measure_roce(struct measurement *m)
 {
 	struct session *s = &m->session;
-	const struct options *opt = s->opt;
-	bool unlimited_open_loop = opt->run.open_loop && opt->run.rate == 0;
-	enum status status;
+	enum status status = check_congestion_control(s);
 
-	if (unlimited_open_loop && rp_device_is_physical(&s->local.device) && !opt->force)
-		return outcome_fail(
-			&s->outcome,
-			"--open-loop ignores congestion control and can pause the fabric behind "
-			"%s. Add --rate_limit, or add --force to run it anyway.",
-			s->local.device.name);
+	if (status)
+		return status;
+	s->outcome.evidence.slows_for_cnps = options_use_dcqcn(s->opt);
 	choose_sizes(m);
 	status = connection_open(&s->connection, m->results.sizes[m->results.size_count - 1]);
 	if (!status)
@@ -215,6 +271,7 @@ enum status measure_roce(struct measurement *m)
 	rp_lanes_follow(m->lanes);
 	measurement_announce(m);
 	measure_sizes(m);
+	time_cnps(m);
 	explain_resends(m);
 	return STATUS_OK;
 }

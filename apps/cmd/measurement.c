@@ -6,6 +6,7 @@
 #include "base/stop.h"
 #include "cmd/progress.h"
 #include "host/process.h"
+#include "render/columns.h"
 #include "render/json.h"
 #include "render/perftest_layout.h"
 #include "render/plot_file.h"
@@ -283,6 +284,11 @@ static void finish_output(struct measurement *m)
 			thresholds_print(&m->results);
 	}
 	json_object_set_new(outcome->document, "thresholds", thresholds_json(&m->results));
+	if (opt->command == BW && !options_raw(opt)) {
+		json_object_set_new(outcome->document, "dcqcn", json_boolean(options_use_dcqcn(opt)));
+		json_object_set_new(outcome->document, "cnp_delay_ns",
+				    json_times(&m->results.cnp_delay_ns, false));
+	}
 	if (m->plot) {
 		record_device(m);
 		plot_results(m->plot, &m->results);

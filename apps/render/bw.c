@@ -99,6 +99,7 @@ void bw_add_json(json_t *object, const struct rp_result *result)
 		json_object_set_new(object, rate->key,
 				    rate->unknown ? json_null() : json_real(rate->value));
 	json_object_set_new(object, "reverse_received", json_count(result->reverse_received));
+	json_object_set_new(object, "rate_over_time", rate_over_time_json(result));
 }
 
 const struct view bw_view = { .row = print_row, .end = totals_print };

@@ -19,6 +19,8 @@ void json_add_answers(json_t *object, const uint64_t answers[RP_ANSWER_COUNT])
 
 static void add_rc(json_t *object, const struct rp_rc_counters *rc)
 {
+	json_t *lowest = rc->rate_cuts ? json_real(rc->lowest_rate * 8) : json_null();
+
 	json_object_set_new(object, "packets", json_count(rc->packets));
 	json_object_set_new(object, "resends", json_count(rc->resends));
 	json_add_answers(object, rc->answers);
@@ -26,6 +28,8 @@ static void add_rc(json_t *object, const struct rp_rc_counters *rc)
 	json_object_set_new(object, "read_gaps", json_count(rc->read_gaps));
 	json_object_set_new(object, "cnps", json_count(rc->cnps));
 	json_object_set_new(object, "timeouts", json_count(rc->timeouts));
+	json_object_set_new(object, "rate_cuts", json_count(rc->rate_cuts));
+	json_object_set_new(object, "lowest_qp_gbps", lowest);
 }
 
 static void add_tally(json_t *object, const struct rp_result *result)

@@ -5,6 +5,7 @@ render_sources = files(
   'bw.c',
   'chart.c',
   'columns.c',
+  'congestion.c',
   'doctor_settings.c',
   'doctor_view.c',
   'exposition.c',

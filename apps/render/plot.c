@@ -10,7 +10,6 @@
 #define TAIL_POINTS 200
 #define NINES_MAX   5
 #define TIME_POINTS 128
-#define COUNT_A_BIN 256 /* with fewer, a rate over time shows only the edges of bursts */
 
 static double us(uint64_t ns)
 {
@@ -115,8 +114,7 @@ static unsigned int chart_rate_over_time(const struct rp_result *result, bool se
 					 struct chart *chart)
 {
 	double unit = 1e-6, time_unit = 1e9;
-	uint64_t points = rp_min(TIME_POINTS, rp_max(result->sent / COUNT_A_BIN, 4));
-	struct rp_series series = result->series;
+	struct rate_over_time rates = rate_over_time(result, TIME_POINTS);
 
 	*chart = (struct chart){
 		.title = "Rate over time",
@@ -135,12 +133,9 @@ static unsigned int chart_rate_over_time(const struct rp_result *result, bool se
 		time_unit = 1e6;
 		chart->x = (struct axis){ "milliseconds", SCALE_LINEAR };
 	}
-	while (result->elapsed_ns >> series.shift > points)
-		rp_series_coarsen(&series);
-	/* The last interval is only partly within the run. */
-	for (uint64_t bin = 0; !serving && bin < result->elapsed_ns >> series.shift; bin++)
-		curve_add(chart->curves, ((double)bin + 0.5) * exp2(series.shift) / time_unit,
-			  (double)series.bins[bin] / exp2(series.shift) * 1e9 * unit);
+	for (unsigned int i = 0; !serving && i < rates.count; i++)
+		curve_add(chart->curves, (i + 0.5) * rates.interval_seconds * 1e9 / time_unit,
+			  rates.per_second[i] * unit);
 	for (int end = 0; end < 2 && result->received.set; end++)
 		curve_add(&chart->curves[1], end * (double)result->elapsed_ns / time_unit,
 			  rp_result_per_second(result, result->received.value) * unit);

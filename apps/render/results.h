@@ -39,6 +39,7 @@ struct results {
 	struct rp_result first[RESULTS_MAX]; /* later ones are only added to the total */
 	struct rp_result total;
 	struct rp_histogram rtt; /* of the latest counted run */
+	struct rp_distribution cnp_delay_ns;
 	RP_LIST(struct threshold) thresholds;
 };
 
@@ -57,6 +58,19 @@ void bw_add_json(json_t *object, const struct rp_result *result);
 
 /* The lines under a table: answers and resends, or where raw frames were lost. */
 void totals_print(const struct results *all);
+
+/* The lines about DCQCN's cuts and the time until a CNP, if there were any. */
+void congestion_print(const struct results *all);
+
+/* The rate of @result in equal intervals, at most @most of them. */
+struct rate_over_time {
+	double interval_seconds;
+	unsigned int count;
+	double per_second[RP_SERIES_BINS]; /* frames or messages */
+};
+
+struct rate_over_time rate_over_time(const struct rp_result *result, unsigned int most);
+json_t *rate_over_time_json(const struct rp_result *result);
 
 void thresholds_print(const struct results *all);
 json_t *thresholds_json(const struct results *all);

@@ -30,6 +30,7 @@ void totals_print(const struct results *all)
 	putchar('\n');
 	if (total->roce) {
 		print_roce(&total->rc);
+		congestion_print(all);
 	} else if (total->tallied) {
 		text_line(stdout, "Frames",
 			  "%" PRIu64 " lost on the way there and %" PRIu64

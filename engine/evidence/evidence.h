@@ -287,6 +287,7 @@ struct rp_evidence {
 	const char *stack_error; /* why verbs failed a request, if no frame was to blame */
 	bool hosts_only;	 /* no frame was to be sent */
 	bool interrupted;
+	bool slows_for_cnps;
 	bool loss_is_a_result;	  /* the run was meant to find the limit, so loss is a note */
 	uint64_t provoked_causes; /* RP_CAUSE_BIT() of those that the run brings about on purpose */
 	bool crafts_headers;   /* so the class in which frames arrive need not be that of @path */

@@ -1,5 +1,6 @@
 live_sources += files(
   'blast.c',
+  'cnp_delay.c',
   'lane.c',
   'meter.c',
   'raw_lat.c',

@@ -14,6 +14,20 @@ static void respond(struct rp_qp_set *set, struct rp_responder *responder,
 	}
 }
 
+/* Answers a CE mark on data, which is a READ response or a request of the peer's. */
+static void notify_congestion(struct rp_transfer *transfer, const struct rp_packet *pkt,
+			      uint64_t now, struct rp_burst *replies)
+{
+	bool is_data = pkt->bth.opcode != RP_ACK && pkt->bth.opcode != RP_CNP;
+	struct rp_packet cnp;
+
+	if (!is_data || transfer->requester.work.least_rate == 0 || now < transfer->next_cnp_ns)
+		return;
+	transfer->next_cnp_ns = now + RP_CNP_INTERVAL_NS;
+	rp_qp_cnp(&transfer->requester.qp, &cnp);
+	rp_queue_append(transfer->via->queue, replies, &cnp);
+}
+
 static void take(struct rp_qp_set *set, struct rp_burst *burst, unsigned int i, uint64_t now,
 		 struct rp_burst *replies)
 {
@@ -35,6 +49,8 @@ static void take(struct rp_qp_set *set, struct rp_burst *burst, unsigned int i, 
 		return;
 	transfer->rx_frames++;
 	transfer->rx_bytes += rp_burst_bytes(burst, i);
+	if (rp_unlikely(pkt.ip.ecn == RP_ECN_CE))
+		notify_congestion(transfer, &pkt, now, replies);
 	if (set->responders && rp_opcode_is_request(&rp_opcodes[pkt.bth.opcode]))
 		respond(set, &set->responders[index], &pkt, replies);
 	else

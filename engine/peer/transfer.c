@@ -20,6 +20,7 @@ void rp_transfer_init(struct rp_transfer *transfer, struct rp_iface_queue *via,
 
 	transfer->via = via;
 	transfer->tx_bytes = transfer->rx_bytes = transfer->rx_frames = 0;
+	transfer->next_cnp_ns = 0;
 	rp_requester_init(&transfer->requester, qp, work);
 	if (work->verb == RP_VERB_READ || packets == 1) {
 		build_template(transfer, 0, packets, RP_ONLY);

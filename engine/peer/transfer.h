@@ -11,6 +11,7 @@ struct rp_transfer {
 	struct rp_requester requester;
 	uint64_t tx_bytes, rx_bytes; /* of frames, without FCS */
 	uint64_t rx_frames;
+	uint64_t next_cnp_ns; /* the earliest time for a CNP of ours */
 	struct rp_template templates[RP_PLACE_COUNT];
 };
 

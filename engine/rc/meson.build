@@ -1,5 +1,6 @@
 core_sources += files(
   'cm.c',
+  'dcqcn.c',
   'requester.c',
   'responder.c',
 )

@@ -5,6 +5,8 @@
 #include "wire/path.h"
 #include "wire/psn.h"
 
+#define RP_CNP_DSCP 48
+
 struct rp_qp {
 	struct rp_path path;
 	uint32_t local_qpn, remote_qpn;
@@ -29,6 +31,15 @@ static inline void rp_qp_packet(const struct rp_qp *qp, uint8_t opcode, uint32_t
 	rp_path_bth(&qp->path, opcode, pkt);
 	pkt->bth.dqpn = qp->remote_qpn;
 	pkt->bth.psn = psn;
+}
+
+/* Makes @pkt the CNP that tells the other end of a CE mark. */
+static inline void rp_qp_cnp(const struct rp_qp *qp, struct rp_packet *pkt)
+{
+	rp_qp_packet(qp, RP_CNP, 0, pkt);
+	pkt->ip.dscp = RP_CNP_DSCP;
+	pkt->bth.migreq = 0;
+	pkt->bth.becn = 1;
 }
 
 /* True if the RoCE packet @pkt is for this end. A CNP may come from a switch, with any source. */

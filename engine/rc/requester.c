@@ -9,8 +9,11 @@ void rp_requester_init(struct rp_requester *rq, const struct rp_qp *qp, const st
 		.qp = *qp,
 		.work = *work,
 		.message_packets = rp_qp_packets(qp, work->message_bytes),
+		.dcqcn = rp_dcqcn_start(work->least_rate),
 		.deadline_ns = RP_NEVER,
 	};
+	rq->packet_bytes = rp_path_frame_bytes(&qp->path, RP_WRITE_ONLY,
+					       work->message_bytes / rq->message_packets);
 	if (work->verb == RP_VERB_READ)
 		rq->work.depth = (uint32_t)rp_min(work->depth, rp_max(qp->max_reads, 1));
 }
@@ -77,6 +80,32 @@ static uint64_t window_edge(const struct rp_requester *rq)
 	return rp_min(rq->posted, rp_min(by_depth, by_window));
 }
 
+static void keep_lowest_rate(struct rp_rc_counters *counters, double rate)
+{
+	if (counters->lowest_rate == 0 || rate < counters->lowest_rate)
+		counters->lowest_rate = rate;
+}
+
+static void count_rate_cut(struct rp_requester *rq)
+{
+	rq->counters.rate_cuts++;
+	keep_lowest_rate(&rq->counters, rq->dcqcn.rate);
+}
+
+/* How many of @room requests, each for so many @packets, DCQCN lets go now. */
+static unsigned int limit_room(struct rp_requester *rq, uint64_t now_ns, uint64_t packets,
+			       unsigned int room)
+{
+	bool awaits_resend = rq->next == rq->acked && rq->deadline_ns != RP_NEVER;
+
+	if (rp_dcqcn_advance(&rq->dcqcn, now_ns, rq->packet_bytes))
+		count_rate_cut(rq);
+	room = rp_dcqcn_allowance(&rq->dcqcn, now_ns, packets * rq->packet_bytes, room);
+	if (awaits_resend) /* its timeout must not run while we keep it back */
+		restart_timer(rq, now_ns);
+	return room;
+}
+
 unsigned int rp_requester_next(struct rp_requester *rq, uint64_t now_ns, struct rp_request *out,
 			       unsigned int room)
 {
@@ -93,6 +122,8 @@ unsigned int rp_requester_next(struct rp_requester *rq, uint64_t now_ns, struct 
 	whole_reads = rq->work.verb == RP_VERB_READ && !rq->cautious;
 	edge = window_edge(rq);
 	next = rq->next;
+	if (rp_unlikely(rp_dcqcn_has_limit(&rq->dcqcn)) && next < edge)
+		room = limit_room(rq, now_ns, whole_reads ? rq->message_packets : 1, room);
 	index = (uint32_t)(next % rq->message_packets);
 	for (; count < room && next < edge; count++) {
 		uint32_t packets = whole_reads ? rq->message_packets - index : 1;
@@ -116,6 +147,7 @@ unsigned int rp_requester_next(struct rp_requester *rq, uint64_t now_ns, struct 
 
 	/* One ACK covers the whole burst. */
 	out[count - 1].ackreq = true;
+	rp_dcqcn_count(&rq->dcqcn, now_ns, (next - rq->next) * rq->packet_bytes);
 	rq->next = next;
 	rq->high = rp_max(rq->high, next);
 	rq->counters.packets += count;
@@ -193,6 +225,12 @@ static void receive_ack(struct rp_requester *rq, const struct rp_packet *pkt, ui
 	}
 }
 
+static void slow_down(struct rp_requester *rq, uint64_t now_ns)
+{
+	if (rp_dcqcn_notify(&rq->dcqcn, now_ns))
+		count_rate_cut(rq);
+}
+
 static void receive_response(struct rp_requester *rq, const struct rp_packet *pkt, uint64_t now_ns)
 {
 	uint64_t packet;
@@ -200,6 +238,9 @@ static void receive_response(struct rp_requester *rq, const struct rp_packet *pk
 	rq->counters.read_responses++;
 	if (rq->work.verb != RP_VERB_READ || !in_flight(rq, pkt->bth.psn, &packet))
 		return;
+	/* Not every responder slows down for a CNP, so we also ask for less. */
+	if (rp_unlikely(pkt->ip.ecn == RP_ECN_CE))
+		slow_down(rq, now_ns);
 	if (packet == rq->acked) {
 		if (pkt->payload_bytes == span_bytes(rq, packet % rq->message_packets, 1)) {
 			advance(rq, packet + 1, now_ns);
@@ -226,12 +267,14 @@ void rp_requester_receive(struct rp_requester *rq, const struct rp_packet *pkt, 
 {
 	if (rq->status != RP_RC_OK)
 		return;
-	if (pkt->bth.opcode == RP_ACK)
+	if (pkt->bth.opcode == RP_ACK) {
 		receive_ack(rq, pkt, now_ns);
-	else if (rp_opcodes[pkt->bth.opcode].verb == RP_VERB_READ_RESPONSE)
+	} else if (rp_opcodes[pkt->bth.opcode].verb == RP_VERB_READ_RESPONSE) {
 		receive_response(rq, pkt, now_ns);
-	else if (pkt->bth.opcode == RP_CNP)
+	} else if (pkt->bth.opcode == RP_CNP) {
 		rq->counters.cnps++;
+		slow_down(rq, now_ns);
+	}
 }
 
 void rp_rc_counters_add(struct rp_rc_counters *sum, const struct rp_rc_counters *more)
@@ -244,4 +287,7 @@ void rp_rc_counters_add(struct rp_rc_counters *sum, const struct rp_rc_counters 
 	sum->read_gaps += more->read_gaps;
 	sum->timeouts += more->timeouts;
 	sum->cnps += more->cnps;
+	sum->rate_cuts += more->rate_cuts;
+	if (more->rate_cuts)
+		keep_lowest_rate(sum, more->lowest_rate);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "rc/dcqcn.h"
 #include "rc/qp.h"
 #include "wire/aeth.h"
 
@@ -18,6 +19,7 @@ struct rp_work {
 	uint32_t window; /* packets in flight; a READ may overshoot it by its own length */
 	uint64_t timeout_ns;
 	uint32_t retry_count; /* resends without progress before it gives up */
+	double least_rate;    /* to which DCQCN may slow it. 0: it ignores congestion */
 };
 
 enum rp_rc_status {
@@ -36,6 +38,8 @@ struct rp_rc_counters {
 	uint64_t read_gaps; /* times that a missing response made us ask again */
 	uint64_t timeouts;
 	uint64_t cnps;
+	uint64_t rate_cuts;
+	double lowest_rate; /* that a cut has left */
 };
 
 /* One packet to send. */
@@ -52,6 +56,8 @@ struct rp_requester {
 	struct rp_qp qp;
 	struct rp_work work;
 	uint32_t message_packets;
+	uint32_t packet_bytes; /* the mean, with headers */
+	struct rp_dcqcn dcqcn;
 
 	/* Packets, counted from the first PSN without wrapping: acked <= next <= high <= posted. */
 	uint64_t acked, next, high, posted;

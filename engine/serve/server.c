@@ -14,8 +14,7 @@
 #define IDLE_NS		 RP_MS
 #define LOOK_INTERVAL_NS (20 * RP_MS)
 
-#define TICK_NS	 (5 * RP_MS)
-#define CNP_DSCP 48
+#define TICK_NS (5 * RP_MS)
 
 void rp_server_init(struct rp_server *server, struct rp_iface_queue *via,
 		    const struct rp_faults *faults)
@@ -68,10 +67,7 @@ static void notify_congestion(struct rp_server *server, const struct rp_qp *qp,
 {
 	struct rp_packet cnp;
 
-	rp_qp_packet(qp, RP_CNP, 0, &cnp);
-	cnp.ip.dscp = CNP_DSCP;
-	cnp.bth.migreq = 0;
-	cnp.bth.becn = 1;
+	rp_qp_cnp(qp, &cnp);
 	append(server, out, &cnp);
 	server->cnps_sent++;
 }

@@ -60,13 +60,15 @@ static void note_received_frames(const struct rp_evidence *ev, struct rp_report 
 	bool congested =
 		(received->cnps || received->ce_marks) && !rp_is_provoked(ev, RP_CAUSE_ECN);
 	bool one_is_damaged = received->bad_icrc > 0 && received->bad_icrc < RP_LOSS_THRESHOLD;
+	const char *reaction = "This run did not slow down for them.";
 
+	if (ev->slows_for_cnps)
+		reaction = "DCQCN lowers the rate for such signs of congestion.";
 	if (congested && !rp_report_finding(report, RP_CAUSE_ECN) &&
 	    !rp_report_finding(report, RP_CAUSE_NO_CNP))
-		rp_report_note(report, "ecn",
-			       "%s and %s arrived. rdmapkt does not slow down for them.",
+		rp_report_note(report, "ecn", "%s and %s arrived. %s",
 			       rp_phrase_count(received->cnps, "CNP").s,
-			       rp_phrase_count(received->ce_marks, "CE-marked frame").s);
+			       rp_phrase_count(received->ce_marks, "CE-marked frame").s, reaction);
 	if (received->pauses && !rp_report_finding(report, RP_CAUSE_PAUSE))
 		rp_report_note(report, "pause", "%s arrived.",
 			       rp_phrase_count(received->pauses, "pause or PFC frame").s);
