@@ -5,8 +5,8 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name : ['base', 'cm', 'dcqcn', 'host', 'loss_runs', 'rc_link', 'requester', 'responder',
-  'verdict', 'wire']
+foreach name : ['base', 'cm', 'dcqcn', 'fast_paths', 'host', 'loss_runs', 'rc_link', 'requester',
+  'responder', 'verdict', 'wire']
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka]),
     timeout: 300)
 endforeach

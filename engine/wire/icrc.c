@@ -8,11 +8,9 @@
  */
 #include "wire/icrc.h"
 
-#include <isa-l/crc.h>
-
 #include "wire/bytes.h"
+#include "wire/crc.h"
 
-#define POLYNOMIAL	  0xedb88320u
 #define CRC_OF_EIGHT_ONES 0x2144df1cu
 #define UDP_BYTES	  8u
 #define BTH_VARIANT_AT	  4  /* FECN, BECN and reserved bits */
@@ -24,7 +22,7 @@ static uint32_t initial_change[POSITIONS][256];
 static uint32_t back_one_byte(uint32_t crc)
 {
 	for (int bit = 0; bit < 8; bit++)
-		crc = crc >> 31 ? (crc ^ POLYNOMIAL) << 1 | 1 : crc << 1;
+		crc = crc >> 31 ? (crc ^ RP_CRC_POLYNOMIAL) << 1 | 1 : crc << 1;
 	return crc;
 }
 
@@ -56,7 +54,7 @@ uint32_t rp_icrc_compute(const uint8_t *frame, const struct rp_packet *pkt)
 			   as_ones(ip, 3, 0xff) ^ as_ones(ip, 7, 0xff);
 	if (rp_packet_has(pkt, RP_UDP)) /* its checksum */
 		initial ^= as_ones(ip, bth - 2, 0xff) ^ as_ones(ip, bth - 1, 0xff);
-	return crc32_gzip_refl(initial, ip, pkt->icrc_at - pkt->ip_at);
+	return rp_crc32(initial, ip, pkt->icrc_at - pkt->ip_at);
 }
 
 bool rp_icrc_valid(const uint8_t *frame, const struct rp_packet *pkt)
