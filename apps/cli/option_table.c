@@ -75,7 +75,7 @@ const struct option_spec option_table[] = {
 		  "nak=remote-access|invalid-request|remote-operation|rnr. Or a healthy "
 		  "NIC's trait: nic=no-sequence-nak|duplicate-psn|strict" },
 	{ OURS("cores", 0, LIVE), VALUE(read_cores, port.cores, "LIST"),
-	  .help = "cores to poll on, like 2,4-6 (default: free ones near the NIC)" },
+	  .help = "cores to poll on, like 2,4-6 (default: free ones near the NIC, and one for a server)" },
 	{ OURS("driver", 0, LIVE | TRACE), VALUE(read_choice, port.driver, "auto|native|af_packet|af_xdp|verbs"),
 	  .help = "auto is native for a ConnectX or a function on vfio-pci, and af_packet otherwise. "
 		  "ping and diag use af_packet on a ConnectX too, and verbs when that cannot work",

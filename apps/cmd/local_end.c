@@ -29,16 +29,35 @@ enum status local_end_begin(struct local_end *local, struct outcome *outcome,
 	return status;
 }
 
+/* A memif has the queues that its client asks for, so its server cannot count on a second. */
+static bool has_queues(const struct local_end *local)
+{
+	const struct rp_profile *profile = local->device.profile;
+
+	return profile->has_queues && !(local->opt->address.serving && profile == &rp_profile_memif);
+}
+
+/* A server polls for as long as it runs, so it takes more than one core only if they are named. */
+static unsigned int loops_wanted(const struct local_end *local)
+{
+	const struct options *opt = local->opt;
+
+	if (!has_queues(local))
+		return 1;
+	if (!opt->address.serving)
+		return options_queues(opt);
+	if (opt->command == LAT)
+		return 1;
+	return (unsigned int)rp_max(opt->port.cores.count, 1);
+}
+
 /* Each poll loop gets a core and a queue. The far end of --loopback has the last core. */
 static void share_out_cores(struct local_end *local)
 {
 	const struct options *opt = local->opt;
 	unsigned int far = opt->port.loopback ? 1 : 0;
-	unsigned int loops = 1;
-	bool spreads = !opt->address.serving && local->device.profile->has_queues;
+	unsigned int loops = loops_wanted(local);
 
-	if (spreads)
-		loops = options_queues(opt);
 	local->cores = opt->port.cores;
 	rp_cores_claim(&local->cores, 1 + far, loops + far, local->device.function.numa_node);
 	loops = local->cores.count - far;
@@ -145,6 +164,11 @@ enum status local_end_use_port(struct local_end *local)
 		local->held_ports[0] = rp_address_hold_port(&local->port, &local->iface.path.sgid,
 							    RP_ROCE_UDP_PORT);
 	}
+	if (opt->address.serving && opt->port.cores.count > local->cores.count)
+		rp_report_note(&local->outcome->report, "one-core",
+			       "This server uses only core %u. More cores need 'serve' or 'bw "
+			       "--server', on a port with several queues.",
+			       local->cores.ids[0]);
 	if (local->cores.shared)
 		rp_report_note(&local->outcome->report, "shared-core",
 			       "Core %u also runs another poll loop, so the times include "

@@ -151,6 +151,7 @@ static enum status create_qp_set(struct measurement *m, uint32_t message_bytes)
 	for (unsigned int i = 0; i < rp_lane_count(m->lanes); i++) {
 		m->lanes[i].qps = set;
 		m->lanes[i].qps.via = m->lanes[i].via;
+		m->lanes[i].qps.predictor = &m->lanes[i].predictor;
 	}
 	if (in) {
 		set.via = &s->connection.via;

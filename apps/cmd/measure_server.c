@@ -1,6 +1,7 @@
 /* lat and bw with --server: the far end for one client, rdmapkt or perftest. */
 #include "base/stop.h"
 #include "cmd/measurement.h"
+#include "serve/cores.h"
 
 #define WAIT_NS	   (60 * RP_SECOND)
 #define SILENCE_NS (5 * RP_SECOND)
@@ -89,25 +90,44 @@ static bool same_run(const struct rp_reflector_run *a, const struct rp_reflector
 	return !((a->id ^ b->id) & ~RP_RUN_LANE_MASK);
 }
 
-/* Shows the runs from number @first on, with the lanes of each added up. Returns the next. */
-static uint64_t show_runs(struct measurement *m, const struct rp_reflector *reflector,
-			  uint64_t first, bool also_last)
+static void add_lane(struct rp_result *sum, const struct rp_reflector_run *run)
 {
+	struct rp_result lane = result_of(run);
+
+	lane.rx_dropped -= rp_min(lane.rx_dropped, sum->rx_dropped); /* it is one port */
+	rp_result_add(sum, &lane);
+}
+
+static void add_other_cores(struct rp_result *sum, const struct rp_server *server,
+			    const struct rp_reflector_run *first_lane)
+{
+	const struct rp_reflector_run *run;
+
+	for (unsigned int i = 0; i < server->other_count; i++)
+		RP_FOR_EACH(run, server->others[i].server.reflector.runs)
+			if (same_run(first_lane, run))
+				add_lane(sum, run);
+}
+
+/* Shows the runs from number @first on, with the lanes of each added up. Returns the next. */
+static uint64_t show_runs(struct measurement *m, const struct rp_server *server, uint64_t first,
+			  bool also_last)
+{
+	const struct rp_reflector *reflector = &server->reflector;
 	uint64_t count = reflector->run_count,
 		 at = rp_max(first, rp_excess(count, RP_REFLECTOR_RUNS)), end;
 
 	for (; at < count; at = end) {
 		const struct rp_reflector_run *run = &reflector->runs[at % RP_REFLECTOR_RUNS];
-		struct rp_result sum = result_of(run), lane;
+		struct rp_result sum = result_of(run);
 
 		for (end = at + 1;
 		     end < count && same_run(run, &reflector->runs[end % RP_REFLECTOR_RUNS]);
-		     end++) {
-			lane = result_of(&reflector->runs[end % RP_REFLECTOR_RUNS]);
-			lane.rx_dropped -=
-				rp_min(lane.rx_dropped, sum.rx_dropped); /* it is one port */
-			rp_result_add(&sum, &lane);
-		}
+		     end++)
+			add_lane(&sum, &reflector->runs[end % RP_REFLECTOR_RUNS]);
+		if (run->id & RP_RUN_BACKGROUND)
+			continue;
+		add_other_cores(&sum, server, run);
 		if (end < count && !m->session.opt->run.endless)
 			m->results.sweeps = true;
 		if (end == count && !also_last)
@@ -144,8 +164,9 @@ static enum rp_server_end serve(struct measurement *m, struct rp_server *server,
 			end = serve_for(server, limits, measurement_plan(m, 0).duration_ns);
 		more = run->endless && end == RP_SERVER_DONE && !reflector->client_left &&
 		       !rp_stop_requested();
+		rp_server_settle(server);
 		rp_reflector_summarise(reflector);
-		shown = show_runs(m, reflector, shown, !more);
+		shown = show_runs(m, server, shown, !more);
 		unstamped = result_of(&reflector->perftest_run);
 		show(m, &unstamped);
 	} while (more);
@@ -191,9 +212,13 @@ enum status measure_raw_server(struct measurement *m)
 	if (opt->command == LAT)
 		server.reflector.intervals = &m->results.rtt;
 	rp_histogram_clear(&m->results.rtt);
+	if (rp_server_start_cores(&server, &s->outcome.err))
+		return STATUS_CANNOT_RUN;
 	measurement_announce(m);
 	fprintf(s->outcome.progress, "Waiting for a client.\n");
 	end = serve(m, &server, limits);
+	session_describe_cores(s, &server);
+	rp_server_stop_cores(&server);
 	s->outcome.evidence.raw = (struct rp_raw_evidence){
 		.serving = true,
 		.nobody = end == RP_SERVER_NO_CLIENT,

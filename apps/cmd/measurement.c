@@ -121,11 +121,14 @@ void measurement_drive(struct measurement *m, void (*loop)(struct rp_lane *),
 	if (!plan->counted && m->results.count)
 		rtt = &m->uncounted_rtt;
 	m->lanes->rtt = rtt;
+	m->lanes->held = &m->held;
 	rp_histogram_clear(rtt);
+	rp_histogram_clear(&m->held);
 	progress_start(&progress, m, plan);
 	rp_lanes_run(m->lanes, loop, plan, result);
 	progress_stop(&progress);
 	result->rtt_ns = rp_histogram_summary(rtt);
+	result->held_ns = rp_histogram_summary(&m->held);
 }
 
 static void show_json(struct measurement *m, const struct rp_result *result)
@@ -191,7 +194,8 @@ static enum status prepare_output(struct measurement *m)
 	const char *plot = opt->output.plot;
 
 	if (!rp_histogram_init(&m->results.rtt, RP_HISTOGRAM_FINE) ||
-	    !rp_histogram_init(&m->uncounted_rtt, RP_HISTOGRAM_FINE))
+	    !rp_histogram_init(&m->uncounted_rtt, RP_HISTOGRAM_FINE) ||
+	    !rp_histogram_init(&m->held, RP_HISTOGRAM_FINE))
 		return outcome_fail(&s->outcome, "There is no memory for the results. Free some.");
 	if ((opt->output.sorted || opt->output.unsorted) && !opt->run.duration_ns.set) {
 		m->results.rtt.log_room = options_iterations(opt);
@@ -315,6 +319,7 @@ static void free_measurement(struct measurement *m)
 	free(m->results.rtt.log);
 	rp_histogram_free(&m->results.rtt);
 	rp_histogram_free(&m->uncounted_rtt);
+	rp_histogram_free(&m->held);
 	rp_list_free(&m->results.thresholds.any);
 	free(m->lanes);
 }

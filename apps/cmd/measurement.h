@@ -18,7 +18,7 @@ struct measurement {
 	const struct view *view;
 	struct rp_lane *lanes;
 	struct results results;
-	struct rp_histogram uncounted_rtt;
+	struct rp_histogram uncounted_rtt, held;
 	FILE *plot;
 	bool failed;	    /* a threshold was missed, or nothing was measured */
 	bool missed_a_size; /* as the server, we got nothing of one */

@@ -42,7 +42,7 @@ static void print_text(const struct outcome *outcome)
 	const struct options *opt = outcome->opt;
 
 	if (!outcome->evidence.crafts_headers)
-		text_arrivals(outcome->progress, &outcome->evidence.cm);
+		text_arrivals(outcome->progress, &outcome->evidence.cm, opt->command == LAT);
 	if (!options_perftest_layout(opt)) {
 		text_report(stdout, &outcome->report, outcome->gives_verdict);
 		return;

@@ -7,6 +7,7 @@
 #include "host/process.h"
 #include "render/json.h"
 #include "render/text.h"
+#include "serve/cores.h"
 #include "serve/verbs_server.h"
 
 #define DEFAULT_MEMORY_BYTES (8u << 20)
@@ -126,7 +127,9 @@ static enum status set_up(struct session *s, struct service *v)
 			return STATUS_CANNOT_RUN;
 	}
 	s->local.held_ports[1] = rp_address_hold_port(&s->local.port, NULL, RP_RAW_UDP_PORT);
-	return listen_for_roce(s, v);
+	if (listen_for_roce(s, v) || rp_server_start_cores(&v->server, &s->outcome.err))
+		return STATUS_CANNOT_RUN;
+	return STATUS_OK;
 }
 
 /* @no_verbs is the error that kept the verbs server from starting, or empty. */
@@ -221,6 +224,7 @@ static enum status serve_on_dpdk(struct session *s, struct service *v)
 					      &no_verbs);
 		announce(s, v, no_verbs.text);
 		rp_server_run(&v->server, &limits);
+		session_describe_cores(s, &v->server);
 	}
 	rp_server_close(&v->server);
 	rp_verbs_server_close(&v->verbs);

@@ -37,3 +37,6 @@ void session_record_step(void *context, enum rp_step step);
 
 /* Closes everything, judges the evidence, prints the report, and returns the exit status. */
 enum status session_end(struct session *s, enum status status);
+
+/* How many frames each core of @server has handled, as JSON and, for several cores, as text. */
+void session_describe_cores(struct session *s, struct rp_server *server);

@@ -5,6 +5,7 @@
 #include "port/eal.h"
 #include "render/json.h"
 #include "render/text.h"
+#include "serve/cores.h"
 
 static bool has_peer_qp(const struct session *s)
 {
@@ -148,6 +149,25 @@ void session_describe(struct session *s)
 		describe_roce(s);
 	fputc('\n', s->outcome.progress);
 	session_record_setup(s);
+}
+
+void session_describe_cores(struct session *s, struct rp_server *server)
+{
+	struct rp_phrase line = { "" };
+	json_t *cores = json_array();
+
+	rp_server_settle(server);
+	for (unsigned int i = 0; i <= server->other_count; i++) {
+		uint64_t frames = i == 0 ? server->frames : server->others[i - 1].server.frames;
+		unsigned int core = s->local.cores.ids[i];
+
+		rp_phrase_add(&line, "%" PRIu64 " frames on core %u", frames, core);
+		json_array_append_new(cores, json_pack("{si so}", "core", core, "frames",
+						       json_count(frames)));
+	}
+	json_object_set_new(s->outcome.document, "cores", cores);
+	if (server->other_count)
+		text_line(s->outcome.progress, "Cores", "%s", line.s);
 }
 
 void session_record_setup(struct session *s)

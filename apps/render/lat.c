@@ -80,6 +80,16 @@ static void print_histogram(const struct results *all)
 	}
 }
 
+static void print_line(const struct results *all, const char *label,
+		       const struct rp_distribution *times)
+{
+	if (!times->samples)
+		return;
+	printf("%-17s", label);
+	print_times(all, times, 1, false);
+	putchar('\n');
+}
+
 static void print_one_size(const struct results *all, const struct rp_result *result)
 {
 	const char *whole = "round trip", *half = "half round trip";
@@ -96,6 +106,7 @@ static void print_one_size(const struct results *all, const struct rp_result *re
 	printf("\n%-17s", half);
 	print_times(all, &result->rtt_ns, 0.5, false);
 	putchar('\n');
+	print_line(all, "held by the peer", &result->held_ns);
 	if (result->rtt_ns.samples > 1 && result->rtt_ns.samples == all->rtt.count)
 		print_histogram(all);
 }
@@ -125,6 +136,8 @@ void lat_add_json(json_t *object, const struct rp_result *result)
 	json_object_set_new(object, "samples", json_count(result->rtt_ns.samples));
 	json_object_set_new(object, "rtt_ns", json_times(&result->rtt_ns, false));
 	json_object_set_new(object, "half_rtt_ns", json_times(&result->rtt_ns, true));
+	json_object_set_new(object, "peer_held_samples", json_count(result->held_ns.samples));
+	json_object_set_new(object, "peer_held_ns", json_times(&result->held_ns, false));
 }
 
 const struct view lat_view = { .row = print_row, .end = totals_print };

@@ -126,7 +126,7 @@ void text_answers(FILE *out, const char *label, const uint64_t answers[RP_ANSWER
 		  answers[RP_ANSWER_ACK], naks, kinds.s, cnps);
 }
 
-void text_arrivals(FILE *out, const struct rp_cm_evidence *cm)
+void text_arrivals(FILE *out, const struct rp_cm_evidence *cm, bool with_hold)
 {
 	const struct rp_arrivals *got = &cm->arrivals;
 
@@ -136,4 +136,7 @@ void text_arrivals(FILE *out, const struct rp_cm_evidence *cm)
 			  " bad ICRCs, %" PRIu64 " CE marks",
 			  got->packets, got->dscp, got->ecn, got->hop_limit, got->bad_icrc,
 			  got->ce_marks);
+	if (cm->reported && got->held_ns && with_hold)
+		text_line(out, "Peer held", "It held a request for %s before it answered (the median).",
+			  rp_phrase_time(got->held_ns).s);
 }

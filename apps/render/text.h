@@ -19,8 +19,8 @@ void text_report(FILE *out, const struct rp_report *report, bool verdict);
 void text_answers(FILE *out, const char *label, const uint64_t answers[RP_ANSWER_COUNT],
 		  uint64_t cnps);
 
-/* One line, if an rdmapkt has said what it received. */
-void text_arrivals(FILE *out, const struct rp_cm_evidence *cm);
+/* One line, if an rdmapkt has said what it received. @with_hold adds how long it took. */
+void text_arrivals(FILE *out, const struct rp_cm_evidence *cm, bool with_hold);
 
 /* The two halves of text_report(). */
 void text_notes(FILE *out, const struct rp_report *report);

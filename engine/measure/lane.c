@@ -55,15 +55,6 @@ static void receive_for(struct rp_lane *first, const struct rp_lane *other)
 	}
 }
 
-static void gather_counters(struct rp_iface_queue *into, struct rp_iface_queue *from)
-{
-	into->peer->counters.bad_icrc += from->peer->counters.bad_icrc;
-	into->peer->counters.ce_marks += from->peer->counters.ce_marks;
-	into->peer->counters.cnps += from->peer->counters.cnps;
-	into->queue->stalled |= from->queue->stalled;
-	from->peer->counters = (struct rp_heard){ 0 };
-}
-
 void rp_lanes_run(struct rp_lane *lanes, void (*loop)(struct rp_lane *), const struct rp_plan *plan,
 		  struct rp_result *result)
 {
@@ -94,7 +85,7 @@ void rp_lanes_run(struct rp_lane *lanes, void (*loop)(struct rp_lane *), const s
 		rp_result_add(result, &lanes[i].result);
 		/* Every lane was told of the drops at the same port. */
 		result->peer_rx_dropped = rp_max(peer_dropped, lanes[i].result.peer_rx_dropped);
-		gather_counters(lanes->via, lanes[i].via);
+		rp_iface_queue_gather(lanes->via, lanes[i].via);
 	}
 	result->rx_dropped = rp_port_drops(lanes->via->iface->port).rx - dropped_before;
 }

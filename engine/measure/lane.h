@@ -16,6 +16,8 @@ struct rp_lane {
 	unsigned int raw_queues; /* how many of them it stands for */
 	struct rp_qp_set qps;	 /* empty for raw frames */
 	struct rp_histogram *rtt;
+	struct rp_histogram *held; /* how long the far end held a raw probe */
+	struct rp_predictor predictor;
 
 	struct rp_plan plan;
 	struct rp_meter meter;

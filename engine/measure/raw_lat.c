@@ -69,6 +69,18 @@ static void record(struct run *run, uint64_t probe, uint64_t arrival_ns)
 	slot->from_ns = 0;
 }
 
+static void record_hold(struct run *run, const struct rp_burst *burst, unsigned int i)
+{
+	uint32_t at = run->client->stamp_at + RP_STAMP_BYTES;
+	uint64_t held_ns;
+
+	if (at + RP_HELD_BYTES > rp_burst_bytes(burst, i))
+		return;
+	held_ns = rp_load_be(rp_burst_frame(burst, i) + at, RP_HELD_BYTES);
+	if (held_ns)
+		rp_histogram_add(run->lane->held, held_ns);
+}
+
 static void receive(struct run *run, int polls)
 {
 	struct rp_queue *queue = run->lane->via->queue;
@@ -90,6 +102,7 @@ static void receive(struct run *run, int polls)
 			age = (uint32_t)(run->frames - number);
 		if (age && age <= run->frames) {
 			record(run, (run->frames - age) / run->plan->reply_every, now);
+			record_hold(run, &burst, i);
 		} else if (arrival == RP_RAW_UNSTAMPED && run->settled < run->probes) {
 			record(run, run->settled, now);
 			run->settled++;

@@ -17,6 +17,7 @@ struct rp_result {
 	uint64_t reverse_received, reverse_payload_bytes; /* the other way, when both carry load */
 	bool reverse_is_counted;
 	struct rp_distribution rtt_ns;
+	struct rp_distribution held_ns; /* by the far end, of some raw probes */
 	struct rp_series series; /* of frames sent or messages completed */
 
 	uint64_t rx_dropped;  /* by our own port */

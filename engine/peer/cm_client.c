@@ -71,6 +71,8 @@ static void request(struct rp_cm_client *client, unsigned int i, const struct rp
 	struct rp_cm_message message =
 		rp_cm_request(&client->via->peer->path, params.port, qp->pmtu);
 
+	if (i > 0) /* a background load has a class of its own */
+		message.traffic_class = rp_path_traffic_class(&qp->path);
 	message.transaction = rp_process_entropy();
 	message.local_id = client->first_id + i;
 	message.guid = rp_cm_own_guid();
@@ -150,7 +152,8 @@ bool rp_cm_client_open(struct rp_cm_client *client, struct rp_iface_queue *via,
 	return connect_all(client, params, qps, evidence);
 }
 
-static void add_arrivals(const struct rp_cm *cm, struct rp_evidence *evidence)
+/* The first QP that had packets gives the class and the time, since a load may have others. */
+static void add_arrivals(const struct rp_cm *cm, uint64_t earlier_packets, struct rp_evidence *evidence)
 {
 	struct rp_arrivals sum = evidence->cm.arrivals, *latest = &evidence->cm.arrivals;
 	struct rp_offer offer;
@@ -158,18 +161,20 @@ static void add_arrivals(const struct rp_cm *cm, struct rp_evidence *evidence)
 	if (cm->theirs.kind != RP_CM_DREP ||
 	    !rp_offer_read(cm->theirs.private_data, RP_CM_PRIVATE_BYTES, &offer))
 		return;
-	if (offer.arrivals.packets)
+	if (offer.arrivals.packets && sum.packets == earlier_packets)
 		*latest = offer.arrivals;
 	latest->packets = sum.packets + offer.arrivals.packets;
 	latest->bad_icrc = sum.bad_icrc + offer.arrivals.bad_icrc;
 	latest->ce_marks = sum.ce_marks + offer.arrivals.ce_marks;
 	latest->rx_dropped = rp_max(sum.rx_dropped, offer.arrivals.rx_dropped); /* it is one port */
+	latest->busy_ms = rp_max(sum.busy_ms, offer.arrivals.busy_ms);
 	evidence->stream.peer_rx_dropped = latest->rx_dropped;
 	evidence->cm.reported = true;
 }
 
 void rp_cm_client_close(struct rp_cm_client *client, struct rp_evidence *evidence)
 {
+	uint64_t earlier_packets = evidence->cm.arrivals.packets;
 	bool answers = true;
 
 	for (unsigned int i = 0; i < client->count; i++) {
@@ -186,7 +191,7 @@ void rp_cm_client_close(struct rp_cm_client *client, struct rp_evidence *evidenc
 		send_due_messages(client, cm);
 		if (closing && cm->sent >= cm->tries)
 			answers = false;
-		add_arrivals(cm, evidence);
+		add_arrivals(cm, earlier_packets, evidence);
 	}
 	if (client->via)
 		client->via->on_cm = NULL;

@@ -92,6 +92,9 @@ static inline bool rp_iface_hand_over(struct rp_iface_queue *via, uint32_t owner
 	return true;
 }
 
+/* Adds to @into what another thread's queue has counted. That thread must have finished. */
+void rp_iface_queue_gather(struct rp_iface_queue *into, struct rp_iface_queue *from);
+
 void rp_iface_add_receiver(struct rp_iface *iface, struct rp_receiver *receiver);
 void rp_iface_remove_receiver(struct rp_iface *iface, const struct rp_receiver *receiver);
 

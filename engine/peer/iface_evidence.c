@@ -27,6 +27,15 @@ void rp_stream_since(struct rp_iface_queue *via, struct rp_stream_mark mark,
 	rp_list_free(&mark.counters.list.any);
 }
 
+void rp_iface_queue_gather(struct rp_iface_queue *into, struct rp_iface_queue *from)
+{
+	into->peer->counters.bad_icrc += from->peer->counters.bad_icrc;
+	into->peer->counters.ce_marks += from->peer->counters.ce_marks;
+	into->peer->counters.cnps += from->peer->counters.cnps;
+	into->queue->stalled |= from->queue->stalled;
+	from->peer->counters = (struct rp_heard){ 0 };
+}
+
 void rp_peer_collect_evidence(const struct rp_peer *peer, struct rp_evidence *evidence)
 {
 	evidence->path = peer->path;

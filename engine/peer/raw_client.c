@@ -80,7 +80,7 @@ enum rp_raw_arrival rp_raw_client_sort(struct rp_raw_client *client, struct rp_b
 	bool ours = rp_raw_is_for(&client->flow, &pkt);
 
 	if (ours && client->stamp_at && rp_stamp_read(&pkt, &stamp)) {
-		if (rp_iface_hand_over(client->via, stamp.run & RP_RUN_LANE_MASK, burst, i))
+		if (rp_iface_hand_over(client->via, rp_run_lane(stamp.run), burst, i))
 			return RP_RAW_OTHER;
 		*sequence = stamp.sequence;
 		return sort_stamped(client, &pkt, stamp);

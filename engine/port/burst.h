@@ -23,6 +23,9 @@ void rp_burst_copy(struct rp_burst *to, const struct rp_burst *from, unsigned in
 /* Passes frame @i of @burst from the first queue to another one. */
 void rp_queue_hand_over(struct rp_queue *to, struct rp_burst *burst, unsigned int i);
 
+/* The same for all of @burst, which it empties. Returns how many it has passed. */
+unsigned int rp_queue_hand_over_all(struct rp_queue *to, struct rp_burst *burst);
+
 /* Builds @pkt in buffer @i. It must fit the port's MTU. */
 void rp_burst_build(struct rp_burst *burst, unsigned int i, struct rp_packet *pkt);
 

@@ -1,6 +1,8 @@
 /* What a port can say about itself: its link, its drops and its counters. */
 #include <stdlib.h>
 
+#include <pthread.h>
+
 #include <rte_ethdev.h>
 
 #include "host/counters.h"
@@ -21,7 +23,7 @@ bool rp_port_link_up(const struct rp_port *port)
 	return link.link_status;
 }
 
-struct rp_port_drops rp_port_drops(struct rp_port *port)
+static struct rp_port_drops read_drops(struct rp_port *port)
 {
 	struct rte_eth_stats stats = { 0 };
 	struct rp_port_drops drops;
@@ -41,6 +43,18 @@ struct rp_port_drops rp_port_drops(struct rp_port *port)
 		drops.rx += rp_shared_rx_dropped(port->shared);
 	if (port->sniffed)
 		drops.rx += rp_sniffed_dropped(port->sniffed);
+	return drops;
+}
+
+/* Reading a socket's counter clears it, and each core of a server asks when a run ends. */
+struct rp_port_drops rp_port_drops(struct rp_port *port)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	struct rp_port_drops drops;
+
+	pthread_mutex_lock(&lock);
+	drops = read_drops(port);
+	pthread_mutex_unlock(&lock);
 	return drops;
 }
 

@@ -75,12 +75,23 @@ void rp_queue_hand_over(struct rp_queue *to, struct rp_burst *burst, unsigned in
 		burst->buffers[i] = NULL;
 }
 
+unsigned int rp_queue_hand_over_all(struct rp_queue *to, struct rp_burst *burst)
+{
+	unsigned int passed =
+		rte_ring_sp_enqueue_bulk(to->inbox, (void **)burst->buffers, burst->count, NULL);
+
+	if (!passed)
+		rp_burst_free(burst);
+	burst->count = 0;
+	return passed;
+}
+
 unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, unsigned int sent)
 {
 	/* After a request to stop, or an earlier stall, the wait is short. */
 	bool hurry = queue->stalled || rp_stop_requested();
 	uint64_t timeout_ns = hurry ? SHORT_STALL_NS : STALL_NS;
-	uint64_t deadline = rp_now() + timeout_ns;
+	uint64_t waiting_since = rp_now(), deadline = waiting_since + timeout_ns;
 	bool is_retry = sent > 0;
 
 	while (sent < burst->count) {
@@ -90,6 +101,8 @@ unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, 
 			sched_yield();
 		sent += rte_eth_tx_burst(queue->port_id, queue->index, burst->buffers + sent,
 					 (uint16_t)(burst->count - sent));
+		if (!is_retry && queue->socket) /* that was the sending itself */
+			waiting_since = rp_now();
 		is_retry = true;
 	}
 	if (queue->socket) {
@@ -99,6 +112,7 @@ unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, 
 			queue->stalled = true;
 		queue->tx_dropped += dropped;
 	}
+	queue->waited_ns += rp_now() - waiting_since;
 	if (sent < burst->count) {
 		queue->stalled = true;
 		queue->tx_dropped += burst->count - sent;

@@ -39,6 +39,11 @@ static int free_slot(struct rp_clients *clients)
 	return -1;
 }
 
+static uint64_t own_core_busy_ns(const struct rp_clients *clients, unsigned int index)
+{
+	return clients->busy[rp_core_of_qp(index, clients->via->queue->count)].ns;
+}
+
 int rp_clients_add(struct rp_clients *clients, enum rp_visitor kind, struct rp_qp *qp,
 		   uint64_t memory_bytes)
 {
@@ -68,12 +73,34 @@ int rp_clients_add(struct rp_clients *clients, enum rp_visitor kind, struct rp_q
 	clients->of[index] = (struct rp_client){
 		.kind = kind,
 		.rx_dropped_before = rp_port_drops(clients->via->iface->port).rx,
+		.busy_before_ns = { clients->busy[0].ns, own_core_busy_ns(clients, (unsigned int)index) },
 		.active_ns = rp_now(),
 	};
 	clients->memory_in_use += memory_bytes;
 	clients->served++;
 	tell(clients, (unsigned int)index, false);
 	return index;
+}
+
+static int compare_holds(const void *a, const void *b)
+{
+	const uint32_t *one = a, *other = b;
+
+	return (*one > *other) - (*one < *other);
+}
+
+static void complete_arrivals(struct rp_clients *clients, unsigned int index)
+{
+	struct rp_client *client = &clients->of[index];
+	size_t holds = rp_min(client->hold_count, RP_HOLDS_KEPT);
+	uint64_t first_ns = clients->busy[0].ns - client->busy_before_ns[0];
+	uint64_t own_ns = own_core_busy_ns(clients, index) - client->busy_before_ns[1];
+
+	qsort(client->holds_ns, holds, sizeof(client->holds_ns[0]), compare_holds);
+	client->arrivals.held_ns = client->holds_ns[holds / 2];
+	client->arrivals.busy_ms = rp_max(first_ns, own_ns) / RP_MS;
+	client->arrivals.rx_dropped =
+		rp_port_drops(clients->via->iface->port).rx - client->rx_dropped_before;
 }
 
 void rp_clients_remove(struct rp_clients *clients, unsigned int index)
@@ -86,8 +113,7 @@ void rp_clients_remove(struct rp_clients *clients, unsigned int index)
 		return;
 	tell(clients, index, true);
 	client->kind = RP_NOBODY;
-	client->arrivals.rx_dropped =
-		rp_port_drops(clients->via->iface->port).rx - client->rx_dropped_before;
+	complete_arrivals(clients, index);
 	clients->total.packets += counters->packets;
 	clients->total.messages += counters->messages;
 	clients->total.bytes += counters->bytes;

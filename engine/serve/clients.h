@@ -1,6 +1,8 @@
 /* The server's QPs, however they were made. Each has a scratch buffer that no other can reach. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "peer/iface.h"
 #include "rc/cm.h"
 #include "rc/responder.h"
@@ -9,12 +11,17 @@
 #define RP_CLIENTS_MAX 1024
 #define RP_SERVED_ADDR 0x10000000 /* where a client is told that its buffer lies */
 
+#define RP_HOLDS_KEPT 31
+
 struct rp_client {
 	enum rp_visitor kind; /* RP_NOBODY: the slot is free, and @cm may still repeat its DREP */
 	struct rp_cm cm;
 	struct rp_path cm_path;
 	struct rp_arrivals arrivals;
 	uint64_t rx_dropped_before;
+	uint64_t busy_before_ns[2]; /* of the first core, and of its own */
+	uint64_t hold_count;
+	uint32_t holds_ns[RP_HOLDS_KEPT]; /* the latest times from a request to its answer */
 	uint64_t active_ns, packets_then;
 };
 
@@ -27,8 +34,14 @@ struct rp_clients {
 
 	struct rp_hosting hosting;
 	uint8_t refusal, traits; /* as in struct rp_responder */
-	uint64_t served, bad_icrc;
+	uint64_t served;
+	_Atomic uint64_t bad_icrc;
 	struct rp_responder_counters total; /* of those that have left */
+
+	struct rp_busy_time { /* for which each core has had frames waiting */
+		uint64_t ns;
+		uint8_t rest_of_cache_line[56];
+	} busy[RP_CORES_MAX];
 };
 
 void rp_clients_init(struct rp_clients *clients, struct rp_iface_queue *via, uint32_t first_qpn,
@@ -49,6 +62,18 @@ uint64_t rp_clients_idle_ns(struct rp_clients *clients, unsigned int index, uint
 /* Counts a RoCE frame that rp_iface_sort() turned down, if that was for its ICRC. */
 void rp_clients_count_damage(struct rp_clients *clients, const uint8_t *frame,
 			     const struct rp_packet *pkt);
+
+/* The index of the core that handles the QP with that index. */
+static inline unsigned int rp_core_of_qp(uint32_t index, unsigned int cores)
+{
+	return index % cores;
+}
+
+static inline void rp_client_count_hold(struct rp_client *client, uint64_t ns)
+{
+	client->holds_ns[client->hold_count % RP_HOLDS_KEPT] = (uint32_t)rp_min(ns, UINT32_MAX);
+	client->hold_count++;
+}
 
 static inline void rp_client_count(struct rp_client *client, const struct rp_packet *pkt)
 {

@@ -1,5 +1,6 @@
 live_sources += files(
   'clients.c',
+  'cores.c',
   'faults.c',
   'hop_errors.c',
   'listener.c',
@@ -9,6 +10,7 @@ live_sources += files(
   'perftest_server.c',
   'reflector.c',
   'server.c',
+  'server_run.c',
   'verbs_path_answers.c',
   'verbs_server.c',
 )

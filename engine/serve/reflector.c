@@ -4,6 +4,8 @@
 #include "wire/field.h"
 
 #define STAMP_KIND_AT 3
+#define STAMP_RUN_AT 4
+#define STAMP_SEQUENCE_AT 8
 
 static void summarise_intervals(struct rp_reflector *reflector)
 {
@@ -45,6 +47,7 @@ static void make_current(struct rp_reflector *reflector, struct rp_reflector_run
 	summarise_intervals(reflector);
 	clear_intervals(reflector);
 	reflector->current = run;
+	reflector->expected.frame_bytes = 0;
 }
 
 /* The latest come first: they are the ones still running. */
@@ -64,17 +67,16 @@ static struct rp_reflector_run *start_run(struct rp_reflector *reflector, uint32
 {
 	struct rp_reflector_run *run = &reflector->runs[reflector->run_count++ % RP_REFLECTOR_RUNS];
 
+	if (run == reflector->current)
+		reflector->expected.frame_bytes = 0;
 	*run = (struct rp_reflector_run){ .id = id, .rx_dropped_before = reflector->rx_dropped };
 	return run;
 }
 
 /* Returns false for a duplicate. */
-static bool count(struct rp_reflector *reflector, const struct rp_packet *pkt, uint32_t frame_bytes,
+static bool count(struct rp_reflector_run *run, const struct rp_packet *pkt, uint32_t frame_bytes,
 		  uint32_t sequence)
 {
-	struct rp_reflector_run *run = reflector->current;
-
-	reflector->unclocked = true;
 	run->frame_bytes = frame_bytes;
 	run->payload_bytes = pkt->payload_bytes;
 	return rp_sequence_take(&run->frames, sequence);
@@ -160,27 +162,107 @@ static void switch_run(struct rp_reflector *reflector, const struct rp_packet *p
 	}
 }
 
+/* Its frames alternate with the probes, and must not end their run or count as their intervals. */
+static void take_background(struct rp_reflector *reflector, const struct rp_packet *pkt,
+			    uint32_t frame_bytes, struct rp_stamp stamp)
+{
+	if (!reflector->background || reflector->background->id != stamp.run)
+		reflector->background = find_run(reflector, stamp.run);
+	if (!reflector->background)
+		reflector->background = start_run(reflector, stamp.run);
+	count(reflector->background, pkt, frame_bytes, stamp.sequence);
+}
+
+static uint8_t *held_field_of(uint8_t *frame, uint32_t frame_bytes, uint32_t stamp_at)
+{
+	if (stamp_at + RP_STAMP_BYTES + RP_HELD_BYTES > frame_bytes)
+		return NULL;
+	return frame + stamp_at + RP_STAMP_BYTES;
+}
+
+static void echo_probe(struct rp_reflector *reflector, struct rp_burst *in, unsigned int i,
+		       const struct rp_packet *pkt, struct rp_burst *out)
+{
+	struct rp_expected_probe *expected = &reflector->expected;
+	uint8_t *frame = rp_burst_frame(in, i);
+	uint32_t bytes = rp_burst_bytes(in, i), stamp_at = (uint32_t)(pkt->payload - frame);
+	uint32_t sequence_at = stamp_at + STAMP_SEQUENCE_AT;
+	bool expects_more = in->count == 1 && sequence_at <= RP_EXPECTED_BYTES;
+
+	if (expects_more)
+		memcpy(expected->probe, frame, sequence_at);
+	frame[stamp_at + STAMP_KIND_AT] = RP_STAMP_ECHO;
+	if (pkt->headers & RP_IP_HEADERS)
+		rp_raw_swap_ip(frame, pkt);
+	reflector->held_field = held_field_of(frame, bytes, stamp_at);
+	echo(reflector, in, i, pkt, out);
+	if (!expects_more)
+		return;
+	memcpy(expected->echo, frame, sequence_at);
+	expected->frame_bytes = bytes;
+	expected->sequence_at = sequence_at;
+	expected->is_counted = rp_load_be(pkt->payload + STAMP_RUN_AT, 4) != RP_RUN_UNCOUNTED;
+}
+
+void rp_reflector_state_hold(struct rp_reflector *reflector, uint64_t held_ns)
+{
+	if (held_ns && reflector->held_field)
+		rp_store_be(reflector->held_field, RP_HELD_BYTES, rp_min(held_ns, UINT32_MAX));
+	reflector->held_field = NULL;
+}
+
+bool rp_reflector_echo_expected(struct rp_reflector *reflector, struct rp_burst *in,
+				uint64_t arrival_ns)
+{
+	const struct rp_expected_probe *expected = &reflector->expected;
+	uint8_t *frame = rp_burst_frame(in, 0);
+	uint32_t sequence;
+
+	if (in->count != 1 || !expected->frame_bytes || rp_burst_bytes(in, 0) != expected->frame_bytes)
+		return false;
+	if (memcmp(frame, expected->probe, expected->sequence_at) != 0)
+		return false;
+	sequence = (uint32_t)rp_load_be(frame + expected->sequence_at, 4);
+	memcpy(frame, expected->echo, expected->sequence_at);
+	if (rp_unlikely(arrival_ns)) {
+		reflector->held_field = held_field_of(frame, expected->frame_bytes,
+						      expected->sequence_at - STAMP_SEQUENCE_AT);
+		rp_reflector_state_hold(reflector, rp_now() - arrival_ns);
+	}
+	rp_queue_send(reflector->via->queue, in);
+
+	reflector->frames++;
+	reflector->echoes++;
+	if (expected->is_counted) {
+		reflector->unclocked = true;
+		if (rp_sequence_take(&reflector->current->frames, sequence))
+			reflector->current->echoed++;
+	}
+	rp_reflector_clock(reflector, rp_now());
+	return true;
+}
+
 static void take_stamped(struct rp_reflector *reflector, struct rp_burst *in, unsigned int i,
 			 const struct rp_packet *pkt, struct rp_stamp stamp, struct rp_burst *out)
 {
-	uint8_t *frame = rp_burst_frame(in, i);
 	bool probe = stamp.kind == RP_STAMP_PROBE;
 
+	if (rp_unlikely(stamp.run & RP_RUN_BACKGROUND)) {
+		take_background(reflector, pkt, rp_burst_bytes(in, i), stamp);
+		return;
+	}
 	if (stamp.run != RP_RUN_UNCOUNTED) {
 		bool is_new;
 
 		if (rp_unlikely(!reflector->current || reflector->current->id != stamp.run))
 			switch_run(reflector, pkt, stamp, out);
-		is_new = count(reflector, pkt, rp_burst_bytes(in, i), stamp.sequence);
+		reflector->unclocked = true;
+		is_new = count(reflector->current, pkt, rp_burst_bytes(in, i), stamp.sequence);
 		if (is_new && probe)
 			reflector->current->echoed++;
 	}
-	if (!probe)
-		return;
-	frame[pkt->payload - frame + STAMP_KIND_AT] = RP_STAMP_ECHO;
-	if (pkt->headers & RP_IP_HEADERS)
-		rp_raw_swap_ip(frame, pkt);
-	echo(reflector, in, i, pkt, out);
+	if (probe)
+		echo_probe(reflector, in, i, pkt, out);
 }
 
 static bool take_perftest_frame(struct rp_reflector *reflector, struct rp_burst *in, unsigned int i,
@@ -195,7 +277,8 @@ static bool take_perftest_frame(struct rp_reflector *reflector, struct rp_burst 
 		return false;
 	if (reflector->current != run)
 		make_current(reflector, run);
-	count(reflector, pkt, rp_burst_bytes(in, i), (uint32_t)run->frames.next);
+	reflector->unclocked = true;
+	count(run, pkt, rp_burst_bytes(in, i), (uint32_t)run->frames.next);
 	if (!perftest->reply_every || run->frames.received % perftest->reply_every)
 		return true;
 	if (!perftest->swaps_macs_only) {

@@ -30,6 +30,16 @@ struct rp_perftest_service {
 	bool swaps_macs_only; /* of any frame at all, as --mac_fwd does */
 };
 
+#define RP_EXPECTED_BYTES 96 /* up to the sequence number, behind a VLAN tag, IPv6 and TCP */
+
+/* The start of the last probe that came alone, and of its echo. The next will have the same. */
+struct rp_expected_probe {
+	uint32_t frame_bytes; /* 0 if none is expected */
+	uint32_t sequence_at;
+	bool is_counted; /* in the current run */
+	uint8_t probe[RP_EXPECTED_BYTES], echo[RP_EXPECTED_BYTES];
+};
+
 struct rp_reflector {
 	struct rp_iface_queue *via;
 	struct rp_raw_headers
@@ -37,7 +47,10 @@ struct rp_reflector {
 	struct rp_perftest_service perftest;
 	struct rp_histogram *intervals; /* between a run's frames; NULL: do not measure */
 
+	struct rp_expected_probe expected;
+	uint8_t *held_field; /* in the latest echo, until that is sent; NULL if it has no room */
 	struct rp_reflector_run *current;
+	struct rp_reflector_run *background; /* the latest such run. It never becomes current */
 	uint64_t frames, echoes;
 	uint64_t last_received_ns;
 	uint64_t rx_dropped; /* by the port, when we last looked */
@@ -53,6 +66,16 @@ struct rp_reflector {
  */
 bool rp_reflector_take(struct rp_reflector *reflector, struct rp_burst *in, unsigned int i,
 		       const struct rp_packet *pkt, struct rp_burst *out);
+
+/*
+ * If @in is just the expected probe, sends it back before it counts it, and returns true. With an
+ * @arrival_ns other than 0, the echo says how long it was held.
+ */
+bool rp_reflector_echo_expected(struct rp_reflector *reflector, struct rp_burst *in,
+				uint64_t arrival_ns);
+
+/* Call it just before the answers are sent. 0 means that the burst was not timed. */
+void rp_reflector_state_hold(struct rp_reflector *reflector, uint64_t held_ns);
 
 /* Notes the time of the frames just taken. Call it once their answers are on their way. */
 void rp_reflector_clock(struct rp_reflector *reflector, uint64_t now_ns);

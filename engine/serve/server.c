@@ -1,20 +1,15 @@
+/* What the far end does with the frames of one burst. */
 #include "serve/server.h"
 
 #include "base/random.h"
-#include "base/stop.h"
 #include "port/queue.h"
+#include "serve/cores.h"
 #include "serve/listener.h"
 #include "wire/field.h"
 #include "wire/icrc.h"
 
-#define POLLS_PER_TIMER_CHECK 256
-#define LINGER_NS	      (100 * RP_MS) /* in case our answer to a BYE is lost */
-
-/* While idle, it looks whether a client has had to share its core. */
-#define IDLE_NS		 RP_MS
-#define LOOK_INTERVAL_NS (20 * RP_MS)
-
-#define TICK_NS (5 * RP_MS)
+/* Timing a burst delays its answers by some nanoseconds, so only a few are timed. */
+#define BURSTS_PER_TIMING 8
 
 void rp_server_init(struct rp_server *server, struct rp_iface_queue *via,
 		    const struct rp_faults *faults)
@@ -47,8 +42,21 @@ static void drop_some(struct rp_server *server, struct rp_burst *burst, double l
 	*burst = kept;
 }
 
+static void state_hold(struct rp_server *server)
+{
+	uint64_t held_ns = 0;
+
+	if (server->arrival_ns)
+		held_ns = rp_now() - server->arrival_ns;
+	if (held_ns && server->answered)
+		rp_client_count_hold(server->answered, held_ns);
+	server->answered = NULL;
+	rp_reflector_state_hold(&server->reflector, held_ns);
+}
+
 static void flush(struct rp_server *server, struct rp_burst *out)
 {
+	state_hold(server);
 	if (rp_unlikely(server->has_faults))
 		drop_some(server, out, server->faults.reverse_loss);
 	if (out->count)
@@ -99,6 +107,13 @@ static bool is_hello(const struct rp_packet *pkt, struct rp_cm_message *message)
 	       rp_cm_is_for_port(message, RP_HELLO_PORT);
 }
 
+static void take_cm_message(struct rp_server *server, const struct rp_packet *pkt)
+{
+	rp_server_settle(server);
+	server->answered = NULL; /* that client may be about to leave */
+	rp_listener_take(server->via, server->clients, pkt);
+}
+
 static void take_datagram(struct rp_server *server, const struct rp_packet *pkt,
 			  struct rp_burst *out)
 {
@@ -111,7 +126,7 @@ static void take_datagram(struct rp_server *server, const struct rp_packet *pkt,
 	else if (is_hello(pkt, &message))
 		answer_path_probe(server, pkt, message.private_data, RP_CM_PRIVATE_BYTES, out);
 	else
-		rp_listener_take(server->via, server->clients, pkt);
+		take_cm_message(server, pkt);
 }
 
 static void count_damage(struct rp_server *server, const uint8_t *frame,
@@ -133,11 +148,24 @@ static void take_icmp_error(struct rp_server *server, const struct rp_packet *pk
 		rp_hop_errors_take(&server->path_answers.errors, &error, rp_now());
 }
 
+static void send_replies(struct rp_server *server, uint32_t index, struct rp_burst *out)
+{
+	struct rp_responder *responder = &server->responders[index];
+	struct rp_packet reply;
+
+	server->via->queue->stalled = false;
+	while (rp_responder_has_reply(responder) && !server->via->queue->stalled) {
+		rp_responder_reply(responder, &reply);
+		append(server, out, &reply);
+	}
+	if (server->clients)
+		server->answered = &server->clients->of[index];
+}
+
 static void respond(struct rp_server *server, const struct rp_packet *pkt, struct rp_burst *out)
 {
 	uint32_t index = pkt->bth.dqpn - server->responders[0].qp.local_qpn;
 	struct rp_responder *responder;
-	struct rp_packet reply;
 	bool congested;
 
 	if (rp_unlikely(rp_packet_has(pkt, RP_DETH))) {
@@ -159,37 +187,42 @@ static void respond(struct rp_server *server, const struct rp_packet *pkt, struc
 	if (rp_unlikely(congested) && !responder->failed && pkt->bth.opcode != RP_CNP)
 		notify_congestion(server, &responder->qp, out);
 	rp_responder_receive(responder, pkt);
-	server->via->queue->stalled = false;
-	while (rp_responder_has_reply(responder) && !server->via->queue->stalled) {
-		rp_responder_reply(responder, &reply);
-		append(server, out, &reply);
-	}
+	if (rp_responder_has_reply(responder))
+		send_replies(server, index, out);
 }
 
-static RP_ALWAYS_INLINE void handle(struct rp_server *server, struct rp_burst *in)
+static void handle(struct rp_server *server, struct rp_burst *in)
 {
 	struct rp_burst out;
-	struct rp_packet pkt;
 	bool raw = false;
 
 	out.count = 0;
 	for (unsigned int i = 0; i < in->count; i++) {
 		const uint8_t *frame = rp_burst_frame(in, i);
-		enum rp_parse_result parsed = rp_frame_parse(frame, rp_burst_bytes(in, i), &pkt);
+		const struct rp_packet *pkt;
+		enum rp_parse_result parsed =
+			rp_predictor_parse(&server->predictor, frame, rp_burst_bytes(in, i), &pkt);
+		bool is_roce = server->responders && rp_packet_has(pkt, RP_BTH);
 
+		if (server->other_count && rp_server_hand_over(server, in, i, pkt)) {
+			raw |= !is_roce;
+			continue;
+		}
+		server->frames++;
 		if (rp_unlikely(out.count >= RP_BURST - 1))
 			flush(server, &out);
-		if (!(server->responders && rp_packet_has(&pkt, RP_BTH)) &&
-		    rp_reflector_take(&server->reflector, in, i, &pkt, &out))
+		if (!is_roce && rp_reflector_take(&server->reflector, in, i, pkt, &out))
 			raw = true;
-		else if (!parsed && rp_iface_sort(server->via, frame, &pkt) && server->responders)
-			respond(server, &pkt, &out);
-		else if (!parsed && rp_packet_has(&pkt, RP_BTH))
-			count_damage(server, frame, &pkt);
+		else if (!parsed && rp_iface_sort(server->via, frame, pkt) && server->responders)
+			respond(server, pkt, &out);
+		else if (!parsed && rp_packet_has(pkt, RP_BTH))
+			count_damage(server, frame, pkt);
 		else if (!parsed)
-			take_icmp_error(server, &pkt);
+			take_icmp_error(server, pkt);
 	}
 	flush(server, &out);
+	if (server->other_count)
+		rp_server_deliver(server);
 	if (raw)
 		rp_reflector_clock(&server->reflector, rp_now());
 	rp_burst_free(in);
@@ -212,89 +245,36 @@ static void handle_with_faults(struct rp_server *server, struct rp_burst *in)
 	handle(server, &again);
 }
 
-void rp_server_poll(struct rp_server *server)
+/* A burst that was waiting when the last one was done shows that this core had no time to spare. */
+static void count_busy_time(struct rp_server *server)
+{
+	uint64_t now = rp_now();
+
+	if (server->busy_until_ns)
+		server->clients->busy[server->via->queue->index].ns += now - server->busy_until_ns;
+	server->busy_until_ns = now;
+}
+
+unsigned int rp_server_poll(struct rp_server *server)
 {
 	struct rp_burst in;
+	unsigned int count = rp_queue_receive(server->via->queue, &in);
 
-	if (!rp_queue_receive(server->via->queue, &in))
-		return;
+	if (!count) {
+		server->busy_until_ns = 0;
+		return 0;
+	}
+	server->arrival_ns = 0;
+	if (rp_unlikely(server->bursts % BURSTS_PER_TIMING == 0))
+		server->arrival_ns = rp_now();
 	if (rp_unlikely(server->has_faults))
 		handle_with_faults(server, &in);
+	else if (rp_reflector_echo_expected(&server->reflector, &in, server->arrival_ns))
+		server->frames++;
 	else
 		handle(server, &in);
-}
-
-void rp_server_host(struct rp_server *server, struct rp_clients *clients)
-{
-	server->clients = clients;
-	server->responders = clients->responders;
-	server->responder_count = RP_CLIENTS_MAX;
-	clients->refusal = server->faults.nak;
-	clients->traits = server->faults.traits;
-}
-
-void rp_server_tick(struct rp_server *server, uint64_t now_ns)
-{
-	if (!server->clients || now_ns - server->ticked_ns < TICK_NS)
-		return;
-	server->ticked_ns = now_ns;
-	if (server->clients->served)
-		rp_listener_tick(server->clients, now_ns);
-	if (server->perftest)
-		rp_perftest_server_tick(server->perftest, now_ns);
-}
-
-void rp_server_close(struct rp_server *server)
-{
-	if (server->perftest)
-		rp_perftest_server_close(server->perftest);
-	server->perftest = NULL;
-	if (!server->clients)
-		return;
-	for (uint64_t deadline = rp_now() + LINGER_NS * 3;
-	     rp_listener_close(server->clients) && rp_now() < deadline;)
-		rp_server_poll(server);
-	for (unsigned int i = 0; i < RP_CLIENTS_MAX; i++)
-		rp_clients_remove(server->clients, i);
-}
-
-static bool perftest_client_done(const struct rp_reflector_run *run,
-				 const struct rp_server_limits *limits, uint64_t now)
-{
-	return run->frames.received && (run->frames.received >= limits->perftest_frames ||
-					now - run->first_ns >= limits->perftest_duration_ns);
-}
-
-enum rp_server_end rp_server_run(struct rp_server *server, const struct rp_server_limits *limits)
-{
-	const struct rp_reflector *reflector = &server->reflector;
-	uint64_t start = rp_now(), looked_ns = 0, runs = reflector->run_count;
-
-	while (!rp_stop_requested()) {
-		uint64_t now, quiet_ns;
-
-		for (int i = 0; i < POLLS_PER_TIMER_CHECK; i++)
-			rp_server_poll(server);
-		now = rp_now();
-		rp_server_tick(server, now);
-		quiet_ns = now - rp_max(reflector->last_received_ns, start);
-		if (quiet_ns >= IDLE_NS && now - looked_ns >= LOOK_INTERVAL_NS) {
-			server->via->queue->yields |= rp_core_is_contested();
-			looked_ns = now;
-		}
-		if (now - start >= limits->duration_ns ||
-		    (limits->ends_with_run && reflector->run_count != runs) ||
-		    perftest_client_done(&reflector->perftest_run, limits, now))
-			break;
-		if (limits->one_client && reflector->client_left) {
-			if (quiet_ns >= LINGER_NS)
-				break;
-		} else if (reflector->last_received_ns) {
-			if (quiet_ns >= limits->silence_ns)
-				return RP_SERVER_CLIENT_GONE;
-		} else if (quiet_ns >= limits->wait_ns) {
-			return RP_SERVER_NO_CLIENT;
-		}
-	}
-	return RP_SERVER_DONE;
+	server->bursts++;
+	if (server->clients)
+		count_busy_time(server);
+	return count;
 }

@@ -7,6 +7,9 @@
 #include "serve/path_answers.h"
 #include "serve/perftest_server.h"
 #include "serve/reflector.h"
+#include "wire/predictor.h"
+
+struct rp_server_core;
 
 /* When to stop, besides at the user's request. RP_NEVER turns each off. */
 struct rp_server_limits {
@@ -40,14 +43,25 @@ struct rp_server {
 	uint64_t random;
 	uint64_t cnps_sent;
 	struct rp_path_answers path_answers; /* at the QPN of the first responder */
+
+	struct rp_server_core *others; /* the cores that this one hands frames to: serve/cores.h */
+	unsigned int other_count;
+	uint64_t frames; /* that this core has handled itself */
+	uint64_t looked_ns;
+
+	uint64_t bursts;
+	uint64_t arrival_ns;	    /* of the current burst; 0 if it is not timed */
+	uint64_t busy_until_ns;	    /* the end of the last burst; 0 after an empty poll */
+	struct rp_client *answered; /* the latest that has an answer waiting to be sent */
+	struct rp_predictor predictor;
 };
 
 /* @via must have its addresses. */
 void rp_server_init(struct rp_server *server, struct rp_iface_queue *via,
 		    const struct rp_faults *faults);
 
-/* Handles one burst. */
-void rp_server_poll(struct rp_server *server);
+/* Handles one burst, and returns the number of its frames. */
+unsigned int rp_server_poll(struct rp_server *server);
 
 /* Gives it QPs that come and go. */
 void rp_server_host(struct rp_server *server, struct rp_clients *clients);
@@ -55,7 +69,7 @@ void rp_server_host(struct rp_server *server, struct rp_clients *clients);
 /* Runs their timers and perftest's sockets, if that is due. rp_server_run() does it too. */
 void rp_server_tick(struct rp_server *server, uint64_t now_ns);
 
-/* Disconnects them all. */
+/* Stops the other cores, and disconnects all clients. */
 void rp_server_close(struct rp_server *server);
 
 enum rp_server_end rp_server_run(struct rp_server *server, const struct rp_server_limits *limits);

@@ -20,6 +20,8 @@ void rp_offer_write(const struct rp_offer *offer, uint8_t data[RP_CM_PRIVATE_BYT
 	data[26] = (uint8_t)(arrivals->dscp << 2 | arrivals->ecn);
 	data[27] = arrivals->hop_limit;
 	data[44] = offer->verbs;
+	rp_store_be(data + 48, 4, rp_min(arrivals->busy_ms, UINT32_MAX));
+	rp_store_be(data + 52, 4, rp_min(arrivals->held_ns, UINT32_MAX));
 	for (size_t i = 0; i < RP_COUNT(counts); i++)
 		rp_store_be(data + 28 + 4 * i, 4, rp_min(counts[i], UINT32_MAX));
 }
@@ -45,6 +47,8 @@ bool rp_offer_read(const void *data, size_t bytes, struct rp_offer *offer)
 		.bad_icrc = rp_load_be(at + 32, 4),
 		.ce_marks = rp_load_be(at + 36, 4),
 		.rx_dropped = rp_load_be(at + 40, 4),
+		.busy_ms = rp_load_be(at + 48, 4),
+		.held_ns = rp_load_be(at + 52, 4),
 	};
 	return true;
 }

@@ -71,6 +71,8 @@ uint32_t rp_raw_template(const struct rp_raw_headers *flow, uint32_t frame_bytes
 
 	/* An EtherType may make the payload look like some protocol's header. */
 	rp_stamp_write(tpl->frame + header_bytes, (struct rp_stamp){ .kind = RP_STAMP_DATA });
+	if (pkt.payload_bytes >= RP_STAMP_BYTES + RP_HELD_BYTES)
+		memset(tpl->frame + header_bytes + RP_STAMP_BYTES, 0, RP_HELD_BYTES);
 	if (!rp_frame_parse(tpl->frame, tpl->bytes, &pkt) && rp_stamp_read(&pkt, &stamp))
 		return header_bytes;
 	memset(tpl->frame + header_bytes, 0, RP_STAMP_BYTES);

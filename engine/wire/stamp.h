@@ -29,6 +29,17 @@ enum rp_stamp_kind {
 /* A client that sends from several cores has a run for each. They differ only in these bits. */
 #define RP_RUN_LANE_MASK 0xffu
 
+/* One of those bits marks the background load of a latency test. */
+#define RP_RUN_BACKGROUND 0x80u
+
+/* After the stamp of an ECHO: how long the server held the frame, or 0 if it did not time that. */
+#define RP_HELD_BYTES 4
+
+static inline uint32_t rp_run_lane(uint32_t run)
+{
+	return run & RP_RUN_LANE_MASK & ~RP_RUN_BACKGROUND;
+}
+
 struct rp_stamp {
 	enum rp_stamp_kind kind;
 	uint32_t run;
