@@ -6,6 +6,7 @@ cli_sources = files(
   'option_fabric.c',
   'option_flow.c',
   'option_hosts.c',
+  'option_measure.c',
   'option_monitor.c',
   'option_parse.c',
   'option_peer.c',

@@ -294,6 +294,10 @@ int options_settle(struct options *opt, struct rp_error *err)
 		return -EINVAL;
 	if (check_port(opt, err))
 		return -EINVAL;
+	if (options_settle_search(opt, err))
+		return -EINVAL;
+	if (options_check_load(opt, err))
+		return -EINVAL;
 	if (settle_run(opt, err))
 		return -EINVAL;
 

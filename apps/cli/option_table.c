@@ -155,6 +155,10 @@ const struct option_spec option_table[] = {
 	  .help = "frames that go to the driver in one call (64, the most)", .helps = BW },
 	{ PERFTEST("run_infinitely", 0, BW), FLAG(run.endless),
 	  .help = "print a result every -D seconds (5), until Ctrl-C" },
+	{ OURS("search", 0, BW), FLAG(run.searches),
+	  .help = "find the highest rate without loss, as in RFC 2544. -D is the length of the trial "
+		  "that confirms it (5), --max-loss the tolerance, and --rate_limit the highest to try",
+	  .common = BW },
 	{ OURS("open-loop", 0, BW), FLAG(run.open_loop),
 	  .help = "send WRITEs or SENDs without waiting for ACKs, and never resend" },
 	{ OURS("no-dcqcn", 0, MEASURING), FLAG(run.ignores_cnps),
@@ -163,6 +167,15 @@ const struct option_spec option_table[] = {
 	  .help = "how long to wait for the answer to a raw probe (100ms)" },
 	{ OURS("wait", 0, MEASURING), RANGE(read_seconds, run.wait_ns, "TIME", 0, TIME_MAX),
 	  .help = "how long a raw test waits for its other end (3s; 60s for a server)" },
+
+	{ .heading = "Background load" },
+	{ OURS("load", 0, LAT), VALUE(read_decimal, load.rate, "RATE"),
+	  .help = "measure when idle, and then beside a load of so many Gbit/s, or --rate_units",
+	  .common = LAT },
+	{ OURS("load-dscp", 0, LAT), NUMBER(load.dscp, 0, 63), .help = "the DSCP of the load (that of the probes)" },
+	{ OURS("load-pcp", 0, LAT), NUMBER(load.pcp, 0, 7), .help = "its VLAN priority (that of the probes)" },
+	{ OURS("load-size", 0, LAT), RANGE(read_size, load.size, "BYTES", 1, MESSAGE_MAX),
+	  .help = "the size of its messages (64K), or of its raw frames (1518)" },
 
 	{ .heading = "Tasks (a launcher gives the rank and their number)" },
 	{ OURS("rank", 0, CLUSTER), NUMBER(fabric.rank, 0, RP_RANKS_MAX - 1),

@@ -120,7 +120,13 @@ struct run_options {
 	struct rp_maybe timeout_ns, wait_ns, gap_us;
 	double rate;
 	struct rp_maybe rate_unit, burst, reply_every, batch, queues;
-	bool open_loop, ignores_cnps, all_sizes, both_ways, endless, warms_up;
+	bool open_loop, ignores_cnps, all_sizes, both_ways, endless, warms_up, searches;
+};
+
+/* The background load of lat. */
+struct load_options {
+	double rate; /* in the unit of --rate_units; 0: none */
+	struct rp_maybe size, dscp, pcp;
 };
 
 struct limit_options {
@@ -210,6 +216,7 @@ struct options {
 	struct flow_options flow;
 	struct qp_options qp;
 	struct run_options run;
+	struct load_options load;
 	struct limit_options limits;
 	struct ping_options ping;
 	struct trace_options trace;
@@ -230,6 +237,10 @@ int options_settle(struct options *opt, struct rp_error *err);
 /* The part of that which concerns perftest's options for raw frames. */
 int options_settle_flow(struct options *opt, struct rp_error *err);
 bool options_shape_frames(const struct options *opt);
+
+/* The parts for bw --search and for lat --load. */
+int options_settle_search(struct options *opt, struct rp_error *err);
+int options_check_load(const struct options *opt, struct rp_error *err);
 
 /* The part for send and run. It comes first, since the frame decides what peer is needed. */
 int options_settle_craft(struct options *opt, struct rp_error *err);
@@ -277,6 +288,17 @@ static inline unsigned int options_queues(const struct options *opt)
 	return (unsigned int)rp_or(opt->run.queues, 1);
 }
 
+static inline bool options_have_load(const struct options *opt)
+{
+	return opt->load.rate > 0;
+}
+
+/* The same with the queue of a background load. */
+static inline unsigned int options_all_queues(const struct options *opt)
+{
+	return options_queues(opt) + (options_have_load(opt) ? 1 : 0);
+}
+
 /* Stdout belongs to perftest's layout, or to its one figure. */
 static inline bool options_perftest_layout(const struct options *opt)
 {
@@ -296,11 +318,12 @@ static inline bool options_raw(const struct options *opt)
 	return opt->run.op.value == OP_RAW;
 }
 
-/* True if the requesters send as fast as they may, and slow down for CNPs. */
+/* True if the QPs of bw, or that of a background load, slow down for CNPs. */
 static inline bool options_use_dcqcn(const struct options *opt)
 {
-	return !options_raw(opt) && opt->command == BW && !opt->run.open_loop &&
-	       !opt->run.ignores_cnps;
+	bool sends_a_load = opt->command == BW || options_have_load(opt);
+
+	return sends_a_load && !options_raw(opt) && !opt->run.open_loop && !opt->run.ignores_cnps;
 }
 
 static inline enum rp_verb options_verb(const struct options *opt)

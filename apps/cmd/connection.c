@@ -11,7 +11,7 @@
 
 enum status connection_begin(struct connection *conn, struct local_end *local)
 {
-	unsigned int count = options_queues(local->opt);
+	unsigned int count = options_all_queues(local->opt);
 
 	conn->opt = local->opt;
 	conn->outcome = local->outcome;
@@ -81,8 +81,8 @@ static enum status ask_perftest(struct connection *conn)
 	const struct rp_perftest_test test = {
 		.verb = options_verb(conn->opt),
 		.both_ways = conn->opt->run.both_ways,
-		.all_sizes = conn->opt->run.all_sizes,
-		.timed = conn->opt->run.duration_ns.set,
+		.all_sizes = conn->opt->run.all_sizes && !conn->opt->run.searches,
+		.timed = conn->opt->run.duration_ns.set && !conn->opt->run.searches,
 	};
 
 	conn->exchange_closed = false;
@@ -144,17 +144,32 @@ enum status connection_ask_cm(struct connection *conn, uint32_t message_bytes)
 		.verbs = conn->params.verbs,
 		.pmtu_is_fixed = conn->opt->run.mtu.set,
 	};
+	uint32_t our_pmtu = conn->qp->pmtu;
 
 	if (!rp_cm_client_open(&conn->cm, &conn->via, params, &conn->connections,
 			       &conn->outcome->evidence.cm))
 		return STATUS_SEE_EVIDENCE;
-	if (conn->qp->pmtu < conn->outcome->evidence.pmtu)
+	if (conn->qp->pmtu < our_pmtu)
 		rp_report_note(&conn->outcome->report, "pmtu",
 			       "The peer's port takes path MTU %u and ours %u, so both ends use "
 			       "the smaller. An application on rdma_cm would not do that.",
-			       conn->qp->pmtu, conn->outcome->evidence.pmtu);
+			       conn->qp->pmtu, our_pmtu);
 	connection_finish_qps(conn);
 	return STATUS_OK;
+}
+
+enum status connection_renew(struct connection *conn, uint32_t message_bytes)
+{
+	unsigned int count = conn->connections.count;
+	struct rp_qp *earlier = conn->qp + count; /* by CM there are no QPs for the way in */
+	enum status status;
+
+	memcpy(earlier, conn->qp, count * sizeof(*earlier));
+	rp_cm_client_close(&conn->cm, &conn->outcome->evidence);
+	status = connection_ask_cm(conn, message_bytes);
+	for (unsigned int i = 0; i < count; i++)
+		conn->qp[i].path = earlier[i].path;
+	return status;
 }
 
 enum status connection_prepare_verbs(struct connection *conn, uint32_t message_bytes)

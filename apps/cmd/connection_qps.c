@@ -98,6 +98,20 @@ static uint32_t first_psn(const struct connection *conn)
 	return (uint32_t)rp_or(conn->params.psn, rp_process_entropy() & RP_PSN_MASK);
 }
 
+/* A background load takes the path of the probes, in a class of its own. */
+static void give_load_its_path(struct connection *conn)
+{
+	const struct load_options *load = &conn->opt->load;
+	struct rp_path *path;
+
+	if (!options_have_load(conn->opt))
+		return;
+	path = &conn->qp[conn->connections.count - 1].path;
+	*path = conn->qp->path;
+	path->dscp = (uint8_t)rp_or(load->dscp, path->dscp);
+	path->pcp = (uint8_t)rp_or(load->pcp, path->pcp);
+}
+
 enum status connection_offer_qps(struct connection *conn)
 {
 	const struct qp_options *given = &conn->opt->qp;
@@ -128,6 +142,7 @@ enum status connection_offer_qps(struct connection *conn)
 		in[i].addr = OUR_ADDR;
 		in[i].max_reads = (uint32_t)rp_or(given->reads, DEFAULT_READS);
 	}
+	give_load_its_path(conn);
 	connection_expect_roce(conn); /* with -b, the peer starts as soon as it knows them */
 	return STATUS_OK;
 }
@@ -179,6 +194,7 @@ void connection_finish_qps(struct connection *conn)
 	conn->outcome->evidence.operation.has_no_key = !has_key(conn);
 	for (unsigned int i = 0; i < conn->connections.count; i++)
 		finish_qp(conn, i);
+	give_load_its_path(conn);
 	conn->peer.path.sport = conn->qp->path.sport;
 	connection_expect_roce(conn);
 	conn->outcome->evidence.pmtu = conn->qp->pmtu;

@@ -1,6 +1,4 @@
 /* Pass or fail, for scripts. */
-#include <math.h>
-
 #include "cmd/measurement.h"
 #include "render/perftest_layout.h"
 
@@ -66,20 +64,6 @@ static void check(struct measurement *m, const struct rp_result *result, struct 
 		keep_worst(m, &threshold);
 }
 
-/* RoCE recovers from loss, so there the share of resends counts as loss too. */
-static double loss_share(const struct rp_result *result)
-{
-	uint64_t lost = rp_result_lost(result);
-	double share;
-
-	if (result->reverse_received)
-		lost += result->lost_reverse;
-	share = rp_ratio(lost, result->sent);
-	if (!result->rc.resends)
-		return share;
-	return fmax(share, rp_ratio(result->rc.resends, result->rc.packets));
-}
-
 void limits_check(struct measurement *m, const struct rp_result *result)
 {
 	const struct options *opt = m->session.opt;
@@ -106,7 +90,7 @@ void limits_check(struct measurement *m, const struct rp_result *result)
 			      .is_maximum = true,
 			      .limit = 100 * limits->loss.value,
 			      .is_measured = result->received.set,
-			      .measured = 100 * loss_share(result),
+			      .measured = 100 * rp_result_loss_share(result),
 		      });
 	if (opt->command == BW && limits->bandwidth > 0)
 		check(m, result,

@@ -45,7 +45,7 @@ static unsigned int loops_wanted(const struct local_end *local)
 	if (!has_queues(local))
 		return 1;
 	if (!opt->address.serving)
-		return options_queues(opt);
+		return options_all_queues(opt);
 	if (opt->command == LAT)
 		return 1;
 	return (unsigned int)rp_max(opt->port.cores.count, 1);
@@ -57,9 +57,10 @@ static void share_out_cores(struct local_end *local)
 	const struct options *opt = local->opt;
 	unsigned int far = opt->port.loopback ? 1 : 0;
 	unsigned int loops = loops_wanted(local);
+	unsigned int least = options_have_load(opt) ? loops : 1;
 
 	local->cores = opt->port.cores;
-	rp_cores_claim(&local->cores, 1 + far, loops + far, local->device.function.numa_node);
+	rp_cores_claim(&local->cores, least + far, loops + far, local->device.function.numa_node);
 	loops = local->cores.count - far;
 	rp_device_size(&local->device, loops, (uint32_t)opt->port.rx_depth.value);
 	if (far)

@@ -45,20 +45,24 @@ static bool check_for_size_limit(struct measurement *m, const struct rp_result *
 	return true;
 }
 
-static void record_loss(struct measurement *m, const struct rp_result *result)
+static void record_loss(struct measurement *m, const struct rp_plan *plan,
+			const struct rp_result *result)
 {
 	struct rp_evidence *evidence = &m->session.outcome.evidence;
 	struct rp_stream_evidence *stream = &evidence->stream;
 	const struct rp_lane *lane = m->lanes;
 	bool tally_is_missing = !result->tallied && (lane->gave_up || lane->raw.peer_counts);
 
-	if (tally_is_missing && !rp_stop_requested()) {
+	/* A load can crowd out our questions. Its own tally shows that the server is there. */
+	if (tally_is_missing && !result->load.received.set && !rp_stop_requested()) {
 		evidence->raw.gone = true;
 		evidence->raw.waited_ns =
 			lane->gave_up ? RP_RAW_SILENCE_NS : RP_RAW_TALLY_PATIENCE_NS;
 		return;
 	}
-	if (check_for_size_limit(m, result))
+	if (!plan->load && check_for_size_limit(m, result))
+		return;
+	if (plan->is_trial)
 		return;
 	stream->frame_bytes = result->bytes - RP_FCS_BYTES;
 	stream->sent += result->sent;
@@ -99,7 +103,7 @@ static bool run_phase(struct measurement *m, const struct rp_plan *plan, struct 
 		result->received.value += used;
 		result->tx_frames += used * plan->reply_every;
 		contact_probes = 0;
-		record_loss(m, result);
+		record_loss(m, plan, result);
 	} else if (server_counts_warmup(m, plan)) {
 		contact_probes += result->received.value;
 	}
@@ -115,6 +119,8 @@ static bool contact_bw_server(struct measurement *m, const struct rp_plan *plan,
 	rp_raw_client_begin(client, plan->bytes - RP_FCS_BYTES, RP_RUN_UNCOUNTED);
 	if (m->session.local.device.profile->mute)
 		return true;
+	if (m->session.opt->run.searches && rp_peer_is_routed(&m->session.connection.peer))
+		client->asks_directly = true;
 	if (rp_raw_client_greet(client, wait_ns))
 		return true;
 	/* perftest's server never answers, so only our own loopback is required to. */
@@ -143,6 +149,44 @@ static bool find_server(struct measurement *m)
 	return false;
 }
 
+/* A search and a load both need to know what arrived. */
+static enum status check_server(struct measurement *m)
+{
+	struct session *s = &m->session;
+	const char *option = s->opt->run.searches ? "--search" : "--load";
+
+	if (!s->opt->run.searches && !options_have_load(s->opt))
+		return STATUS_OK;
+	if (m->lanes->raw.peer_counts || rp_stop_requested())
+		return STATUS_OK;
+	if (!m->lanes->raw.stamp_at)
+		return outcome_fail(&s->outcome,
+				    "%s needs rdmapkt's stamp in each frame, and these headers leave no "
+				    "room for it. Use a larger -s, or another UDP port than 4791.",
+				    option);
+	return outcome_fail(&s->outcome,
+			    "%s needs a peer that counts the frames, and no rdmapkt answered at %s. "
+			    "Run 'rdmapkt serve' there.",
+			    option, rp_mac_text(&s->connection.peer.path.dst_mac).s);
+}
+
+static void share_out_queues(struct measurement *m)
+{
+	unsigned int lanes = rp_measuring_lanes(m->lanes), queues = options_queues(m->session.opt);
+
+	rp_lanes_follow(m->lanes);
+	for (unsigned int i = 0; i < lanes; i++) {
+		m->lanes[i].raw.flow = m->results.headers;
+		m->lanes[i].raw_queues = queues / lanes;
+		if (i < queues % lanes)
+			m->lanes[i].raw_queues++;
+	}
+	if (!options_have_load(m->session.opt))
+		return;
+	m->lanes[lanes].raw.flow = measurement_load_headers(m);
+	m->lanes[lanes].raw_queues = 1;
+}
+
 static void leave_server(struct measurement *m)
 {
 	struct session *s = &m->session;
@@ -168,7 +212,6 @@ enum status measure_raw_client(struct measurement *m)
 {
 	struct session *s = &m->session;
 	enum status status = connection_open(&s->connection, 0);
-	unsigned int lanes = rp_lane_count(m->lanes), queues = options_queues(s->opt);
 
 	if (!status)
 		status = measurement_shape_frames(m);
@@ -179,16 +222,12 @@ enum status measure_raw_client(struct measurement *m)
 					   rp_raw_headers_back(&m->results.headers.headers,
 							       &s->connection.peer.path.dst_mac));
 	local_end_start_loopback(&s->local);
-	rp_lanes_follow(m->lanes);
-	for (unsigned int i = 0; i < lanes; i++) {
-		m->lanes[i].raw.flow = m->results.headers;
-		m->lanes[i].raw_queues = queues / lanes;
-		if (i < queues % lanes)
-			m->lanes[i].raw_queues++;
-	}
+	share_out_queues(m);
 	measurement_announce(m);
 	if (!find_server(m))
 		return STATUS_OK;
+	if (check_server(m))
+		return STATUS_CANNOT_RUN;
 	for (unsigned int i = 0; i < m->results.size_count; i++)
 		if (!measurement_of_size(m, m->results.sizes[i], run_phase))
 			break;

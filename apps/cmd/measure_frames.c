@@ -37,6 +37,17 @@ static void add_perftest_ip(const struct session *s, struct rp_packet *headers)
 		add_ports(headers, given->tcp, given->local.port.value, given->remote.port.value);
 }
 
+/* Only IP gets past a router, and only IP has a DSCP. */
+static bool needs_udp(const struct session *s)
+{
+	const struct options *opt = s->opt;
+	bool load_has_a_class = options_have_load(opt) && (opt->load.dscp.set || opt->address.dscp.set);
+
+	if (rp_peer_is_routed(&s->connection.peer))
+		return true;
+	return load_has_a_class && !rp_gid_is_zero(&s->connection.peer.path.dgid);
+}
+
 static struct rp_raw_headers make_flow(const struct session *s)
 {
 	const struct flow_options *given = &s->opt->flow;
@@ -56,7 +67,7 @@ static struct rp_raw_headers make_flow(const struct session *s)
 		add_perftest_ip(s, &flow.headers);
 		if (type != ip_type)
 			flow.forced_type = type;
-	} else if (rp_peer_is_routed(&s->connection.peer)) { /* only IP gets past a router */
+	} else if (needs_udp(s)) {
 		rp_path_ip(&s->connection.peer.path, &flow.headers);
 		add_ports(&flow.headers, false, rp_or(s->opt->address.sport, RP_RAW_UDP_PORT),
 			  RP_RAW_UDP_PORT);
@@ -150,6 +161,37 @@ static enum status listen_for_answers(struct measurement *m)
 	return STATUS_OK;
 }
 
+struct rp_raw_headers measurement_load_headers(const struct measurement *m)
+{
+	const struct load_options *load = &m->session.opt->load;
+	struct rp_raw_headers flow = m->results.headers;
+
+	flow.headers.ip.dscp = (uint8_t)rp_or(load->dscp, flow.headers.ip.dscp);
+	flow.headers.vlan.pcp = (uint8_t)rp_or(load->pcp, flow.headers.vlan.pcp);
+	return flow;
+}
+
+static enum status shape_load(struct measurement *m, uint32_t most)
+{
+	struct session *s = &m->session;
+	const struct load_options *load = &s->opt->load;
+	uint32_t headers = m->results.headers.headers.headers;
+	uint64_t least = rp_max(FRAME_MIN, rp_headers_bytes(headers) + RP_STAMP_BYTES + RP_FCS_BYTES);
+	uint64_t bytes = rp_or(load->size, rp_min(PERFTEST_CAP, most));
+
+	if (load->dscp.set && !(headers & RP_IP_HEADERS))
+		return outcome_fail(&s->outcome,
+				    "These frames have no IP header, and so no DSCP. Name the server "
+				    "as PEER instead of with -E, or use --load-pcp.");
+	if (bytes < least || bytes > most)
+		return outcome_fail(&s->outcome,
+				    "--load-size %" PRIu64 " does not fit these headers and the MTU of "
+				    "%s. Use %" PRIu64 " to %u.",
+				    bytes, s->local.device.name, least, most);
+	m->results.load_bytes = (uint32_t)bytes;
+	return STATUS_OK;
+}
+
 enum status measurement_shape_frames(struct measurement *m)
 {
 	struct session *s = &m->session;
@@ -160,7 +202,7 @@ enum status measurement_shape_frames(struct measurement *m)
 
 	m->results.headers = make_flow(s);
 	least = rp_raw_min_bytes(&m->results.headers) + RP_FCS_BYTES;
-	if (rp_peer_is_routed(&s->connection.peer) || opt->run.all_sizes)
+	if (needs_udp(s) || opt->run.all_sizes)
 		least = (uint32_t)rp_max(least,
 					 rp_headers_bytes(m->results.headers.headers.headers) +
 						 RP_STAMP_BYTES + RP_FCS_BYTES);
@@ -173,5 +215,7 @@ enum status measurement_shape_frames(struct measurement *m)
 		m->results.sizes[m->results.size_count++] = (uint32_t)bytes;
 	if (opt->run.size.set && !opt->run.all_sizes && bytes != asked)
 		note_changed_size(s, asked, bytes);
+	if (options_have_load(opt) && shape_load(m, most))
+		return STATUS_CANNOT_RUN;
 	return listen_for_answers(m);
 }

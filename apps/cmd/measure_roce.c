@@ -12,6 +12,7 @@
 #define SWEEP_FROM 2
 #define SWEEP_TO   (8u << 20)
 
+#define SEARCH_FROM 64
 #define MARKED_BYTES 64
 
 /* perftest's server walks through a page with small messages, and takes twice that to be safe. */
@@ -43,6 +44,8 @@ static void explain(struct session *s, const struct rp_qp *qp, const struct rp_r
 	diag.work.least_rate = 0;
 	fprintf(s->outcome.progress, "%s. Looking for the cause.\n\n", trouble);
 	s->connection.peer.path.sport = qp->path.sport;
+	s->connection.peer.path.dscp = qp->path.dscp;
+	s->connection.peer.path.pcp = qp->path.pcp;
 	if (qp != s->connection.qp) /* the key on record is the first QP's */
 		s->outcome.evidence.operation.announced_rkey.set =
 			s->outcome.evidence.operation.announced_addr.set = false;
@@ -64,8 +67,12 @@ static bool has_failed(const struct session *s, const struct rp_requester *rq)
 	return rq->status != RP_RC_OK || unanswered;
 }
 
-/* Returns false if a QP has failed. The evidence is then about that one. */
-static bool finish_transfers(struct session *s, const struct rp_qp_set *qps)
+/*
+ * Returns false if a QP has failed. The evidence is then about that one. What a trial or a
+ * background load has only had to resend is no evidence of a fault.
+ */
+static bool finish_transfers(struct session *s, const struct rp_plan *plan,
+			     const struct rp_qp_set *qps)
 {
 	const struct rp_requester *rq;
 	unsigned int failed = 0;
@@ -75,10 +82,12 @@ static bool finish_transfers(struct session *s, const struct rp_qp_set *qps)
 		failed++;
 	for (unsigned int n = 1; n <= qps->count; n++) {
 		unsigned int i = (failed + n) % qps->count;
+		struct rp_operation_evidence unused = { 0 }, *evidence = &s->outcome.evidence.operation;
 
 		rq = &qps->transfers[i].requester;
-		rp_transfer_finish(&qps->transfers[i], &s->connection.qp[i],
-				   &s->outcome.evidence.operation);
+		if ((plan->is_trial || i >= options_queues(s->opt)) && !has_failed(s, rq))
+			evidence = &unused;
+		rp_transfer_finish(&qps->transfers[i], &s->connection.qp[i], evidence);
 		if (s->opt->qp.source == QP_MADE_UP)
 			s->connection.qp[i].psn = rp_psn_add(rq->qp.psn, rq->high);
 	}
@@ -104,13 +113,42 @@ static void restart_transfer(struct measurement *m, unsigned int i, const struct
 		transfer->requester.dcqcn = earlier;
 }
 
+static uint32_t largest_message(const struct measurement *m)
+{
+	return (uint32_t)rp_max(m->results.sizes[m->results.size_count - 1], m->results.load_bytes);
+}
+
+/* 'serve' says whether it has dropped frames or been busy, but only when the connection ends. */
+static bool ask_peer_about_trial(struct measurement *m, struct rp_result *result)
+{
+	struct session *s = &m->session;
+	struct rp_evidence *evidence = &s->outcome.evidence;
+	struct rp_arrivals *arrivals = &evidence->cm.arrivals;
+
+	if (s->opt->qp.source != QP_CM || !evidence->cm.by_rdmapkt)
+		return true;
+	if (connection_renew(&s->connection, largest_message(m)))
+		return false;
+	result->peer_rx_dropped = arrivals->rx_dropped;
+	result->peer_busy_ns = arrivals->busy_ms * RP_MS;
+	arrivals->rx_dropped = 0;
+	arrivals->busy_ms = 0;
+	return true;
+}
+
 static bool run_phase(struct measurement *m, const struct rp_plan *plan, struct rp_result *result)
 {
 	struct session *s = &m->session;
 	struct rp_work work = connection_work(&s->connection, plan->bytes);
 	const struct rp_qp_set *qps = &m->lanes->qps;
 
-	for (unsigned int i = 0; i < qps->count; i++)
+	if (options_have_load(s->opt)) {
+		struct rp_work load = connection_work(&s->connection, m->results.load_bytes);
+
+		restart_transfer(m, qps->count - 1, &load);
+		work.least_rate = 0;
+	}
+	for (unsigned int i = 0; i < options_queues(s->opt); i++)
 		restart_transfer(m, i, &work);
 	if (s->opt->command == LAT)
 		measurement_drive(m, rp_loop_rc_lat, plan, result);
@@ -120,7 +158,9 @@ static bool run_phase(struct measurement *m, const struct rp_plan *plan, struct 
 		measurement_drive(m, rp_loop_rc_bw, plan, result);
 	if (plan->counted)
 		keep_for_perftest(s, result);
-	if (!finish_transfers(s, qps))
+	if (!finish_transfers(s, plan, qps))
+		return false;
+	if (plan->is_trial && can_send(s) && !ask_peer_about_trial(m, result))
 		return false;
 	return can_send(s);
 }
@@ -165,14 +205,35 @@ static void choose_sizes(struct measurement *m)
 {
 	const struct options *opt = m->session.opt;
 	uint32_t by_default = opt->command == LAT ? LAT_BYTES : BW_BYTES;
+	uint32_t least = SWEEP_FROM, most = SWEEP_TO;
 
+	if (opt->run.searches)
+		by_default = RP_PMTU_MAX;
 	if (!opt->run.all_sizes) {
 		m->results.sizes[m->results.size_count++] =
 			(uint32_t)rp_or(opt->run.size, by_default);
 		return;
 	}
-	for (uint32_t bytes = SWEEP_FROM; bytes <= SWEEP_TO; bytes *= 2)
+	if (opt->run.searches) {
+		least = SEARCH_FROM;
+		most = RP_PMTU_MAX;
+	}
+	for (uint32_t bytes = least; bytes <= most; bytes *= 2)
 		m->results.sizes[m->results.size_count++] = bytes;
+}
+
+/* A search is about frames, so unless -s says otherwise, each message is one packet. */
+static void fit_sizes_to_packets(struct measurement *m)
+{
+	const struct run_options *run = &m->session.opt->run;
+	struct results *results = &m->results;
+	uint32_t pmtu = m->session.connection.qp->pmtu;
+
+	if (!run->searches || (run->size.set && !run->all_sizes))
+		return;
+	while (results->size_count > 1 && results->sizes[results->size_count - 1] > pmtu)
+		results->size_count--;
+	results->sizes[0] = (uint32_t)rp_min(results->sizes[0], pmtu);
 }
 
 static void measure_sizes(struct measurement *m)
@@ -180,7 +241,7 @@ static void measure_sizes(struct measurement *m)
 	struct session *s = &m->session;
 
 	for (unsigned int i = 0; i < m->results.size_count; i++) {
-		if (i > 0 && s->opt->qp.source == QP_PERFTEST) {
+		if (i > 0 && s->opt->qp.source == QP_PERFTEST && !s->opt->run.searches) {
 			if (!rp_perftest_next_size(&s->connection.perftest))
 				return;
 		}
@@ -201,7 +262,7 @@ static void explain_resends(struct measurement *m)
 		return;
 	if (s->outcome.evidence.qp.asked || s->opt->run.both_ways || !can_send(s))
 		return;
-	for (unsigned int i = 1; i < m->lanes->qps.count; i++)
+	for (unsigned int i = 1; i < options_queues(s->opt); i++)
 		if (m->lanes->qps.transfers[i].requester.counters.resends >
 		    worst->requester.counters.resends)
 			worst = &m->lanes->qps.transfers[i];
@@ -218,7 +279,7 @@ static bool can_time_cnps(const struct measurement *m)
 
 	if (opt->command != BW || opt->run.open_loop || opt->run.both_ways || peer_counts_messages)
 		return false;
-	return s->outcome.evidence.operation.outcome == RP_OPERATION_DONE && can_send(s);
+	return s->outcome.evidence.operation.outcome <= RP_OPERATION_DONE && can_send(s);
 }
 
 /* Only after a run with CNPs, so that a fabric without congestion counts no marks of ours. */
@@ -264,11 +325,12 @@ enum status measure_roce(struct measurement *m)
 		return status;
 	s->outcome.evidence.slows_for_cnps = options_use_dcqcn(s->opt);
 	choose_sizes(m);
-	status = connection_open(&s->connection, m->results.sizes[m->results.size_count - 1]);
+	status = connection_open(&s->connection, largest_message(m));
 	if (!status)
-		status = create_qp_set(m, m->results.sizes[m->results.size_count - 1]);
+		status = create_qp_set(m, largest_message(m));
 	if (status)
 		return status;
+	fit_sizes_to_packets(m);
 	rp_lanes_follow(m->lanes);
 	measurement_announce(m);
 	measure_sizes(m);

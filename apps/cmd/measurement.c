@@ -20,15 +20,16 @@
 #define LOOPBACK_WARMUP	   2048
 #define LOOPBACK_WARMUP_NS (20 * RP_MS)
 
-static double per_second(const struct run_options *run, uint32_t bytes)
+double measurement_per_second(const struct options *opt, double rate, uint32_t bytes)
 {
+	const struct run_options *run = &opt->run;
 	double bytes_per_unit = 1e9 / 8;
 
 	if (run->rate_unit.value == RATE_MIB)
 		bytes_per_unit = 0x1p20;
 	if (run->rate_unit.value == RATE_PACKETS)
-		return run->rate;
-	return run->rate * bytes_per_unit / (double)rp_max(bytes, 1);
+		return rate;
+	return rate * bytes_per_unit / (double)rp_max(bytes, 1);
 }
 
 static uint32_t batch_of(const struct options *opt)
@@ -49,7 +50,7 @@ struct rp_plan measurement_plan(const struct measurement *m, uint32_t bytes)
 		.count = options_iterations(opt),
 		.duration_ns = RP_NEVER,
 		.counted = true,
-		.rate = per_second(run, bytes) / options_queues(opt),
+		.rate = measurement_per_second(opt, run->rate, bytes) / options_queues(opt),
 		.burst = (uint32_t)rp_or(run->burst, rp_or(run->reply_every, 1)),
 		.batch = batch_of(opt),
 		.open_loop = run->open_loop,
@@ -94,6 +95,8 @@ bool measurement_of_size(struct measurement *m, uint32_t bytes, phase_runner *ru
 	struct rp_result result;
 	bool go_on = true;
 
+	if (opt->run.searches)
+		return measurement_search(m, bytes, run_phase);
 	margin.counted = false;
 	margin.duration_ns = opt->run.duration_ns.set ? opt->run.margin_ns.value : 0;
 	if (warmup.count)
@@ -102,7 +105,9 @@ bool measurement_of_size(struct measurement *m, uint32_t bytes, phase_runner *ru
 		go_on = run_phase(m, &margin, &result);
 	/* If it ends before the counted part, what was measured so far is all there is to show. */
 	do {
-		if (go_on)
+		if (go_on && options_have_load(opt))
+			go_on = measurement_beside_load(m, &plan, run_phase, &result);
+		else if (go_on)
 			go_on = run_phase(m, &plan, &result);
 		measurement_show(m, &result);
 	} while (go_on && opt->run.endless);
@@ -120,6 +125,8 @@ void measurement_drive(struct measurement *m, void (*loop)(struct rp_lane *),
 	/* An uncounted run must not overwrite the samples of a result. */
 	if (!plan->counted && m->results.count)
 		rtt = &m->uncounted_rtt;
+	else if (plan->counted && options_have_load(m->session.opt) && !plan->load)
+		rtt = &m->results.idle_rtt;
 	m->lanes->rtt = rtt;
 	m->lanes->held = &m->held;
 	rp_histogram_clear(rtt);
@@ -136,6 +143,10 @@ static void show_json(struct measurement *m, const struct rp_result *result)
 	json_t *object = json_result(result);
 
 	m->kind->add_json(object, result);
+	if (m->session.opt->run.searches)
+		search_add_json(object, &m->results, result);
+	if (options_have_load(m->session.opt))
+		load_add_json(object, &m->results, result);
 	if (m->session.opt->run.endless)
 		json_stream_result(object);
 	else
@@ -309,7 +320,7 @@ static enum status final_status(const struct measurement *m, enum status status)
 		return STATUS_FINDING;
 	if (status)
 		return status;
-	if (m->failed || (loss_is_a_fault && rp_result_lost(&m->results.total)))
+	if (m->failed || (loss_is_a_fault && (rp_result_lost(&m->results.total) || m->lost_when_idle)))
 		return STATUS_FINDING;
 	return STATUS_OK;
 }
@@ -320,6 +331,7 @@ static void free_measurement(struct measurement *m)
 	rp_histogram_free(&m->results.rtt);
 	rp_histogram_free(&m->uncounted_rtt);
 	rp_histogram_free(&m->held);
+	rp_histogram_free(&m->results.idle_rtt);
 	rp_list_free(&m->results.thresholds.any);
 	free(m->lanes);
 }
@@ -333,6 +345,8 @@ static enum status measure(struct measurement *m)
 		return outcome_fail(&m->session.outcome,
 				    "There is not enough memory for -q %u. Use a smaller -q.",
 				    options_queues(opt));
+	if (options_have_load(opt) && measurement_prepare_load(m))
+		return STATUS_CANNOT_RUN;
 	if (!options_raw(opt))
 		return measure_roce(m);
 	if (opt->address.serving)
@@ -352,6 +366,8 @@ enum status measurement_run(const struct kind *kind, const struct options *opt)
 	m.results.opt = opt;
 	m.results.sweeps = opt->run.all_sizes;
 	m.view = options_perftest_layout(opt) ? &perftest_view : kind->view;
+	if (opt->run.searches)
+		m.view = &search_view;
 	json_object_set_new(s->outcome.document, "results", json_array());
 	json_object_set_new(s->outcome.document, "thresholds", json_array());
 	s->outcome.evidence.loss_is_a_result = opt->command == BW || opt->limits.loss.set;

@@ -21,6 +21,7 @@ struct measurement {
 	struct rp_histogram uncounted_rtt, held;
 	FILE *plot;
 	bool failed;	    /* a threshold was missed, or nothing was measured */
+	bool lost_when_idle; /* before a background load */
 	bool missed_a_size; /* as the server, we got nothing of one */
 };
 
@@ -34,6 +35,9 @@ enum status measure_raw_server(struct measurement *m);
 /* Sets the headers and the sizes of raw frames in m->results. */
 enum status measurement_shape_frames(struct measurement *m);
 
+/* Those of the background load. */
+struct rp_raw_headers measurement_load_headers(const struct measurement *m);
+
 /* Has @reflector answer frames without a stamp as perftest's server would, on @flow. */
 void measurement_serve_perftest(const struct measurement *m, struct rp_reflector *reflector,
 				struct rp_raw_headers flow);
@@ -43,6 +47,9 @@ void measurement_announce(struct measurement *m);
 
 /* What the options ask of the counted run of one size. */
 struct rp_plan measurement_plan(const struct measurement *m, uint32_t bytes);
+
+/* A rate in the unit of --rate_units, as frames or messages of @bytes a second. */
+double measurement_per_second(const struct options *opt, double rate, uint32_t bytes);
 
 /* Runs @loop on the lanes, and shows its progress. */
 void measurement_drive(struct measurement *m, void (*loop)(struct rp_lane *),
@@ -54,6 +61,16 @@ typedef bool phase_runner(struct measurement *m, const struct rp_plan *plan,
 
 /* Runs the warm-up, the counted run and the margins of one size, and shows the result. */
 bool measurement_of_size(struct measurement *m, uint32_t bytes, phase_runner *run_phase);
+
+/* The same for bw --search. */
+bool measurement_search(struct measurement *m, uint32_t bytes, phase_runner *run_phase);
+
+/* For lat --load: gives the last lane to the load, and sets m->results.load_bytes. */
+enum status measurement_prepare_load(struct measurement *m);
+
+/* Runs @plan when idle, and again beside the load. */
+bool measurement_beside_load(struct measurement *m, const struct rp_plan *plan,
+			     phase_runner *run_phase, struct rp_result *result);
 
 void measurement_show(struct measurement *m, const struct rp_result *result);
 

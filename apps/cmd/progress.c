@@ -23,7 +23,7 @@ static bool print_second(struct progress *progress)
 	FILE *out = progress->m->session.outcome.progress;
 	uint64_t sent = 0, received = 0;
 
-	for (unsigned int i = 0; i < rp_lane_count(lanes); i++) {
+	for (unsigned int i = 0; i < rp_measuring_lanes(lanes); i++) {
 		const struct rp_tick *tick =
 			&lanes[i].meter.ticks[progress->seconds_printed % RP_METER_TICKS];
 		uint64_t counted;
@@ -63,7 +63,7 @@ static void print_status(const struct progress *progress, uint64_t elapsed_ns)
 	uint64_t done = 0;
 	double share;
 
-	for (unsigned int i = 0; i < rp_lane_count(lanes); i++)
+	for (unsigned int i = 0; i < rp_measuring_lanes(lanes); i++)
 		done += lanes[i].meter.done;
 	if (plan->count == RP_NEVER)
 		share = rp_ratio(elapsed_ns, plan->duration_ns);
@@ -107,7 +107,7 @@ void progress_start(struct progress *progress, const struct measurement *m,
 	*progress = (struct progress){
 		.m = m,
 		.plan = *plan,
-		.each_second = opt->command == BW && plan->counted && !options_perftest_layout(opt),
+		.each_second = opt->command == BW && plan->counted && !plan->is_trial && !options_perftest_layout(opt),
 		.on_terminal = isatty(STDERR_FILENO) && !options_perftest_layout(opt),
 	};
 	if (!progress->each_second && !progress->on_terminal)

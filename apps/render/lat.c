@@ -5,6 +5,7 @@
 #include "render/columns.h"
 #include "render/json.h"
 #include "render/perftest_layout.h"
+#include "render/text.h"
 
 #define HISTOGRAM_ROWS 12
 #define BAR_WIDTH      56
@@ -69,7 +70,8 @@ static void print_histogram(const struct results *all)
 		above -= counts[row];
 		most = rp_max(most, counts[row]);
 	}
-	printf("\nRound trips by their length in %s\n", unit_name(all));
+	printf("\nRound trips%s by their length in %s\n",
+	       options_have_load(all->opt) ? " under load" : "", unit_name(all));
 	for (int row = 0; row < HISTOGRAM_ROWS; row++) {
 		printf("  up to");
 		print_time(all, (double)tops[row], true);
@@ -111,9 +113,34 @@ static void print_one_size(const struct results *all, const struct rp_result *re
 		print_histogram(all);
 }
 
+static void print_idle_and_loaded(const struct results *all, const struct rp_result *result)
+{
+	printf("%u bytes when idle: %" PRIu64 " sent, %" PRIu64 " lost\n", result->bytes,
+	       result->idle.sent, result->idle.lost);
+	if (result->load.bytes) {
+		printf("%u bytes under load: %" PRIu64 " sent, %" PRIu64 " lost\n", result->bytes,
+		       result->sent, rp_result_lost(result));
+		text_line(stdout, "Load", "%s", load_phrase(all, result).s);
+	}
+	printf("\nin %-14s", unit_name(all));
+	print_titles(false);
+	putchar('\n');
+	print_line(all, "idle round trip", &result->idle.rtt_ns);
+	print_line(all, "under load", &result->rtt_ns);
+	print_line(all, "held by the peer", &result->held_ns);
+	if (all->sweeps)
+		putchar('\n');
+	else if (result->rtt_ns.samples > 1)
+		print_histogram(all);
+}
+
 static void print_row(const struct results *all, const struct rp_result *result)
 {
 	perftest_list_samples(all);
+	if (options_have_load(all->opt) && !result->uncounted) {
+		print_idle_and_loaded(all, result);
+		return;
+	}
 	if (!all->sweeps) {
 		print_one_size(all, result);
 		return;

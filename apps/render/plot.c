@@ -16,18 +16,61 @@ static double us(uint64_t ns)
 	return rp_ratio(rp_max(ns, 1), RP_US);
 }
 
-static unsigned int chart_distribution(const struct rp_histogram *rtt, struct chart *charts)
+/* The edges of the bars, each a fixed factor above the one before. */
+struct bars {
+	double low, factor;
+};
+
+static struct bars bars_for(const struct rp_histogram *one, const struct rp_histogram *other)
 {
-	double low = (double)rp_max(rtt->min_ns, 2) - 1,
-	       factor = pow(((double)rtt->max_ns + 1) / low, 1.0 / BARS);
-	double nines = fmin(log10((double)rtt->count), NINES_MAX);
+	uint64_t least = one->min_ns, most = one->max_ns;
+	double low;
+
+	if (other->count) {
+		least = rp_min(least, other->min_ns);
+		most = rp_max(most, other->max_ns);
+	}
+	low = (double)rp_max(least, 2) - 1;
+	return (struct bars){ low, pow(((double)most + 1) / low, 1.0 / BARS) };
+}
+
+static void add_bars(struct curve *curve, const struct rp_histogram *rtt, struct bars bars)
+{
 	uint64_t above = rtt->count;
+
+	for (int bar = 0; bar <= BARS && rtt->count; bar++) {
+		double edge = bars.low * pow(bars.factor, bar);
+		uint64_t beyond = rp_histogram_above(rtt, (uint64_t)(edge * bars.factor));
+
+		curve_add(curve, edge / 1e3, (double)(above - beyond));
+		above = beyond;
+	}
+}
+
+static double nines_of(const struct rp_histogram *rtt)
+{
+	return fmin(log10((double)rtt->count), NINES_MAX);
+}
+
+static void add_tail(struct curve *curve, const struct rp_histogram *rtt)
+{
+	for (int i = 0; i <= TAIL_POINTS && rtt->count; i++) {
+		double at = nines_of(rtt) * i / TAIL_POINTS;
+
+		curve_add(curve, at, us(rp_histogram_percentile(rtt, 1 - pow(10, -at))));
+	}
+}
+
+static unsigned int chart_distribution(const struct results *all, struct chart *charts)
+{
+	const struct rp_histogram *rtt = &all->rtt, *idle = &all->idle_rtt;
+	struct bars bars = bars_for(rtt, idle);
 
 	charts[0] = (struct chart){
 		.title = "Distribution",
 		.x = { "round trip [us]", SCALE_LOG },
 		.y = { "samples", SCALE_LOG },
-		.curves[0].stroke = STROKE_BARS,
+		.curves = { { .stroke = STROKE_BARS }, { .name = "idle", .stroke = STROKE_BARS } },
 	};
 	charts[1] = (struct chart){
 		.title = "Tail",
@@ -35,18 +78,17 @@ static unsigned int chart_distribution(const struct rp_histogram *rtt, struct ch
 		.y = { "round trip [us]", SCALE_LOG },
 		.curves[1] = { .name = "maximum", .stroke = STROKE_DASHED },
 	};
-	for (int bar = 0; bar <= BARS && rtt->count; bar++) {
-		uint64_t beyond = rp_histogram_above(rtt, (uint64_t)(low * pow(factor, bar + 1)));
-
-		curve_add(charts[0].curves, low * pow(factor, bar) / 1e3, (double)(above - beyond));
-		above = beyond;
-	}
-	for (int i = 0; i <= TAIL_POINTS && rtt->count; i++) {
-		double at = nines * i / TAIL_POINTS;
-
-		curve_add(charts[1].curves, at, us(rp_histogram_percentile(rtt, 1 - pow(10, -at))));
-		if (i % TAIL_POINTS == 0)
-			curve_add(&charts[1].curves[1], at, us(rtt->max_ns));
+	add_bars(&charts[0].curves[0], rtt, bars);
+	add_tail(&charts[1].curves[0], rtt);
+	if (idle->count) {
+		charts[0].curves[0].name = "under load";
+		charts[1].curves[0].name = "under load";
+		charts[1].curves[1] = (struct curve){ .name = "idle" };
+		add_bars(&charts[0].curves[1], idle, bars);
+		add_tail(&charts[1].curves[1], idle);
+	} else if (rtt->count) {
+		curve_add(&charts[1].curves[1], 0, us(rtt->max_ns));
+		curve_add(&charts[1].curves[1], nines_of(rtt), us(rtt->max_ns));
 	}
 	return 2;
 }
@@ -73,6 +115,58 @@ static unsigned int chart_latency_by_size(const struct results *all, struct char
 		curve_add(&chart->curves[0], result->bytes, us(result->rtt_ns.p50));
 		curve_add(&chart->curves[1], result->bytes, us(result->rtt_ns.p99));
 		curve_add(&chart->curves[2], result->bytes, us(result->rtt_ns.max));
+	}
+	return 1;
+}
+
+static unsigned int chart_load_by_size(const struct results *all, struct chart *chart)
+{
+	*chart = (struct chart){
+		.title = "Round trip by size",
+		.x = { "bytes", SCALE_BYTES },
+		.y = { "round trip [us]", SCALE_LOG },
+		.curves = { { .name = "p50 under load", .stroke = STROKE_DOTS },
+			    { .name = "p50 idle", .stroke = STROKE_DOTS },
+			    { .name = "p99 under load", .stroke = STROKE_DASHED },
+			    { .name = "p99 idle", .stroke = STROKE_DASHED } },
+	};
+	for (unsigned int i = 0; i < kept_results(all); i++) {
+		const struct rp_result *result = &all->first[i];
+		const struct rp_distribution *rtts[] = { &result->rtt_ns, &result->idle.rtt_ns };
+
+		for (size_t k = 0; k < RP_COUNT(rtts); k++) {
+			if (!rtts[k]->samples)
+				continue;
+			curve_add(&chart->curves[k], result->bytes, us(rtts[k]->p50));
+			curve_add(&chart->curves[2 + k], result->bytes, us(rtts[k]->p99));
+		}
+	}
+	return 1;
+}
+
+static unsigned int chart_trials(const struct results *all, struct chart *chart)
+{
+	const struct rp_search *search = &all->search;
+	const struct rp_trial *found = rp_search_result(search);
+
+	*chart = (struct chart){
+		.title = "Trials",
+		.x = { "trial", SCALE_LINEAR },
+		.y = { "offered [Mpps]", SCALE_LOG },
+		.curves = { { .name = "passed", .stroke = STROKE_SPOTS },
+			    { .name = "lost too many", .stroke = STROKE_CROSSES },
+			    { .name = "lossless rate", .stroke = STROKE_DASHED } },
+	};
+	for (unsigned int i = 0; i < search->count; i++) {
+		const struct rp_trial *trial = &search->trials[i];
+
+		if (trial->offered > 0)
+			curve_add(&chart->curves[rp_trial_has_passed(search, trial) ? 0 : 1], i + 1,
+				  trial->offered / 1e6);
+	}
+	if (found) {
+		curve_add(&chart->curves[2], 0, found->offered / 1e6);
+		curve_add(&chart->curves[2], search->count, found->offered / 1e6);
 	}
 	return 1;
 }
@@ -145,12 +239,16 @@ static unsigned int chart_rate_over_time(const struct rp_result *result, bool se
 /* Returns how many charts it has filled. */
 static unsigned int make_charts(const struct results *all, struct chart *charts)
 {
+	if (options_have_load(all->opt) && all->sweeps)
+		return chart_load_by_size(all, charts);
 	if (all->opt->command == LAT && all->sweeps)
 		return chart_latency_by_size(all, charts);
 	if (all->opt->command == LAT)
-		return chart_distribution(&all->rtt, charts);
+		return chart_distribution(all, charts);
 	if (all->sweeps)
 		return chart_rate_by_size(all, charts);
+	if (all->opt->run.searches)
+		return chart_trials(all, charts);
 	return chart_rate_over_time(all->first, all->opt->address.serving, charts);
 }
 
@@ -160,6 +258,8 @@ static struct rp_phrase heading_of(const struct results *all)
 	const char *quantity = opt->command == LAT ? "Latency" : "Throughput";
 	struct rp_phrase traffic = rp_phrase("raw frames");
 
+	if (opt->run.searches)
+		quantity = "Lossless rate";
 	if (!options_raw(opt))
 		traffic = rp_phrase("RoCE %ss", rp_verb_name(options_verb(opt)));
 	if (all->sweeps)
@@ -178,6 +278,9 @@ static struct rp_phrase subheading_of(const struct results *all)
 		caveat = "; loopback, which measures software";
 	else if (all->uses_sniffer)
 		caveat = "; answers through a sniffer";
+	if (all->first->load.bytes)
+		return rp_phrase("Load: %s; driver %s%s", load_phrase(all, all->first).s,
+				 all->driver_name, caveat);
 	return rp_phrase("%" PRIu64 " sent, %s; driver %s%s", all->total.sent, lost.s,
 			 all->driver_name, caveat);
 }

@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "cli/options.h"
 #include "measure/result.h"
+#include "measure/search.h"
 #include "wire/raw.h"
 
 #define RESULTS_MAX 24
@@ -40,6 +41,13 @@ struct results {
 	struct rp_result total;
 	struct rp_histogram rtt; /* of the latest counted run */
 	struct rp_distribution cnp_delay_ns;
+	struct rp_search search; /* of the latest size */
+
+	/* With lat --load. */
+	uint32_t load_bytes;
+	uint8_t load_dscp;
+	struct rp_histogram idle_rtt;
+
 	RP_LIST(struct threshold) thresholds;
 };
 
@@ -50,11 +58,21 @@ struct view {
 	void (*end)(const struct results *all);
 };
 
-extern const struct view lat_view, bw_view;
+extern const struct view lat_view, bw_view, search_view;
 
 /* Each adds its command's own keys to the object that json_result() made. */
 void lat_add_json(json_t *object, const struct rp_result *result);
 void bw_add_json(json_t *object, const struct rp_result *result);
+
+/* What bw --search and lat --load add to those. */
+void search_add_json(json_t *object, const struct results *all, const struct rp_result *result);
+void load_add_json(json_t *object, const struct results *all, const struct rp_result *result);
+
+void search_print_trial(FILE *out, const struct rp_search *search, uint32_t bytes,
+			const struct rp_trial *trial);
+
+/* What the load of @result was, and what became of it. */
+struct rp_phrase load_phrase(const struct results *all, const struct rp_result *result);
 
 /* The lines under a table: answers and resends, or where raw frames were lost. */
 void totals_print(const struct results *all);

@@ -8,6 +8,12 @@
 #define BURSTS_PER_POLL	  16
 #define PERFTEST_DRAIN_NS (500 * RP_MS)
 
+/* A question about loss has this bit in its number, and in the others the frames sent so far. */
+#define CHECK_BIT	   0x80000000u
+#define CHECK_INTERVAL_NS  (50 * RP_MS)
+#define CHECK_SPACING	   128 /* frames */
+#define OVERTAKEN_FRAMES   8   /* by the question, which so far are not lost */
+
 /* A lane has one or more streams, which follow the same plan and take turns. */
 struct source {
 	unsigned int streams;
@@ -36,8 +42,8 @@ static void blast(struct rp_lane *lane, const struct source *source)
 	const struct rp_plan *plan = &lane->plan;
 	uint64_t per_message = source->frames_per_message, each = 0, total = 0;
 	uint64_t limit = rp_min(rp_plan_limit(plan), RP_NEVER / per_message), start = rp_now(),
-		 elapsed = 0;
-	bool many_answers = plan->both_ways || source->streams > 1;
+		 elapsed = 0, slipped = 0;
+	bool many_answers = plan->both_ways || plan->is_trial || source->streams > 1;
 	unsigned int poll_every = many_answers ? 1 : BURSTS_PER_POLL;
 	bool receives = !lane->via->iface->port->device.profile->mute;
 
@@ -47,9 +53,11 @@ static void blast(struct rp_lane *lane, const struct source *source)
 
 		if (rp_unlikely(lane->via->queue->stalled || rp_stop_requested()))
 			break;
+		rp_lane_check_end(lane, elapsed);
 		if (rp_unlikely(elapsed >= plan->duration_ns))
 			limit = (each + per_message - 1) / per_message;
-		due = rp_min(rp_min(rp_plan_due(plan, elapsed), limit) * per_message - each,
+		slipped += rp_plan_slip(plan, each, elapsed - slipped);
+		due = rp_min(rp_min(rp_plan_due(plan, elapsed - slipped), limit) * per_message - each,
 			     plan->batch);
 		if (due)
 			total += send_round(lane, source, each, (unsigned int)due);
@@ -70,9 +78,37 @@ static void blast(struct rp_lane *lane, const struct source *source)
 static unsigned int send_raw(struct rp_lane *lane, unsigned int stream, uint64_t first_frame,
 			     struct rp_burst *burst)
 {
+	unsigned int last = burst->count - 1;
+
 	(void)stream;
 	rp_raw_client_fill(&lane->raw, burst, first_frame, lane->plan.both_ways ? 1 : 0);
+	if (rp_unlikely(lane->sampler.rtt) &&
+	    rp_sampler_begin(&lane->sampler, first_frame + last, rp_now()))
+		rp_raw_client_make_probe(&lane->raw, rp_burst_frame(burst, last));
 	return rp_queue_send(lane->via->queue, burst);
+}
+
+static bool has_lost_too_many(const struct rp_raw_client *client, uint64_t most_lost)
+{
+	uint32_t missing = (client->tally_number - (uint32_t)client->tally.received) & ~CHECK_BIT;
+	bool answers_a_check = client->tallied && client->tally_number & CHECK_BIT;
+
+	return answers_a_check && missing < CHECK_BIT / 2 && missing > most_lost + OVERTAKEN_FRAMES;
+}
+
+/* Asks the peer now and then, so that an overload lasts no longer than it must. */
+static void check_loss(struct rp_lane *lane)
+{
+	uint64_t frames = atomic_load_explicit(&lane->meter.done, memory_order_relaxed);
+
+	if (has_lost_too_many(&lane->raw, lane->plan.most_lost.value))
+		atomic_store(&lane->is_ending, true);
+	if (frames < lane->checked_frames + CHECK_SPACING ||
+	    rp_now() < lane->checked_ns + CHECK_INTERVAL_NS)
+		return;
+	rp_raw_client_ask(&lane->raw, CHECK_BIT | (uint32_t)frames, frames);
+	lane->checked_frames = frames;
+	lane->checked_ns = rp_now();
 }
 
 /* With load both ways it receives more than all lanes send, so that neither end blocks. */
@@ -86,6 +122,10 @@ static void poll_raw(struct rp_lane *lane)
 		polls = 2 * rp_lane_count(lane);
 	for (; polls; polls--)
 		rp_raw_client_poll(client);
+	if (rp_sampler_is_answered(&lane->sampler, client->echoes.next))
+		rp_sampler_end(&lane->sampler, rp_now());
+	if (lane->plan.most_lost.set)
+		check_loss(lane);
 	if (ticks && client->tallied && client->tally_number == (uint32_t)ticks)
 		rp_meter_last_tick(&lane->meter)->received = client->tally.received;
 }

@@ -8,4 +8,5 @@ live_sources += files(
   'rc.c',
   'rc_result.c',
   'result.c',
+  'search.c',
 )

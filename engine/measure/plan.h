@@ -14,11 +14,17 @@ struct rp_plan {
 	uint32_t batch;	      /* the most frames that go to the driver in one call */
 	bool open_loop;
 	bool both_ways;
+	bool keeps_spacing; /* after a stall, it does not catch up in a burst */
+
+	/* For a search. */
+	bool is_trial;		   /* loss is expected, and some round trips are timed */
+	struct rp_maybe most_lost; /* it ends soon after more were lost or resent */
 
 	/* For latency. */
 	uint64_t gap_ns;      /* from an answer to the next probe */
 	uint64_t timeout_ns;  /* after which a raw probe is given up */
 	uint32_t reply_every; /* of raw frames, only each such one is a probe */
+	const struct rp_plan *load; /* that the last lane runs meanwhile; NULL for none */
 };
 
 static inline uint64_t rp_plan_end(const struct rp_plan *plan, uint64_t start_ns)
@@ -53,6 +59,17 @@ static inline uint64_t rp_plan_due(const struct rp_plan *plan, uint64_t elapsed_
 static inline uint64_t rp_plan_schedule(const struct rp_plan *plan, uint64_t index)
 {
 	return (uint64_t)((double)(index - index % plan->burst) * (double)RP_SECOND / plan->rate);
+}
+
+/* By how much the schedule must move, if number @index is still unsent at @elapsed_ns of it. */
+static inline uint64_t rp_plan_slip(const struct rp_plan *plan, uint64_t index, uint64_t elapsed_ns)
+{
+	const uint64_t slack_ns = 20 * RP_US;
+
+	if (!plan->keeps_spacing || plan->rate == 0)
+		return 0;
+	return rp_excess(elapsed_ns, rp_max(rp_plan_schedule(plan, index) + slack_ns,
+					    rp_plan_schedule(plan, index + plan->burst)));
 }
 
 /*

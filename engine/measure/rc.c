@@ -58,22 +58,44 @@ void rp_loop_rc_lat(struct rp_lane *lane)
 	rp_rc_result_collect(lane);
 }
 
-/* Gives one QP its turn. Returns whether it has more to do. */
-static bool serve_qp(struct rp_transfer *transfer, const struct rp_plan *plan, uint64_t elapsed_ns,
-		     uint64_t now)
+/* Posts what is due by @scheduled_ns. Returns whether the QP has more to do. */
+static bool post_due(struct rp_requester *rq, const struct rp_plan *plan, uint64_t elapsed_ns,
+		     uint64_t scheduled_ns)
 {
-	struct rp_requester *rq = &transfer->requester;
 	uint64_t posted = rp_requester_posted(rq), limit = rp_plan_limit(plan);
 	bool posting = posted < limit && elapsed_ns < plan->duration_ns;
 
 	if (posting)
-		rp_requester_post(rq, rp_min(rp_min(rp_plan_due(plan, elapsed_ns), limit),
-					     rp_requester_completed(rq) + rq->work.depth) -
-					      posted);
+		rp_requester_post(rq, rp_excess(rp_min(rp_min(rp_plan_due(plan, scheduled_ns), limit),
+						       rp_requester_completed(rq) + rq->work.depth),
+						posted));
 	else if (posted < limit)
 		rp_requester_withdraw(rq);
-	rp_transfer_send(transfer, now, plan->batch);
 	return posting || rp_requester_busy(rq) || elapsed_ns < rp_plan_span(plan, posted);
+}
+
+/* True if it has packets to send, or would have if more messages could be in flight. */
+static bool is_kept_back(const struct rp_requester *rq)
+{
+	return rq->next < rq->posted ||
+	       rq->posted - rq->acked > (uint64_t)(rq->work.depth - 1) * rq->message_packets;
+}
+
+static void follow_trial(struct rp_lane *lane, const struct rp_transfer *transfer, bool has_sent,
+			 uint64_t sent_ns)
+{
+	const struct rp_requester *rq = &transfer->requester;
+	struct rp_sampler *sampler = &lane->sampler;
+	struct rp_maybe most_lost = lane->plan.most_lost;
+
+	if (most_lost.set && rq->counters.resends > most_lost.value)
+		atomic_store(&lane->is_ending, true);
+	if (!sampler->rtt || transfer != lane->qps.transfers)
+		return;
+	if (has_sent)
+		rp_sampler_begin(sampler, rq->next - 1, sent_ns);
+	if (rp_sampler_is_answered(sampler, rq->acked))
+		rp_sampler_end(sampler, rp_now());
 }
 
 static struct rp_responder_counters reverse_totals(const struct rp_qp_set *qps)
@@ -111,21 +133,35 @@ static uint64_t await_reverse(struct rp_qp_set *qps, uint64_t messages, uint64_t
 
 static uint64_t keep_sending(struct rp_lane *lane, uint64_t start)
 {
+	const struct rp_requester *first = &lane->qps.transfers[lane->via->queue->index].requester;
+	const struct rp_plan *plan = &lane->plan;
 	bool busy = true, healthy = true;
+	uint64_t now = start, slipped = 0;
 	struct rp_transfer *transfer;
-	uint64_t now = start;
 
 	while (busy && healthy) {
-		uint64_t completed = 0;
+		uint64_t completed = 0, round_start = now;
+		bool any_has_sent = false;
 
 		busy = false;
+		rp_lane_check_end(lane, now - start);
+		if (plan->keeps_spacing)
+			slipped += rp_plan_slip(plan, rp_requester_posted(first), now - start - slipped);
 		RP_FOR_OWN_QPS(transfer, &lane->qps) {
-			busy |= serve_qp(transfer, &lane->plan, now - start, now);
+			bool has_sent;
+
+			busy |= post_due(&transfer->requester, plan, now - start, now - start - slipped);
+			has_sent = rp_transfer_send(transfer, now, plan->batch);
+			any_has_sent |= has_sent;
 			rp_qp_set_poll(&lane->qps);
+			if (rp_unlikely(plan->is_trial))
+				follow_trial(lane, transfer, has_sent, now);
 			healthy &= can_go_on(transfer);
 			completed += rp_requester_completed(&transfer->requester);
 			now = rp_now();
 		}
+		if (!any_has_sent && is_kept_back(first))
+			lane->result.waited_ns += now - round_start;
 		if (rp_meter_count(&lane->meter, now - start, completed))
 			rp_meter_tick(&lane->meter, rp_rc_progress(lane).started, completed);
 	}

@@ -122,7 +122,7 @@ static void send_question(struct rp_raw_client *client, enum rp_stamp_kind kind,
 	rp_raw_packet(&client->flow, rp_raw_client_control_bytes(client), &pkt);
 	pkt.payload = payload;
 	/* perftest counts every frame to its MAC, so an unknown server is asked by broadcast. */
-	if (!client->peer_counts)
+	if (!client->peer_counts && !client->asks_directly)
 		pkt.eth.dst = RP_MAC_BROADCAST;
 	rp_queue_send_packet(client->via->queue, &pkt);
 }

@@ -12,6 +12,7 @@ struct rp_raw_client {
 	struct rp_iface_queue *via;
 	struct rp_raw_headers flow;
 	bool peer_counts; /* it is an rdmapkt: it echoes stamps and keeps a tally */
+	bool asks_directly; /* and not by broadcast, even while the peer may be perftest */
 
 	uint32_t run;
 	uint32_t stamp_at; /* 0 if the frame cannot carry a stamp */
@@ -70,6 +71,12 @@ uint32_t rp_raw_client_control_bytes(const struct rp_raw_client *client);
  */
 void rp_raw_client_fill(const struct rp_raw_client *client, struct rp_burst *burst, uint64_t first,
 			uint32_t reply_every);
+
+/* Makes one such frame ask to be sent back. The frames must have room for a stamp. */
+static inline void rp_raw_client_make_probe(const struct rp_raw_client *client, uint8_t *frame)
+{
+	frame[client->stamp_at + RP_STAMP_KIND_AT] = RP_STAMP_PROBE;
+}
 
 static inline uint64_t rp_raw_client_answers(const struct rp_raw_client *client)
 {

@@ -3,7 +3,6 @@
 #include "port/queue.h"
 #include "wire/field.h"
 
-#define STAMP_KIND_AT 3
 #define STAMP_RUN_AT 4
 #define STAMP_SEQUENCE_AT 8
 
@@ -191,7 +190,7 @@ static void echo_probe(struct rp_reflector *reflector, struct rp_burst *in, unsi
 
 	if (expects_more)
 		memcpy(expected->probe, frame, sequence_at);
-	frame[stamp_at + STAMP_KIND_AT] = RP_STAMP_ECHO;
+	frame[stamp_at + RP_STAMP_KIND_AT] = RP_STAMP_ECHO;
 	if (pkt->headers & RP_IP_HEADERS)
 		rp_raw_swap_ip(frame, pkt);
 	reflector->held_field = held_field_of(frame, bytes, stamp_at);

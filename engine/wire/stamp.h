@@ -8,6 +8,7 @@
 #include "wire/packet.h"
 
 #define RP_STAMP_BYTES 12
+#define RP_STAMP_KIND_AT 3
 #define RP_TALLY_BYTES (RP_STAMP_BYTES + 56)
 #define RP_STAMP_MAGIC 0x72706bu /* "rpk" */
 
@@ -67,7 +68,7 @@ static RP_ALWAYS_INLINE bool rp_stamp_read(const struct rp_packet *pkt, struct r
 	if (pkt->payload_bytes < RP_STAMP_BYTES || rp_packet_has(pkt, RP_BTH) ||
 	    rp_load_be(pkt->payload, 4) >> 8 != RP_STAMP_MAGIC)
 		return false;
-	stamp->kind = pkt->payload[3];
+	stamp->kind = pkt->payload[RP_STAMP_KIND_AT];
 	stamp->run = (uint32_t)rp_load_be(pkt->payload + 4, 4);
 	stamp->sequence = (uint32_t)rp_load_be(pkt->payload + 8, 4);
 	return true;

@@ -1,0 +1,75 @@
+/*
+ * The search for the highest rate without loss, after RFC 2544, as a state machine: it names the
+ * next trial, and takes its outcome. docs/search.md has the method. Rates are frames or messages a
+ * second, of all queues together.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#define RP_TRIALS_MAX	     64
+#define RP_SEARCH_LEAST_RATE 20.0
+
+enum rp_trial_kind {
+	RP_TRIAL_FIRST,	  /* at the highest rate, and long enough to be the result */
+	RP_TRIAL_SHORT,	  /* narrows the range */
+	RP_TRIAL_DRAIN,	  /* uses up the credit that a policer has saved */
+	RP_TRIAL_LONG,	  /* confirms a rate */
+	RP_TRIAL_CONTROL, /* far above the result, to see whether the loss depends on the rate */
+};
+
+enum rp_limit {
+	RP_LIMIT_NETWORK,
+	RP_LIMIT_SENDER,
+	RP_LIMIT_RECEIVER,
+};
+
+struct rp_trial {
+	enum rp_trial_kind kind;
+	double rate; /* 0: as fast as it can */
+	uint64_t duration_ns;
+
+	/* Its outcome. */
+	uint64_t elapsed_ns;
+	double offered, delivered;
+	double loss;	     /* as a share */
+	enum rp_limit limit; /* where it lost, or else what kept it from going faster */
+};
+
+struct rp_search {
+	double most_rate; /* 0: no limit */
+	double tolerance;
+	uint64_t long_ns;
+
+	bool is_over;
+	struct rp_trial next;
+	unsigned int count;
+	struct rp_trial trials[RP_TRIALS_MAX];
+
+	unsigned int confirmed; /* 1 + the index of the trial that is the result; 0 without one */
+	enum rp_limit limit;
+	bool is_loss_steady; /* the control found that a much higher rate gets through as well */
+
+	double passing, failing; /* the nearest rates on each side; 0 if there is none */
+
+	/* Private. */
+	double candidate;
+	double step; /* down from a long trial that has failed */
+	uint64_t spent_ns;
+};
+
+void rp_search_init(struct rp_search *search, double most_rate, double tolerance, uint64_t long_ns);
+
+/* Takes search->next with its outcome filled in. Returns true if that is the result so far. */
+bool rp_search_take(struct rp_search *search, const struct rp_trial *trial);
+
+static inline bool rp_trial_has_passed(const struct rp_search *search, const struct rp_trial *trial)
+{
+	return trial->loss <= search->tolerance;
+}
+
+/* NULL if no rate has passed a long trial. */
+static inline const struct rp_trial *rp_search_result(const struct rp_search *search)
+{
+	return search->confirmed ? &search->trials[search->confirmed - 1] : NULL;
+}
