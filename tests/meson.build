@@ -18,6 +18,9 @@ foreach name : ['launcher', 'meeting']
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka]))
 endforeach
 
+test('search', executable('test_search', 'unit/test_search.c', '../engine/measure/search.c',
+  dependencies: [core, cmocka]))
+
 test('long_watch', executable('test_long_watch', 'unit/test_long_watch.c',
   dependencies: [engine, cmocka]))
 
@@ -58,7 +61,9 @@ executable('careless', 'card/careless.c', dependencies: [core, dpdk])
 
 executable('pingpong', 'bench/pingpong.c', dependencies: dpdk)
 executable('recorder', 'bench/recorder.c', dependencies: core)
-executable('receive', 'bench/receive.c', dependencies: engine)
+foreach name : ['one_core', 'receive']
+  executable(name, 'bench/' + name + '.c', dependencies: engine)
+endforeach
 
 # The engine once more, on a simulated clock. Without LTO, the linker can replace its entropy.
 reads_core = cc.get_id() == 'clang' and get_option('b_lto') ? ['-flto'] : [] # which is bitcode

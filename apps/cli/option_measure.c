@@ -15,8 +15,9 @@ static int refuse_conflicts(const char *option, const struct conflict *conflicts
 {
 	for (size_t i = 0; i < count; i++)
 		if (conflicts[i].is_given)
-			return rp_fail(err, EINVAL, "%s cannot be used with %s. Leave one of them out.",
-				       option, conflicts[i].name);
+			return rp_fail(err, EINVAL,
+				       "%s cannot be used with %s. Leave one of them out.", option,
+				       conflicts[i].name);
 	return 0;
 }
 
@@ -77,8 +78,9 @@ int options_check_load(const struct options *opt, struct rp_error *err)
 	if (options_have_load(opt))
 		return refuse_conflicts("--load", conflicts, RP_COUNT(conflicts), err);
 	if (load->dscp.set || load->pcp.set || load->size.set)
-		return rp_fail(err, EINVAL,
-			       "--load-dscp, --load-pcp and --load-size describe a background load. "
-			       "Give its rate with --load.");
+		return rp_fail(
+			err, EINVAL,
+			"--load-dscp, --load-pcp and --load-size describe a background load. "
+			"Give its rate with --load.");
 	return 0;
 }

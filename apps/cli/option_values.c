@@ -150,9 +150,10 @@ OPTION_READER(read_decimal)
 	if (rp_parse_decimal(text, member) && *(double *)member >= 1e-6)
 		return 0;
 	if (strcmp(spec->argument, "RATE") == 0 && spec->letter == 0)
-		return rp_fail(err, EINVAL,
-			       "Use a number above zero without a unit, like 2.5. It counts Gbit/s, "
-			       "unless --rate_units says otherwise.");
+		return rp_fail(
+			err, EINVAL,
+			"Use a number above zero without a unit, like 2.5. It counts Gbit/s, "
+			"unless --rate_units says otherwise.");
 	return rp_fail(err, EINVAL, "Use a number above zero, like 2.5.");
 }
 

@@ -18,6 +18,8 @@ const struct command bw_command = {
 	.examples =
 		"  rdmapkt bw --loopback -D 2\n"
 		"  rdmapkt bw 192.0.2.2                              # 'rdmapkt serve' runs there\n"
+		"  rdmapkt bw --search 192.0.2.2                     # the highest rate without "
+		"loss\n"
 		"  rdmapkt bw -d v1 --server                         # raw frames: the far end\n"
 		"  rdmapkt bw -d v0 --client -E 02:00:00:00:00:02    # and the near one\n"
 		"  rdmapkt bw -d v0 --peer perftest 192.0.2.2        # ib_write_bw runs there\n",

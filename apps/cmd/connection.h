@@ -50,7 +50,8 @@ enum status connection_offer(struct connection *conn);
 enum status connection_approach(struct connection *conn);
 enum status connection_ask_cm(struct connection *conn, uint32_t message_bytes);
 
-/* Closes QPs that came by CM, so that the peer says what arrived, and opens them on the same paths. */
+/* Closes QPs that came by CM, so that the peer says what arrived, and opens them on the same paths.
+ */
 enum status connection_renew(struct connection *conn, uint32_t message_bytes);
 
 /* Through verbs: the local end and a QP of ours; and then the peer's QP. */

@@ -18,6 +18,8 @@ const struct command lat_command = {
 	.examples =
 		"  rdmapkt lat --loopback\n"
 		"  rdmapkt lat 192.0.2.2                             # 'rdmapkt serve' runs there\n"
+		"  rdmapkt lat --load 10 --load-dscp 8 192.0.2.2     # beside 10 Gb/s in another "
+		"class\n"
 		"  rdmapkt lat -d v1 --server                        # raw frames: the far end\n"
 		"  rdmapkt lat -d v0 --client -E 02:00:00:00:00:02   # and the near one\n"
 		"  rdmapkt lat -d v0 --peer perftest 192.0.2.2       # ib_write_bw runs there\n",

@@ -34,7 +34,8 @@ static bool has_queues(const struct local_end *local)
 {
 	const struct rp_profile *profile = local->device.profile;
 
-	return profile->has_queues && !(local->opt->address.serving && profile == &rp_profile_memif);
+	return profile->has_queues &&
+	       !(local->opt->address.serving && profile == &rp_profile_memif);
 }
 
 /* A server polls for as long as it runs, so it takes more than one core only if they are named. */

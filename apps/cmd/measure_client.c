@@ -160,14 +160,16 @@ static enum status check_server(struct measurement *m)
 	if (m->lanes->raw.peer_counts || rp_stop_requested())
 		return STATUS_OK;
 	if (!m->lanes->raw.stamp_at)
-		return outcome_fail(&s->outcome,
-				    "%s needs rdmapkt's stamp in each frame, and these headers leave no "
-				    "room for it. Use a larger -s, or another UDP port than 4791.",
-				    option);
-	return outcome_fail(&s->outcome,
-			    "%s needs a peer that counts the frames, and no rdmapkt answered at %s. "
-			    "Run 'rdmapkt serve' there.",
-			    option, rp_mac_text(&s->connection.peer.path.dst_mac).s);
+		return outcome_fail(
+			&s->outcome,
+			"%s needs rdmapkt's stamp in each frame, and these headers leave no "
+			"room for it. Use a larger -s, or another UDP port than 4791.",
+			option);
+	return outcome_fail(
+		&s->outcome,
+		"%s needs a peer that counts the frames, and no rdmapkt answered at %s. "
+		"Run 'rdmapkt serve' there.",
+		option, rp_mac_text(&s->connection.peer.path.dst_mac).s);
 }
 
 static void share_out_queues(struct measurement *m)

@@ -41,7 +41,8 @@ static void add_perftest_ip(const struct session *s, struct rp_packet *headers)
 static bool needs_udp(const struct session *s)
 {
 	const struct options *opt = s->opt;
-	bool load_has_a_class = options_have_load(opt) && (opt->load.dscp.set || opt->address.dscp.set);
+	bool load_has_a_class =
+		options_have_load(opt) && (opt->load.dscp.set || opt->address.dscp.set);
 
 	if (rp_peer_is_routed(&s->connection.peer))
 		return true;
@@ -176,16 +177,19 @@ static enum status shape_load(struct measurement *m, uint32_t most)
 	struct session *s = &m->session;
 	const struct load_options *load = &s->opt->load;
 	uint32_t headers = m->results.headers.headers.headers;
-	uint64_t least = rp_max(FRAME_MIN, rp_headers_bytes(headers) + RP_STAMP_BYTES + RP_FCS_BYTES);
+	uint64_t least =
+		rp_max(FRAME_MIN, rp_headers_bytes(headers) + RP_STAMP_BYTES + RP_FCS_BYTES);
 	uint64_t bytes = rp_or(load->size, rp_min(PERFTEST_CAP, most));
 
 	if (load->dscp.set && !(headers & RP_IP_HEADERS))
-		return outcome_fail(&s->outcome,
-				    "These frames have no IP header, and so no DSCP. Name the server "
-				    "as PEER instead of with -E, or use --load-pcp.");
+		return outcome_fail(
+			&s->outcome,
+			"These frames have no IP header, and so no DSCP. Name the server "
+			"as PEER instead of with -E, or use --load-pcp.");
 	if (bytes < least || bytes > most)
 		return outcome_fail(&s->outcome,
-				    "--load-size %" PRIu64 " does not fit these headers and the MTU of "
+				    "--load-size %" PRIu64
+				    " does not fit these headers and the MTU of "
 				    "%s. Use %" PRIu64 " to %u.",
 				    bytes, s->local.device.name, least, most);
 	m->results.load_bytes = (uint32_t)bytes;

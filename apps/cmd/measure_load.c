@@ -13,10 +13,11 @@ enum status measurement_prepare_load(struct measurement *m)
 	unsigned int lanes = rp_lane_count(m->lanes);
 
 	if (lanes < 2)
-		return outcome_fail(&s->outcome,
-				    "--load needs a transmit queue of its own, and the %s driver has "
-				    "only one. Use another port, or '--driver af_packet'.",
-				    s->local.device.profile->name);
+		return outcome_fail(
+			&s->outcome,
+			"--load needs a transmit queue of its own, and the %s driver has "
+			"only one. Use another port, or '--driver af_packet'.",
+			s->local.device.profile->name);
 	if (opt->load.pcp.set && !path->tagged)
 		return outcome_fail(&s->outcome, "--load-pcp needs a VLAN tag. Add --vlan, or use "
 						 "--load-dscp.");
@@ -55,9 +56,10 @@ static void note_shortfall(struct measurement *m, const struct rp_result *result
 		return;
 	if (load->rate_cuts)
 		cause = "DCQCN slowed it down. Add --no-dcqcn to keep its rate.";
-	rp_report_note(&m->session.outcome.report, "load-short",
-		       "Beside the probes of %u bytes, the load reached only %.0f%% of its rate. %s",
-		       result->bytes, 100 * share, cause);
+	rp_report_note(
+		&m->session.outcome.report, "load-short",
+		"Beside the probes of %u bytes, the load reached only %.0f%% of its rate. %s",
+		result->bytes, 100 * share, cause);
 }
 
 bool measurement_beside_load(struct measurement *m, const struct rp_plan *plan,

@@ -12,7 +12,7 @@
 #define SWEEP_FROM 2
 #define SWEEP_TO   (8u << 20)
 
-#define SEARCH_FROM 64
+#define SEARCH_FROM  64
 #define MARKED_BYTES 64
 
 /* perftest's server walks through a page with small messages, and takes twice that to be safe. */
@@ -82,7 +82,8 @@ static bool finish_transfers(struct session *s, const struct rp_plan *plan,
 		failed++;
 	for (unsigned int n = 1; n <= qps->count; n++) {
 		unsigned int i = (failed + n) % qps->count;
-		struct rp_operation_evidence unused = { 0 }, *evidence = &s->outcome.evidence.operation;
+		struct rp_operation_evidence unused = { 0 },
+					     *evidence = &s->outcome.evidence.operation;
 
 		rq = &qps->transfers[i].requester;
 		if ((plan->is_trial || i >= options_queues(s->opt)) && !has_failed(s, rq))
@@ -313,7 +314,8 @@ static enum status check_congestion_control(struct session *s)
 	return outcome_fail(&s->outcome,
 			    "%s ignores congestion control and can pause the fabric behind %s. Add "
 			    "--rate_limit, or add --force to run it anyway.",
-			    opt->run.open_loop ? "--open-loop" : "--no-dcqcn", s->local.device.name);
+			    opt->run.open_loop ? "--open-loop" : "--no-dcqcn",
+			    s->local.device.name);
 }
 
 enum status measure_roce(struct measurement *m)

@@ -81,16 +81,18 @@ static void note_doubts(struct measurement *m, uint32_t bytes)
 
 	if (!rp_search_result(search)) {
 		m->failed = true;
-		rp_report_note(report, "no-lossless-rate",
-			       "With %u bytes, no rate passed. At %.0f a second, %.3g%% were lost. Run "
-			       "'rdmapkt diag' to find out why, or allow for that with --max-loss.",
-			       bytes, last->rate, 100 * last->loss);
+		rp_report_note(
+			report, "no-lossless-rate",
+			"With %u bytes, no rate passed. At %.0f a second, %.3g%% were lost. Run "
+			"'rdmapkt diag' to find out why, or allow for that with --max-loss.",
+			bytes, last->rate, 100 * last->loss);
 	} else if (search->is_loss_steady) {
-		rp_report_note(report, "steady-loss",
-			       "With %u bytes, the path lost only %.3g%% at four times the lossless "
-			       "rate. So that rate is not its capacity, and something else drops frames. "
-			       "Run 'rdmapkt diag', or allow for that with --max-loss.",
-			       bytes, 100 * last->loss);
+		rp_report_note(
+			report, "steady-loss",
+			"With %u bytes, the path lost only %.3g%% at four times the lossless "
+			"rate. So that rate is not its capacity, and something else drops frames. "
+			"Run 'rdmapkt diag', or allow for that with --max-loss.",
+			bytes, 100 * last->loss);
 	}
 }
 

@@ -122,8 +122,7 @@ static uint64_t show_runs(struct measurement *m, const struct rp_server *server,
 		struct rp_result sum = result_of(run);
 
 		for (end = at + 1;
-		     end < count && same_run(run, &reflector->runs[end % RP_REFLECTOR_RUNS]);
-		     end++)
+		     end < count && same_run(run, &reflector->runs[end % RP_REFLECTOR_RUNS]); end++)
 			add_lane(&sum, &reflector->runs[end % RP_REFLECTOR_RUNS]);
 		if (run->id & RP_RUN_BACKGROUND)
 			continue;

@@ -300,7 +300,8 @@ static void finish_output(struct measurement *m)
 	}
 	json_object_set_new(outcome->document, "thresholds", thresholds_json(&m->results));
 	if (opt->command == BW && !options_raw(opt)) {
-		json_object_set_new(outcome->document, "dcqcn", json_boolean(options_use_dcqcn(opt)));
+		json_object_set_new(outcome->document, "dcqcn",
+				    json_boolean(options_use_dcqcn(opt)));
 		json_object_set_new(outcome->document, "cnp_delay_ns",
 				    json_times(&m->results.cnp_delay_ns, false));
 	}
@@ -320,7 +321,8 @@ static enum status final_status(const struct measurement *m, enum status status)
 		return STATUS_FINDING;
 	if (status)
 		return status;
-	if (m->failed || (loss_is_a_fault && (rp_result_lost(&m->results.total) || m->lost_when_idle)))
+	if (m->failed ||
+	    (loss_is_a_fault && (rp_result_lost(&m->results.total) || m->lost_when_idle)))
 		return STATUS_FINDING;
 	return STATUS_OK;
 }

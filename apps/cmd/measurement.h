@@ -20,9 +20,9 @@ struct measurement {
 	struct results results;
 	struct rp_histogram uncounted_rtt, held;
 	FILE *plot;
-	bool failed;	    /* a threshold was missed, or nothing was measured */
+	bool failed;	     /* a threshold was missed, or nothing was measured */
 	bool lost_when_idle; /* before a background load */
-	bool missed_a_size; /* as the server, we got nothing of one */
+	bool missed_a_size;  /* as the server, we got nothing of one */
 };
 
 enum status measurement_run(const struct kind *kind, const struct options *opt);

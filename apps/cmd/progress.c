@@ -107,7 +107,8 @@ void progress_start(struct progress *progress, const struct measurement *m,
 	*progress = (struct progress){
 		.m = m,
 		.plan = *plan,
-		.each_second = opt->command == BW && plan->counted && !plan->is_trial && !options_perftest_layout(opt),
+		.each_second = opt->command == BW && plan->counted && !plan->is_trial &&
+			       !options_perftest_layout(opt),
 		.on_terminal = isatty(STDERR_FILENO) && !options_perftest_layout(opt),
 	};
 	if (!progress->each_second && !progress->on_terminal)

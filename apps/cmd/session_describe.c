@@ -162,8 +162,8 @@ void session_describe_cores(struct session *s, struct rp_server *server)
 		unsigned int core = s->local.cores.ids[i];
 
 		rp_phrase_add(&line, "%" PRIu64 " frames on core %u", frames, core);
-		json_array_append_new(cores, json_pack("{si so}", "core", core, "frames",
-						       json_count(frames)));
+		json_array_append_new(
+			cores, json_pack("{si so}", "core", core, "frames", json_count(frames)));
 	}
 	json_object_set_new(s->outcome.document, "cores", cores);
 	if (server->other_count)

@@ -5,10 +5,10 @@
 #include "render/results.h"
 #include "render/text.h"
 
-#define COUNT_A_BIN	256 /* with fewer, a rate over time shows only the edges of bursts */
-#define INTERVALS_MIN	4
-#define TEXT_INTERVALS	16
-#define JSON_INTERVALS	128
+#define COUNT_A_BIN    256 /* with fewer, a rate over time shows only the edges of bursts */
+#define INTERVALS_MIN  4
+#define TEXT_INTERVALS 16
+#define JSON_INTERVALS 128
 
 struct rate_over_time rate_over_time(const struct rp_result *result, unsigned int most)
 {
@@ -67,13 +67,15 @@ void congestion_print(const struct results *all)
 	const struct rp_distribution *delay = &all->cnp_delay_ns;
 
 	if (rc->rate_cuts)
-		text_line(stdout, "DCQCN", "It cut the rate %s. The lowest rate of a QP was %.3g Gb/s.",
+		text_line(stdout, "DCQCN",
+			  "It cut the rate %s. The lowest rate of a QP was %.3g Gb/s.",
 			  rp_phrase_count(rc->rate_cuts, "time").s, rc->lowest_rate * 8);
 	if (rc->rate_cuts && all->count == 1)
 		print_rate_over_time(all->first);
 	if (delay->samples)
 		text_line(stdout, "CNP delay",
-			  "After the run, a CE mark of ours drew its CNP in %s. That is the median of "
+			  "After the run, a CE mark of ours drew its CNP in %s. That is the median "
+			  "of "
 			  "%s, which took %s to %s.",
 			  rp_phrase_time(delay->p50).s, rp_phrase_count(delay->samples, "mark").s,
 			  rp_phrase_time(delay->min).s, rp_phrase_time(delay->max).s);

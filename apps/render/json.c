@@ -75,7 +75,9 @@ void json_add_arrivals(json_t *document, const struct rp_cm_evidence *cm)
 	if (cm->reported)
 		json_object_set_new(
 			document, "peer_received",
-			json_pack("{so so so so so so so so}", "packets", json_count(got->packets), "held_ns", json_maybe((struct rp_maybe){ got->held_ns, got->held_ns }),
+			json_pack("{so so so so so so so so}", "packets", json_count(got->packets),
+				  "held_ns",
+				  json_maybe((struct rp_maybe){ got->held_ns, got->held_ns }),
 				  "bad_icrc", json_count(got->bad_icrc), "ce_marks",
 				  json_count(got->ce_marks), "rx_dropped",
 				  json_count(got->rx_dropped), "dscp",

@@ -28,8 +28,9 @@ struct rp_phrase load_phrase(const struct results *all, const struct rp_result *
 	if (result->roce)
 		rp_phrase_add(&phrase, "%s", rp_phrase_count(load->resends, "resend").s);
 	else if (load->received.set)
-		rp_phrase_add(&phrase, "%.3g%% lost",
-			      100 * rp_ratio(rp_excess(load->sent, load->received.value), load->sent));
+		rp_phrase_add(
+			&phrase, "%.3g%% lost",
+			100 * rp_ratio(rp_excess(load->sent, load->received.value), load->sent));
 	return phrase;
 }
 

@@ -27,10 +27,11 @@ void search_print_trial(FILE *out, const struct rp_search *search, uint32_t byte
 
 	if (trial->loss > 0)
 		outcome = rp_phrase("%.3g%% %s", 100 * trial->loss,
-				    rp_trial_has_passed(search, trial) ? "lost, which passes" : "lost");
+				    rp_trial_has_passed(search, trial) ? "lost, which passes"
+								       : "lost");
 	fprintf(out, "%6u bytes  %-7s %5.2f s  offered %10.6f Mpps %9.3f Gb/s  %s\n", bytes,
-		kind_names[trial->kind], rp_ratio(trial->elapsed_ns, RP_SECOND), trial->offered / 1e6,
-		gbps(trial->offered, bytes), outcome.s);
+		kind_names[trial->kind], rp_ratio(trial->elapsed_ns, RP_SECOND),
+		trial->offered / 1e6, gbps(trial->offered, bytes), outcome.s);
 	fflush(out);
 }
 
@@ -39,19 +40,23 @@ static const char *explanation_of(const struct rp_search *search, const struct r
 	bool lost_above = search->failing > 0;
 
 	if (search->limit == RP_LIMIT_RECEIVER && lost_above)
-		return "The receiver. At a higher rate, its port drops frames for lack of room. Give "
+		return "The receiver. At a higher rate, its port drops frames for lack of room. "
+		       "Give "
 		       "it more cores, or an isolated one.";
 	if (search->limit == RP_LIMIT_RECEIVER)
-		return "The receiver. It loses nothing, but takes frames no faster. Give it more cores.";
+		return "The receiver. It loses nothing, but takes frames no faster. Give it more "
+		       "cores.";
 	if (search->limit == RP_LIMIT_NETWORK && lost_above)
 		return "The network. At a higher rate, frames are lost between the two ports.";
 	if (search->limit == RP_LIMIT_NETWORK && result->rc.rate_cuts)
 		return "The network. It loses nothing, because its marks make DCQCN slow down.";
 	if (search->limit == RP_LIMIT_NETWORK && result->roce)
-		return "The network. It loses nothing, but the answers come no faster. On a long path, "
+		return "The network. It loses nothing, but the answers come no faster. On a long "
+		       "path, "
 		       "raise -t and --window.";
 	if (search->limit == RP_LIMIT_NETWORK)
-		return "The network. It loses nothing, but our port takes no more. Its link is full or "
+		return "The network. It loses nothing, but our port takes no more. Its link is "
+		       "full or "
 		       "paused.";
 	if (lost_above)
 		return "The sender. At a higher rate, our own port drops frames.";
@@ -76,10 +81,11 @@ static void print_row(const struct results *all, const struct rp_result *result)
 		text_line(stdout, "Lossless", "No rate was confirmed for %u bytes.", result->bytes);
 		return;
 	}
-	text_line(stdout, "Lossless", "%.6g Mpps, or %.4g Gb/s, with %u bytes", found->offered / 1e6,
-		  gbps(found->offered, result->bytes), result->bytes);
+	text_line(stdout, "Lossless", "%.6g Mpps, or %.4g Gb/s, with %u bytes",
+		  found->offered / 1e6, gbps(found->offered, result->bytes), result->bytes);
 	if (rtt->samples)
-		text_line(stdout, "Latency", "At that rate, the round trip has p50 %s, p99 %s and max %s.",
+		text_line(stdout, "Latency",
+			  "At that rate, the round trip has p50 %s, p99 %s and max %s.",
 			  rp_phrase_time(rtt->p50).s, rp_phrase_time(rtt->p99).s,
 			  rp_phrase_time(rtt->max).s);
 	text_line(stdout, "Limit", "%s", explanation_of(&all->search, result));
@@ -101,8 +107,9 @@ static void print_table(const struct results *all)
 			continue;
 		}
 		printf("%8u %12.6f %10.3f %10s %10s %10s  %s\n", result->bytes, rate / 1e6,
-		       gbps(rate, result->bytes), time_of(rtt, rtt->p50).s, time_of(rtt, rtt->p99).s,
-		       time_of(rtt, rtt->max).s, limit_names[result->limit]);
+		       gbps(rate, result->bytes), time_of(rtt, rtt->p50).s,
+		       time_of(rtt, rtt->p99).s, time_of(rtt, rtt->max).s,
+		       limit_names[result->limit]);
 	}
 }
 
@@ -121,12 +128,13 @@ static json_t *trials_json(const struct rp_search *search, uint32_t bytes)
 	for (unsigned int i = 0; i < search->count; i++) {
 		const struct rp_trial *trial = &search->trials[i];
 
-		json_array_append_new(
-			trials, json_pack("{ss sf sf sf sf sb}", "kind", kind_names[trial->kind],
-					  "seconds", rp_ratio(trial->elapsed_ns, RP_SECOND),
-					  "offered_mpps", trial->offered / 1e6, "offered_gbps",
-					  gbps(trial->offered, bytes), "loss_percent", 100 * trial->loss,
-					  "passed", rp_trial_has_passed(search, trial)));
+		json_array_append_new(trials, json_pack("{ss sf sf sf sf sb}", "kind",
+							kind_names[trial->kind], "seconds",
+							rp_ratio(trial->elapsed_ns, RP_SECOND),
+							"offered_mpps", trial->offered / 1e6,
+							"offered_gbps", gbps(trial->offered, bytes),
+							"loss_percent", 100 * trial->loss, "passed",
+							rp_trial_has_passed(search, trial)));
 	}
 	return trials;
 }

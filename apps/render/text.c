@@ -137,6 +137,7 @@ void text_arrivals(FILE *out, const struct rp_cm_evidence *cm, bool with_hold)
 			  got->packets, got->dscp, got->ecn, got->hop_limit, got->bad_icrc,
 			  got->ce_marks);
 	if (cm->reported && got->held_ns && with_hold)
-		text_line(out, "Peer held", "It held a request for %s before it answered (the median).",
+		text_line(out, "Peer held",
+			  "It held a request for %s before it answered (the median).",
 			  rp_phrase_time(got->held_ns).s);
 }

@@ -14,7 +14,9 @@ rdmapkt-bw(1)
 reports what was sent and what arrived. The peer is *rdmapkt serve*, an unmodified perftest server,
 or the built-in server of *--loopback*.
 
-Loss is a result and not a fault, because the job of this command is to find the limit.
+Loss is a result and not a fault, because the job of this command is to find the limit. With
+*--search* it finds the highest rate without loss. RoCE slows down for CNPs, unless you add
+*--no-dcqcn*.
 
 # OPTIONS
 

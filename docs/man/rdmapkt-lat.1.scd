@@ -14,6 +14,9 @@ rdmapkt-lat(1)
 Ethernet frames to a server that returns them, or RC WRITEs, SENDs or READs to a QP. The peer is
 *rdmapkt serve*, an unmodified perftest server, or the built-in server of *--loopback*.
 
+With *--load* it measures when idle and again beside a background load, which shows whether a
+priority queue works.
+
 If frames are lost, the run ends with the findings that *rdmapkt diag* would give.
 
 # OPTIONS

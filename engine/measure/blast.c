@@ -9,10 +9,10 @@
 #define PERFTEST_DRAIN_NS (500 * RP_MS)
 
 /* A question about loss has this bit in its number, and in the others the frames sent so far. */
-#define CHECK_BIT	   0x80000000u
-#define CHECK_INTERVAL_NS  (50 * RP_MS)
-#define CHECK_SPACING	   128 /* frames */
-#define OVERTAKEN_FRAMES   8   /* by the question, which so far are not lost */
+#define CHECK_BIT	  0x80000000u
+#define CHECK_INTERVAL_NS (50 * RP_MS)
+#define CHECK_SPACING	  128 /* frames */
+#define OVERTAKEN_FRAMES  8   /* by the question, which so far are not lost */
 
 /* A lane has one or more streams, which follow the same plan and take turns. */
 struct source {
@@ -57,7 +57,8 @@ static void blast(struct rp_lane *lane, const struct source *source)
 		if (rp_unlikely(elapsed >= plan->duration_ns))
 			limit = (each + per_message - 1) / per_message;
 		slipped += rp_plan_slip(plan, each, elapsed - slipped);
-		due = rp_min(rp_min(rp_plan_due(plan, elapsed - slipped), limit) * per_message - each,
+		due = rp_min(rp_min(rp_plan_due(plan, elapsed - slipped), limit) * per_message -
+				     each,
 			     plan->batch);
 		if (due)
 			total += send_round(lane, source, each, (unsigned int)due);

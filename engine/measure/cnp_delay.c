@@ -25,8 +25,8 @@ static uint64_t time_one_mark(struct rp_qp_set *qps)
 	uint64_t start = rp_now(), delay = 0;
 
 	rp_requester_post(rq, 1);
-	for (uint64_t now = start; rp_transfer_busy(transfer) || (!delay && now < start + PATIENCE_NS);
-	     now = rp_now()) {
+	for (uint64_t now = start;
+	     rp_transfer_busy(transfer) || (!delay && now < start + PATIENCE_NS); now = rp_now()) {
 		uint64_t arrival;
 
 		rp_transfer_send(transfer, now, 1);

@@ -64,8 +64,8 @@ static void receive_for(struct rp_lane *first, const struct rp_lane *other)
 		poll_first(first);
 }
 
-static void prepare(struct rp_lane *lane, void (*loop)(struct rp_lane *), const struct rp_plan *plan,
-		    uint32_t run)
+static void prepare(struct rp_lane *lane, void (*loop)(struct rp_lane *),
+		    const struct rp_plan *plan, uint32_t run)
 {
 	lane->plan = *plan;
 	lane->loop = loop;

@@ -21,9 +21,9 @@ struct rp_plan {
 	struct rp_maybe most_lost; /* it ends soon after more were lost or resent */
 
 	/* For latency. */
-	uint64_t gap_ns;      /* from an answer to the next probe */
-	uint64_t timeout_ns;  /* after which a raw probe is given up */
-	uint32_t reply_every; /* of raw frames, only each such one is a probe */
+	uint64_t gap_ns;	    /* from an answer to the next probe */
+	uint64_t timeout_ns;	    /* after which a raw probe is given up */
+	uint32_t reply_every;	    /* of raw frames, only each such one is a probe */
 	const struct rp_plan *load; /* that the last lane runs meanwhile; NULL for none */
 };
 

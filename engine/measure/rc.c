@@ -66,9 +66,10 @@ static bool post_due(struct rp_requester *rq, const struct rp_plan *plan, uint64
 	bool posting = posted < limit && elapsed_ns < plan->duration_ns;
 
 	if (posting)
-		rp_requester_post(rq, rp_excess(rp_min(rp_min(rp_plan_due(plan, scheduled_ns), limit),
-						       rp_requester_completed(rq) + rq->work.depth),
-						posted));
+		rp_requester_post(rq,
+				  rp_excess(rp_min(rp_min(rp_plan_due(plan, scheduled_ns), limit),
+						   rp_requester_completed(rq) + rq->work.depth),
+					    posted));
 	else if (posted < limit)
 		rp_requester_withdraw(rq);
 	return posting || rp_requester_busy(rq) || elapsed_ns < rp_plan_span(plan, posted);
@@ -146,11 +147,13 @@ static uint64_t keep_sending(struct rp_lane *lane, uint64_t start)
 		busy = false;
 		rp_lane_check_end(lane, now - start);
 		if (plan->keeps_spacing)
-			slipped += rp_plan_slip(plan, rp_requester_posted(first), now - start - slipped);
+			slipped += rp_plan_slip(plan, rp_requester_posted(first),
+						now - start - slipped);
 		RP_FOR_OWN_QPS(transfer, &lane->qps) {
 			bool has_sent;
 
-			busy |= post_due(&transfer->requester, plan, now - start, now - start - slipped);
+			busy |= post_due(&transfer->requester, plan, now - start,
+					 now - start - slipped);
 			has_sent = rp_transfer_send(transfer, now, plan->batch);
 			any_has_sent |= has_sent;
 			rp_qp_set_poll(&lane->qps);

@@ -35,7 +35,7 @@ struct rp_result {
 	bool reverse_is_counted;
 	struct rp_distribution rtt_ns;
 	struct rp_distribution held_ns; /* by the far end, of some raw probes */
-	struct rp_series series; /* of frames sent or messages completed */
+	struct rp_series series;	/* of frames sent or messages completed */
 
 	uint64_t rx_dropped;  /* by our own port */
 	uint64_t preemptions; /* of the poll loops */

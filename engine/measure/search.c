@@ -18,9 +18,10 @@
 
 static void plan(struct rp_search *search, enum rp_trial_kind kind, double rate, double length)
 {
-	search->next = (struct rp_trial){ .kind = kind,
-					  .rate = rate,
-					  .duration_ns = (uint64_t)(length * (double)search->long_ns) };
+	search->next =
+		(struct rp_trial){ .kind = kind,
+				   .rate = rate,
+				   .duration_ns = (uint64_t)(length * (double)search->long_ns) };
 }
 
 void rp_search_init(struct rp_search *search, double most_rate, double tolerance, uint64_t long_ns)

@@ -153,7 +153,8 @@ bool rp_cm_client_open(struct rp_cm_client *client, struct rp_iface_queue *via,
 }
 
 /* The first QP that had packets gives the class and the time, since a load may have others. */
-static void add_arrivals(const struct rp_cm *cm, uint64_t earlier_packets, struct rp_evidence *evidence)
+static void add_arrivals(const struct rp_cm *cm, uint64_t earlier_packets,
+			 struct rp_evidence *evidence)
 {
 	struct rp_arrivals sum = evidence->cm.arrivals, *latest = &evidence->cm.arrivals;
 	struct rp_offer offer;

@@ -13,7 +13,7 @@ struct rp_qp_set {
 	struct rp_iface_queue *via;
 	struct rp_transfer *transfers;
 	struct rp_responder *responders; /* for the peer's requests; NULL if it makes none */
-	struct rp_predictor *predictor; /* of this loop; NULL where speed does not matter */
+	struct rp_predictor *predictor;	 /* of this loop; NULL where speed does not matter */
 	unsigned int count;
 	uint32_t first_qpn;
 	bool alone; /* the other loops are not running, so their QPs are ours for now */

@@ -11,7 +11,7 @@
 struct rp_raw_client {
 	struct rp_iface_queue *via;
 	struct rp_raw_headers flow;
-	bool peer_counts; /* it is an rdmapkt: it echoes stamps and keeps a tally */
+	bool peer_counts;   /* it is an rdmapkt: it echoes stamps and keeps a tally */
 	bool asks_directly; /* and not by broadcast, even while the peer may be perftest */
 
 	uint32_t run;

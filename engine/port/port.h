@@ -21,7 +21,7 @@ struct rp_queue {
 	struct rp_capture_writer *capture;
 	struct rp_af_packet *socket; /* NULL with any other driver */
 	uint64_t tx_dropped;
-	uint64_t waited_ns; /* for the driver to take frames */
+	uint64_t waited_ns;	/* for the driver to take frames */
 	uint64_t single_frames; /* sent one by one, outside the burst loops */
 
 	/* With several queues, the first receives from all, and the others from their inboxes. */

@@ -73,7 +73,8 @@ int rp_clients_add(struct rp_clients *clients, enum rp_visitor kind, struct rp_q
 	clients->of[index] = (struct rp_client){
 		.kind = kind,
 		.rx_dropped_before = rp_port_drops(clients->via->iface->port).rx,
-		.busy_before_ns = { clients->busy[0].ns, own_core_busy_ns(clients, (unsigned int)index) },
+		.busy_before_ns = { clients->busy[0].ns,
+				    own_core_busy_ns(clients, (unsigned int)index) },
 		.active_ns = rp_now(),
 	};
 	clients->memory_in_use += memory_bytes;

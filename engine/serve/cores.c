@@ -26,7 +26,8 @@ static int work(void *context)
 
 			handled += count;
 			if (count)
-				atomic_store_explicit(&core->handled, handled, memory_order_release);
+				atomic_store_explicit(&core->handled, handled,
+						      memory_order_release);
 		}
 		rp_server_look_for_sharers(&core->server, rp_now());
 	}

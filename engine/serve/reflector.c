@@ -3,7 +3,7 @@
 #include "port/queue.h"
 #include "wire/field.h"
 
-#define STAMP_RUN_AT 4
+#define STAMP_RUN_AT	  4
 #define STAMP_SEQUENCE_AT 8
 
 static void summarise_intervals(struct rp_reflector *reflector)
@@ -217,7 +217,8 @@ bool rp_reflector_echo_expected(struct rp_reflector *reflector, struct rp_burst 
 	uint8_t *frame = rp_burst_frame(in, 0);
 	uint32_t sequence;
 
-	if (in->count != 1 || !expected->frame_bytes || rp_burst_bytes(in, 0) != expected->frame_bytes)
+	if (in->count != 1 || !expected->frame_bytes ||
+	    rp_burst_bytes(in, 0) != expected->frame_bytes)
 		return false;
 	if (memcmp(frame, expected->probe, expected->sequence_at) != 0)
 		return false;

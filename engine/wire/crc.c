@@ -102,8 +102,9 @@ static WITH_VPCLMUL inline __m256i multiply(__m256i block, const struct block_po
 /* The block that ends at @end, with zeros in place of all but its last @bytes. */
 static WITH_VPCLMUL inline __m256i load_last(const uint8_t *end, size_t bytes)
 {
-	static const uint64_t zeros_then_ones[] = { 0,		0,	    0,		0,
-						    UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX };
+	static const uint64_t zeros_then_ones[] = {
+		0, 0, 0, 0, UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX
+	};
 
 	return load(end - BLOCK_BYTES) & load((const uint8_t *)zeros_then_ones + bytes);
 }
@@ -139,7 +140,8 @@ static WITH_VPCLMUL inline __m256i fold_strides(__m256i first, const uint8_t **a
 	while (end - stride > TAIL_BYTES) {
 		stride += STRIDE_BYTES;
 		for (size_t i = 0; i < RP_COUNT(blocks); i++)
-			blocks[i] = multiply(blocks[i], &over_stride) ^ load(stride + i * BLOCK_BYTES);
+			blocks[i] =
+				multiply(blocks[i], &over_stride) ^ load(stride + i * BLOCK_BYTES);
 	}
 	for (size_t i = 0; i < RP_COUNT(blocks); i++) {
 		stride += BLOCK_BYTES;

@@ -16,8 +16,8 @@
 struct rp_arrivals {
 	uint64_t packets, bad_icrc, ce_marks;
 	uint64_t rx_dropped;	      /* by its port, meanwhile */
-	uint64_t busy_ms; /* for which its core had frames waiting, meanwhile */
-	uint64_t held_ns; /* from a request to its answer, the median; 0 if unknown */
+	uint64_t busy_ms;	      /* for which its core had frames waiting, meanwhile */
+	uint64_t held_ns;	      /* from a request to its answer, the median; 0 if unknown */
 	uint8_t dscp, ecn, hop_limit; /* of the latest packet */
 };
 

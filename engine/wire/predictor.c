@@ -94,9 +94,10 @@ static void learn(struct rp_prediction *prediction, const uint8_t *frame, uint32
 	prediction->frame_bytes = bytes;
 }
 
-static __attribute__((noinline)) enum rp_parse_result
-parse_afresh(struct rp_predictor *predictor, struct rp_prediction *prediction, const uint8_t *frame,
-	     uint32_t bytes)
+static __attribute__((noinline)) enum rp_parse_result parse_afresh(struct rp_predictor *predictor,
+								   struct rp_prediction *prediction,
+								   const uint8_t *frame,
+								   uint32_t bytes)
 {
 	enum rp_parse_result result = rp_frame_parse(frame, bytes, &prediction->pkt);
 
@@ -121,9 +122,8 @@ static RP_ALWAYS_INLINE struct rp_prediction *prediction_for(struct rp_predictor
 	return &predictor->of[(bth[BTH_QPN_AT + 2] * places_of_qp + bth[0]) % RP_PREDICTIONS];
 }
 
-enum rp_parse_result
-rp_predictor_parse(struct rp_predictor *predictor, const uint8_t *frame, uint32_t bytes,
-		   const struct rp_packet **pkt)
+enum rp_parse_result rp_predictor_parse(struct rp_predictor *predictor, const uint8_t *frame,
+					uint32_t bytes, const struct rp_packet **pkt)
 {
 	struct rp_prediction *prediction = prediction_for(predictor, frame, bytes);
 

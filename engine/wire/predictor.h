@@ -6,8 +6,8 @@
 
 #include "wire/parse.h"
 
-#define RP_PREDICTIONS	    64
-#define RP_PREDICTED_BYTES  80 /* up to the PSN, behind a VLAN tag and IPv6 */
+#define RP_PREDICTIONS	   64
+#define RP_PREDICTED_BYTES 80 /* up to the PSN, behind a VLAN tag and IPv6 */
 
 struct rp_prediction {
 	_Alignas(16) uint8_t bytes[RP_PREDICTED_BYTES];

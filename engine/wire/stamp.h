@@ -7,10 +7,10 @@
 #include "wire/bytes.h"
 #include "wire/packet.h"
 
-#define RP_STAMP_BYTES 12
+#define RP_STAMP_BYTES	 12
 #define RP_STAMP_KIND_AT 3
-#define RP_TALLY_BYTES (RP_STAMP_BYTES + 56)
-#define RP_STAMP_MAGIC 0x72706bu /* "rpk" */
+#define RP_TALLY_BYTES	 (RP_STAMP_BYTES + 56)
+#define RP_STAMP_MAGIC	 0x72706bu /* "rpk" */
 
 /* The UDP port of raw frames that have to cross a router. */
 #define RP_RAW_UDP_PORT 14791

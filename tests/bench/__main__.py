@@ -4,9 +4,9 @@ import pathlib
 import re
 import statistics
 
-from . import captures, cluster, diagnosis, engine, latency, monitor, transmit
+from . import captures, cluster, diagnosis, engine, latency, monitor, search, transmit
 
-MODULES = latency, transmit, engine, diagnosis, cluster, monitor, captures
+MODULES = latency, transmit, engine, search, diagnosis, cluster, monitor, captures
 COMPARISONS = [comparison for module in MODULES for comparison in module.COMPARISONS]
 
 

@@ -10,39 +10,27 @@
 #include <stdlib.h>
 
 #include "peer/iface.h"
-#include "port/eal.h"
 #include "port/queue.h"
+#include "ring.h"
 #include "wire/opcode.h"
+#include "wire/predictor.h"
 
 #define IP_AT RP_ETH_BYTES
 
 static struct rp_port port;
 
-static int open_ring(struct rp_error *err)
-{
-	struct rp_cores cores = { 0 };
-	struct rp_device device;
-
-	rp_cores_claim(&cores, 1, 1, -1);
-	if (rp_device_from_vdev("net_ring0", &device, err))
-		return -EINVAL;
-	rp_device_size(&device, 1, 0);
-	if (rp_eal_start(&(struct rp_eal_config){ .cores = &cores, .device = &device, .ports = 1 },
-			 err))
-		return -EIO;
-	return rp_port_open(&port, &device, &(struct rp_port_config){ 0 }, err);
-}
-
 static uint64_t through_engine(struct rp_iface_queue *via, struct rp_burst *burst)
 {
-	struct rp_packet pkt;
+	static struct rp_predictor predictor;
+	const struct rp_packet *pkt;
 	uint64_t good = 0;
 
 	rp_queue_send(via->queue, burst);
 	rp_queue_receive(via->queue, burst);
 	for (unsigned int i = 0; i < burst->count; i++)
-		if (!rp_frame_parse(rp_burst_frame(burst, i), rp_burst_bytes(burst, i), &pkt))
-			good += rp_iface_sort(via, rp_burst_frame(burst, i), &pkt);
+		if (!rp_predictor_parse(&predictor, rp_burst_frame(burst, i),
+					rp_burst_bytes(burst, i), &pkt))
+			good += rp_iface_sort(via, rp_burst_frame(burst, i), pkt);
 	return good;
 }
 
@@ -67,7 +55,7 @@ int main(int argc, char **argv)
 	struct rp_packet pkt;
 	struct rp_error err = { "no buffers" };
 
-	if (open_ring(&err) || !rp_queue_take(via.queue, &burst, RP_BURST)) {
+	if (open_ring(&port, 1, &err) || !rp_queue_take(via.queue, &burst, RP_BURST)) {
 		fprintf(stderr, "%s\n", err.text);
 		return EXIT_FAILURE;
 	}

@@ -42,7 +42,7 @@ def testpmd(frame_bytes):
 COMPARISONS = [
     Comparison(f"open-loop WRITE, {payload} B", "Mpps",
                functools.partial(ours, f"--op write --open-loop -s {payload}"),
-               "testpmd txonly", functools.partial(testpmd, payload + WRITE_OVERHEAD), at_least=1.5)
+               "testpmd txonly", functools.partial(testpmd, payload + WRITE_OVERHEAD), at_least=2.0)
     for payload in (0, 4096)
 ] + [
     Comparison("raw frames, 64 B", "Mpps", functools.partial(ours, "-s 64"),

@@ -7,7 +7,7 @@ import tempfile
 import pytest
 
 from support.card import Host
-from support.netns import FAR_MAC, NEAR_MAC, Namespace, Switch, two_hosts
+from support.netns import FAR_MAC, Namespace, Switch, bridged_hosts, two_hosts
 from support.program import PROGRAM
 
 
@@ -33,12 +33,8 @@ def veth(root):
 @pytest.fixture
 def bridged(root):
     """Two hosts, on the ports s0 and s1 of a switch."""
-    with Namespace() as near, Namespace() as far, Switch() as switch:
-        switch.plug("s0", near, "v0", 9000, NEAR_MAC)
-        switch.plug("s1", far, "v1", 9000, FAR_MAC)
-        near.set_up("v0", "192.0.2.1/24")
-        far.set_up("v1", "192.0.2.2/24")
-        yield Hosts(near, far, switch)
+    with bridged_hosts() as made:
+        yield Hosts(*made)
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from support.program import PROGRAM, ROOT, Running, rdmapkt
 from support.traffic import Traffic
 
 SERVING = re.compile(r"^serve |--server")
-SHORTER = {"-D 10": "-D 0.2", "ping -d": "ping -c 1 -d", "ping --loopback": "ping -c 1 --loopback",
+SHORTER = {"--search": "--search -D 0.1 --max-loss 100%", "--load 10": "-n 20 --load 0.01",
+           "-D 10": "-D 0.2", "ping -d": "ping -c 1 -d", "ping --loopback": "ping -c 1 --loopback",
            "ping -c 3": "ping -c 1 -W 0.2", "run --all": "run write",
            "--pid 4242 --watch 10s": "--pid 1 --watch 0.1s"}
 

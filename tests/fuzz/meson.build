@@ -14,6 +14,7 @@ foreach name, more : {
   'meeting': [],
   'matcher': transit_sources,
   'path_probe': files('../../engine/serve/hop_errors.c', '../../engine/serve/path_answers.c'),
+  'predictor': [],
   'snapshot': [],
   'tracker': [],
 }

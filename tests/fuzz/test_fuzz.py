@@ -25,6 +25,7 @@ EXCHANGE = [b"6.06".ljust(16, b"\0"), bytes(4), bytes(4), b"5\0", *[KEY] * 4, *[
 ECHO = 0xf8  # in place of an opcode, for tracker.c
 SEEDS = {
     "frame": [b"\0" + frame for frame in FRAMES + TUNNELS],
+    "predictor": [frame + bytes(len(frame)) for frame in FRAMES],
     "capture": [p.pcap(RECORDS), p.pcapng(RECORDS, ">"), gzip.compress(p.pcapng(RECORDS))],
     "cm": [b"".join(b"\1" + WAY.cm(kind, 0)[62:318] for kind in kinds)
            for kinds in ((p.REQ, p.REQ, p.DREQ), (p.REP, p.REJ))],

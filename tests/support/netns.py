@@ -125,3 +125,14 @@ class Switch(Namespace):
             yield
         finally:
             self.run("ip link set", port, "mtu", before)
+
+
+@contextlib.contextmanager
+def bridged_hosts():
+    """As two_hosts, but on the ports s0 and s1 of a switch, which it yields too."""
+    with Namespace() as near, Namespace() as far, Switch() as switch:
+        switch.plug("s0", near, "v0", 9000, NEAR_MAC)
+        switch.plug("s1", far, "v1", 9000, FAR_MAC)
+        near.set_up("v0", "192.0.2.1/24")
+        far.set_up("v1", "192.0.2.2/24")
+        yield near, far, switch

@@ -192,7 +192,8 @@ static struct scenario usual(unsigned int senders)
 				  .seed = 1 };
 }
 
-/* Each sender starts while the earlier ones fill the port. The window alone would queue 2 MB each. */
+/* Each sender starts while the earlier ones fill the port. The window alone would queue 2 MB each.
+ */
 static void assert_fair(struct scenario scenario)
 {
 	double fair_gbps;
@@ -202,9 +203,10 @@ static void assert_fair(struct scenario scenario)
 	run_for(scenario.senders * scenario.stagger_ns + 100 * RP_MS);
 	shares = run_for(300 * RP_MS);
 	fair_gbps = shares.total_gbps / scenario.senders;
-	print_message("%u senders, %g Gb/s: shares of %.3f to %.3f, %.1f Gb/s in all, %.0f KB queued\n",
-		      scenario.senders, scenario.gbps, shares.least_gbps / fair_gbps,
-		      shares.most_gbps / fair_gbps, shares.total_gbps, shares.queued_bytes / 1e3);
+	print_message(
+		"%u senders, %g Gb/s: shares of %.3f to %.3f, %.1f Gb/s in all, %.0f KB queued\n",
+		scenario.senders, scenario.gbps, shares.least_gbps / fair_gbps,
+		shares.most_gbps / fair_gbps, shares.total_gbps, shares.queued_bytes / 1e3);
 	assert_true(shares.least_gbps > 0.9 * fair_gbps);
 	assert_true(shares.most_gbps < 1.1 * fair_gbps);
 	assert_true(shares.total_gbps > 0.85 * scenario.gbps);
