@@ -32,7 +32,7 @@ static enum rp_limit cause_of_slowness(const struct measurement *m, const struct
 }
 
 static struct rp_plan plan_of(const struct measurement *m, uint32_t bytes,
-			      const struct rp_trial *trial)
+			      const struct rp_rate_trial *trial)
 {
 	const struct rp_search *search = &m->results.search;
 	struct rp_plan plan = measurement_plan(m, bytes);
@@ -50,7 +50,7 @@ static struct rp_plan plan_of(const struct measurement *m, uint32_t bytes,
 }
 
 static bool run_trial(struct measurement *m, uint32_t bytes, phase_runner *run_phase,
-		      struct rp_trial *trial, struct rp_result *result)
+		      struct rp_rate_trial *trial, struct rp_result *result)
 {
 	const struct rp_search *search = &m->results.search;
 	struct rp_plan plan = plan_of(m, bytes, trial);
@@ -76,7 +76,7 @@ static bool run_trial(struct measurement *m, uint32_t bytes, phase_runner *run_p
 static void note_doubts(struct measurement *m, uint32_t bytes)
 {
 	const struct rp_search *search = &m->results.search;
-	const struct rp_trial *last = &search->trials[search->count - 1];
+	const struct rp_rate_trial *last = &search->trials[search->count - 1];
 	struct rp_report *report = &m->session.outcome.report;
 
 	if (!rp_search_result(search)) {
@@ -106,7 +106,7 @@ bool measurement_search(struct measurement *m, uint32_t bytes, phase_runner *run
 	rp_search_init(search, measurement_per_second(opt, opt->run.rate, bytes),
 		       opt->limits.loss.value, opt->run.duration_ns.value);
 	while (go_on && !search->is_over) {
-		struct rp_trial trial = search->next;
+		struct rp_rate_trial trial = search->next;
 
 		go_on = run_trial(m, bytes, run_phase, &trial, &result);
 		if (!go_on)

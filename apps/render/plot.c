@@ -147,7 +147,7 @@ static unsigned int chart_load_by_size(const struct results *all, struct chart *
 static unsigned int chart_trials(const struct results *all, struct chart *chart)
 {
 	const struct rp_search *search = &all->search;
-	const struct rp_trial *found = rp_search_result(search);
+	const struct rp_rate_trial *found = rp_search_result(search);
 
 	*chart = (struct chart){
 		.title = "Trials",
@@ -158,7 +158,7 @@ static unsigned int chart_trials(const struct results *all, struct chart *chart)
 			    { .name = "lossless rate", .stroke = STROKE_DASHED } },
 	};
 	for (unsigned int i = 0; i < search->count; i++) {
-		const struct rp_trial *trial = &search->trials[i];
+		const struct rp_rate_trial *trial = &search->trials[i];
 
 		if (trial->offered > 0)
 			curve_add(&chart->curves[rp_trial_has_passed(search, trial) ? 0 : 1], i + 1,

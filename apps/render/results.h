@@ -69,7 +69,7 @@ void search_add_json(json_t *object, const struct results *all, const struct rp_
 void load_add_json(json_t *object, const struct results *all, const struct rp_result *result);
 
 void search_print_trial(FILE *out, const struct rp_search *search, uint32_t bytes,
-			const struct rp_trial *trial);
+			const struct rp_rate_trial *trial);
 
 /* What the load of @result was, and what became of it. */
 struct rp_phrase load_phrase(const struct results *all, const struct rp_result *result);

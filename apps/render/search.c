@@ -21,7 +21,7 @@ static double gbps(double per_second, uint32_t bytes)
 }
 
 void search_print_trial(FILE *out, const struct rp_search *search, uint32_t bytes,
-			const struct rp_trial *trial)
+			const struct rp_rate_trial *trial)
 {
 	struct rp_phrase outcome = rp_phrase("nothing lost");
 
@@ -73,7 +73,7 @@ static struct rp_phrase time_of(const struct rp_distribution *rtt, uint64_t ns)
 
 static void print_row(const struct results *all, const struct rp_result *result)
 {
-	const struct rp_trial *found = rp_search_result(&all->search);
+	const struct rp_rate_trial *found = rp_search_result(&all->search);
 	const struct rp_distribution *rtt = &result->rtt_ns;
 
 	putchar('\n');
@@ -126,7 +126,7 @@ static json_t *trials_json(const struct rp_search *search, uint32_t bytes)
 	json_t *trials = json_array();
 
 	for (unsigned int i = 0; i < search->count; i++) {
-		const struct rp_trial *trial = &search->trials[i];
+		const struct rp_rate_trial *trial = &search->trials[i];
 
 		json_array_append_new(trials, json_pack("{ss sf sf sf sf sb}", "kind",
 							kind_names[trial->kind], "seconds",
@@ -141,7 +141,7 @@ static json_t *trials_json(const struct rp_search *search, uint32_t bytes)
 
 void search_add_json(json_t *object, const struct results *all, const struct rp_result *result)
 {
-	const struct rp_trial *found = rp_search_result(&all->search);
+	const struct rp_rate_trial *found = rp_search_result(&all->search);
 	json_t *keys = json_pack("{sn sn sn}", "lossless_mpps", "lossless_gbps", "limit");
 
 	if (found) {

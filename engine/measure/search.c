@@ -19,7 +19,7 @@
 static void plan(struct rp_search *search, enum rp_trial_kind kind, double rate, double length)
 {
 	search->next =
-		(struct rp_trial){ .kind = kind,
+		(struct rp_rate_trial){ .kind = kind,
 				   .rate = rate,
 				   .duration_ns = (uint64_t)(length * (double)search->long_ns) };
 }
@@ -74,13 +74,13 @@ static void plan_control(struct rp_search *search)
 		search->is_over = true;
 }
 
-static void record_failure(struct rp_search *search, const struct rp_trial *trial)
+static void record_failure(struct rp_search *search, const struct rp_rate_trial *trial)
 {
 	search->failing = trial->rate;
 	search->limit = trial->limit;
 }
 
-static void confirm(struct rp_search *search, const struct rp_trial *trial)
+static void confirm(struct rp_search *search, const struct rp_rate_trial *trial)
 {
 	search->confirmed = search->count;
 	search->passing = trial->rate;
@@ -89,7 +89,7 @@ static void confirm(struct rp_search *search, const struct rp_trial *trial)
 }
 
 /* What got through is a good first guess. */
-static void after_first(struct rp_search *search, const struct rp_trial *trial, bool passed)
+static void after_first(struct rp_search *search, const struct rp_rate_trial *trial, bool passed)
 {
 	double guess = fmax(trial->delivered, RP_SEARCH_LEAST_RATE);
 
@@ -104,7 +104,7 @@ static void after_first(struct rp_search *search, const struct rp_trial *trial, 
 	plan(search, RP_TRIAL_SHORT, guess, SHORT_LENGTH);
 }
 
-static void after_short(struct rp_search *search, const struct rp_trial *trial, bool passed)
+static void after_short(struct rp_search *search, const struct rp_rate_trial *trial, bool passed)
 {
 	bool can_go_faster = trial->offered > trial->rate / 2;
 
@@ -138,7 +138,7 @@ static void step_down(struct rp_search *search)
 			true);
 }
 
-static void after_long(struct rp_search *search, const struct rp_trial *trial, bool passed)
+static void after_long(struct rp_search *search, const struct rp_rate_trial *trial, bool passed)
 {
 	if (passed)
 		confirm(search, trial);
@@ -153,7 +153,7 @@ static void after_long(struct rp_search *search, const struct rp_trial *trial, b
 		plan_control(search);
 }
 
-bool rp_search_take(struct rp_search *search, const struct rp_trial *trial)
+bool rp_search_take(struct rp_search *search, const struct rp_rate_trial *trial)
 {
 	bool passed = rp_trial_has_passed(search, trial);
 
@@ -178,7 +178,7 @@ bool rp_search_take(struct rp_search *search, const struct rp_trial *trial)
 		search->is_over = true;
 		break;
 	}
-	if (search->count == RP_TRIALS_MAX)
+	if (search->count == RP_SEARCH_TRIALS_MAX)
 		search->is_over = true;
 	return search->confirmed == search->count;
 }

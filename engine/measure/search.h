@@ -7,7 +7,7 @@
 
 #include "base/util.h"
 
-#define RP_TRIALS_MAX	     64
+#define RP_SEARCH_TRIALS_MAX	     64
 #define RP_SEARCH_LEAST_RATE 20.0
 
 enum rp_trial_kind {
@@ -24,7 +24,7 @@ enum rp_limit {
 	RP_LIMIT_RECEIVER,
 };
 
-struct rp_trial {
+struct rp_rate_trial {
 	enum rp_trial_kind kind;
 	double rate; /* 0: as fast as it can */
 	uint64_t duration_ns;
@@ -42,9 +42,9 @@ struct rp_search {
 	uint64_t long_ns;
 
 	bool is_over;
-	struct rp_trial next;
+	struct rp_rate_trial next;
 	unsigned int count;
-	struct rp_trial trials[RP_TRIALS_MAX];
+	struct rp_rate_trial trials[RP_SEARCH_TRIALS_MAX];
 
 	unsigned int confirmed; /* 1 + the index of the trial that is the result; 0 without one */
 	enum rp_limit limit;
@@ -61,15 +61,15 @@ struct rp_search {
 void rp_search_init(struct rp_search *search, double most_rate, double tolerance, uint64_t long_ns);
 
 /* Takes search->next with its outcome filled in. Returns true if that is the result so far. */
-bool rp_search_take(struct rp_search *search, const struct rp_trial *trial);
+bool rp_search_take(struct rp_search *search, const struct rp_rate_trial *trial);
 
-static inline bool rp_trial_has_passed(const struct rp_search *search, const struct rp_trial *trial)
+static inline bool rp_trial_has_passed(const struct rp_search *search, const struct rp_rate_trial *trial)
 {
 	return trial->loss <= search->tolerance;
 }
 
 /* NULL if no rate has passed a long trial. */
-static inline const struct rp_trial *rp_search_result(const struct rp_search *search)
+static inline const struct rp_rate_trial *rp_search_result(const struct rp_search *search)
 {
 	return search->confirmed ? &search->trials[search->confirmed - 1] : NULL;
 }

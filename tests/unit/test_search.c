@@ -26,7 +26,7 @@ static uint64_t count_random_losses(struct path *path, double frames)
 	return lost;
 }
 
-static void run_trial(struct path *path, const struct rp_search *search, struct rp_trial *trial)
+static void run_trial(struct path *path, const struct rp_search *search, struct rp_rate_trial *trial)
 {
 	double rate = trial->rate > 0 ? fmin(trial->rate, path->sender) : path->sender;
 	double seconds = rp_ratio(trial->duration_ns, RP_SECOND);
@@ -55,7 +55,7 @@ static struct rp_search search_on(struct path path, double most_rate, double tol
 	path.credit = path.bucket;
 	rp_search_init(&search, most_rate, tolerance, LONG_NS);
 	while (!search.is_over) {
-		struct rp_trial trial = search.next;
+		struct rp_rate_trial trial = search.next;
 
 		assert_true(most_rate == 0 || (trial.rate > 0 && trial.rate <= most_rate));
 		run_trial(&path, &search, &trial);
