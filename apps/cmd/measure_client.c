@@ -4,6 +4,7 @@
 #include "measure/raw_lat.h"
 
 #define WAIT_NS	     (3 * RP_SECOND)
+#define TRIAL_FRAMES 100
 #define SMALL_FRAMES 12 /* the control for a size of which nothing arrived */
 
 static uint64_t contact_probes; /* of perftest's -n, used up in finding it and in warming up */
@@ -45,6 +46,12 @@ static bool check_for_size_limit(struct measurement *m, const struct rp_result *
 	return true;
 }
 
+/* A load, or the loss that a search provokes, can take all of a few frames. */
+static bool shows_size_limits(const struct rp_plan *plan, const struct rp_result *result)
+{
+	return !plan->load && (!plan->is_trial || result->sent >= TRIAL_FRAMES);
+}
+
 static void record_loss(struct measurement *m, const struct rp_plan *plan,
 			const struct rp_result *result)
 {
@@ -60,7 +67,7 @@ static void record_loss(struct measurement *m, const struct rp_plan *plan,
 			lane->gave_up ? RP_RAW_SILENCE_NS : RP_RAW_TALLY_PATIENCE_NS;
 		return;
 	}
-	if (!plan->load && check_for_size_limit(m, result))
+	if (shows_size_limits(plan, result) && check_for_size_limit(m, result))
 		return;
 	if (plan->is_trial)
 		return;

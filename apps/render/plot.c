@@ -152,7 +152,7 @@ static unsigned int chart_trials(const struct results *all, struct chart *chart)
 	*chart = (struct chart){
 		.title = "Trials",
 		.x = { "trial", SCALE_LINEAR },
-		.y = { "offered [Mpps]", SCALE_LOG },
+		.y = { "Mpps", SCALE_LOG },
 		.curves = { { .name = "passed", .stroke = STROKE_SPOTS },
 			    { .name = "lost too many", .stroke = STROKE_CROSSES },
 			    { .name = "lossless rate", .stroke = STROKE_DASHED } },
@@ -160,9 +160,12 @@ static unsigned int chart_trials(const struct results *all, struct chart *chart)
 	for (unsigned int i = 0; i < search->count; i++) {
 		const struct rp_rate_trial *trial = &search->trials[i];
 
-		if (trial->offered > 0)
-			curve_add(&chart->curves[rp_trial_has_passed(search, trial) ? 0 : 1], i + 1,
-				  trial->offered / 1e6);
+		/* What a failed trial has sent includes the time that RoCE took to recover. */
+		if (!rp_trial_has_passed(search, trial))
+			curve_add(&chart->curves[1], i + 1,
+				  fmax(trial->rate, trial->offered) / 1e6);
+		else if (trial->offered > 0)
+			curve_add(&chart->curves[0], i + 1, trial->offered / 1e6);
 	}
 	if (found) {
 		curve_add(&chart->curves[2], 0, found->offered / 1e6);

@@ -23,15 +23,17 @@ static double gbps(double per_second, uint32_t bytes)
 void search_print_trial(FILE *out, const struct rp_search *search, uint32_t bytes,
 			const struct rp_rate_trial *trial)
 {
-	struct rp_phrase outcome = rp_phrase("nothing lost");
+	struct rp_phrase outcome = rp_phrase("nothing lost"), asked = rp_phrase("full speed");
 
 	if (trial->loss > 0)
 		outcome = rp_phrase("%.3g%% %s", 100 * trial->loss,
 				    rp_trial_has_passed(search, trial) ? "lost, which passes"
 								       : "lost");
-	fprintf(out, "%6u bytes  %-7s %5.2f s  offered %10.6f Mpps %9.3f Gb/s  %s\n", bytes,
-		kind_names[trial->kind], rp_ratio(trial->elapsed_ns, RP_SECOND),
-		trial->offered / 1e6, gbps(trial->offered, bytes), outcome.s);
+	if (trial->rate > 0)
+		asked = rp_phrase("%.6f Mpps", trial->rate / 1e6);
+	fprintf(out, "%5u bytes  %-7s  at %15s  sent %10.6f Mpps in %5.2f s  %s\n", bytes,
+		kind_names[trial->kind], asked.s, trial->offered / 1e6,
+		rp_ratio(trial->elapsed_ns, RP_SECOND), outcome.s);
 	fflush(out);
 }
 
@@ -127,6 +129,7 @@ static json_t *trials_json(const struct rp_search *search, uint32_t bytes)
 
 	for (unsigned int i = 0; i < search->count; i++) {
 		const struct rp_rate_trial *trial = &search->trials[i];
+		json_t *asked = trial->rate > 0 ? json_real(trial->rate / 1e6) : json_null();
 
 		json_array_append_new(trials, json_pack("{ss sf sf sf sf sb}", "kind",
 							kind_names[trial->kind], "seconds",

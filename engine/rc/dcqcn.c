@@ -19,6 +19,7 @@ static void cut(struct rp_dcqcn *dcqcn, uint64_t now_ns)
 	dcqcn->rate = fmax(dcqcn->rate * (1 - dcqcn->alpha / 2), dcqcn->least_rate);
 	dcqcn->alpha += ALPHA_GAIN * (1 - dcqcn->alpha);
 	dcqcn->is_notified = false;
+	dcqcn->has_progress = false;
 	dcqcn->cut_ns = now_ns;
 	dcqcn->stepped_ns = now_ns;
 	dcqcn->timer_steps = 0;
@@ -64,12 +65,6 @@ static void increase(struct rp_dcqcn *dcqcn)
 	dcqcn->rate = (dcqcn->rate + dcqcn->target) / 2;
 }
 
-/* A step without a CNP shows nothing unless a packet was sent in it. */
-static uint64_t step_ns(const struct rp_dcqcn *dcqcn, uint32_t packet_bytes)
-{
-	return rp_max(STEP_NS, (uint64_t)(packet_bytes / dcqcn->rate));
-}
-
 static void add_credit(struct rp_dcqcn *dcqcn, uint64_t now_ns)
 {
 	double earned = dcqcn->rate * (double)rp_excess(now_ns, dcqcn->credited_ns);
@@ -78,9 +73,11 @@ static void add_credit(struct rp_dcqcn *dcqcn, uint64_t now_ns)
 	dcqcn->credited_ns = rp_max(dcqcn->credited_ns, now_ns);
 }
 
-bool rp_dcqcn_advance(struct rp_dcqcn *dcqcn, uint64_t now_ns, uint32_t packet_bytes)
+bool rp_dcqcn_advance(struct rp_dcqcn *dcqcn, uint64_t now_ns)
 {
 	add_credit(dcqcn, now_ns);
+	if (dcqcn->credit_bytes < 0)
+		dcqcn->waited_ns = now_ns;
 	if (dcqcn->is_notified)
 		return rp_dcqcn_notify(dcqcn, now_ns);
 	if (dcqcn->unstepped_bytes >= STEP_BYTES) {
@@ -88,7 +85,8 @@ bool rp_dcqcn_advance(struct rp_dcqcn *dcqcn, uint64_t now_ns, uint32_t packet_b
 		dcqcn->byte_steps++;
 		increase(dcqcn);
 	}
-	if (now_ns >= dcqcn->stepped_ns + step_ns(dcqcn, packet_bytes)) {
+	if (dcqcn->has_progress && now_ns >= dcqcn->stepped_ns + STEP_NS) {
+		dcqcn->has_progress = false;
 		dcqcn->timer_steps++;
 		dcqcn->alpha *= 1 - ALPHA_GAIN;
 		increase(dcqcn);
@@ -99,15 +97,12 @@ bool rp_dcqcn_advance(struct rp_dcqcn *dcqcn, uint64_t now_ns, uint32_t packet_b
 	return false;
 }
 
-unsigned int rp_dcqcn_allowance(struct rp_dcqcn *dcqcn, uint64_t now_ns, uint64_t bytes,
-				unsigned int wanted)
+unsigned int rp_dcqcn_allowance(const struct rp_dcqcn *dcqcn, uint64_t bytes, unsigned int wanted)
 {
 	if (!rp_dcqcn_has_limit(dcqcn))
 		return wanted;
-	if (dcqcn->credit_bytes < 0) {
-		dcqcn->waited_ns = now_ns;
+	if (dcqcn->credit_bytes < 0)
 		return 0;
-	}
 	return (unsigned int)rp_min(1 + (uint64_t)dcqcn->credit_bytes / bytes, wanted);
 }
 

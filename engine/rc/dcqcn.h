@@ -19,7 +19,8 @@ struct rp_dcqcn {
 	double target;
 	double alpha; /* the estimate of how much of the time the path is congested */
 
-	bool is_notified; /* a CNP waits for the next cut */
+	bool is_notified;  /* a CNP waits for the next cut */
+	bool has_progress; /* packets have got through since the last cut or step */
 	uint64_t cut_ns, stepped_ns;
 	uint32_t timer_steps, byte_steps; /* since that cut */
 	uint64_t unstepped_bytes;
@@ -47,11 +48,16 @@ static inline bool rp_dcqcn_has_limit(const struct rp_dcqcn *dcqcn)
 /* Takes a CNP. Returns true if it has cut the rate now, and not left that for later. */
 bool rp_dcqcn_notify(struct rp_dcqcn *dcqcn, uint64_t now_ns);
 
+/* Time without a CNP counts only if packets get through in it. */
+static inline void rp_dcqcn_note_progress(struct rp_dcqcn *dcqcn)
+{
+	dcqcn->has_progress = true;
+}
+
 /* Runs the timers of a sender with a limit. Returns true if it has cut the rate. */
-bool rp_dcqcn_advance(struct rp_dcqcn *dcqcn, uint64_t now_ns, uint32_t packet_bytes);
+bool rp_dcqcn_advance(struct rp_dcqcn *dcqcn, uint64_t now_ns);
 
 /* Of @wanted packets of @bytes each, how many may go now. Call rp_dcqcn_advance() first. */
-unsigned int rp_dcqcn_allowance(struct rp_dcqcn *dcqcn, uint64_t now_ns, uint64_t bytes,
-				unsigned int wanted);
+unsigned int rp_dcqcn_allowance(const struct rp_dcqcn *dcqcn, uint64_t bytes, unsigned int wanted);
 
 void rp_dcqcn_count(struct rp_dcqcn *dcqcn, uint64_t now_ns, uint64_t sent_bytes);

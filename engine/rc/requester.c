@@ -92,15 +92,20 @@ static void count_rate_cut(struct rp_requester *rq)
 	keep_lowest_rate(&rq->counters, rq->dcqcn.rate);
 }
 
+static void advance_dcqcn(struct rp_requester *rq, uint64_t now_ns)
+{
+	if (rp_dcqcn_advance(&rq->dcqcn, now_ns))
+		count_rate_cut(rq);
+}
+
 /* How many of @room requests, each for so many @packets, DCQCN lets go now. */
 static unsigned int limit_room(struct rp_requester *rq, uint64_t now_ns, uint64_t packets,
 			       unsigned int room)
 {
 	bool awaits_resend = rq->next == rq->acked && rq->deadline_ns != RP_NEVER;
 
-	if (rp_dcqcn_advance(&rq->dcqcn, now_ns, rq->packet_bytes))
-		count_rate_cut(rq);
-	room = rp_dcqcn_allowance(&rq->dcqcn, now_ns, packets * rq->packet_bytes, room);
+	advance_dcqcn(rq, now_ns);
+	room = rp_dcqcn_allowance(&rq->dcqcn, packets * rq->packet_bytes, room);
 	if (awaits_resend) /* its timeout must not run while we keep it back */
 		restart_timer(rq, now_ns);
 	return room;
@@ -210,6 +215,8 @@ static void receive_ack(struct rp_requester *rq, const struct rp_packet *pkt, ui
 	bool current = in_flight(rq, pkt->bth.psn, &packet);
 
 	rq->counters.answers[answer]++;
+	if (current && answer == RP_ANSWER_ACK)
+		rp_dcqcn_note_progress(&rq->dcqcn);
 	/* A NAK acknowledges what precedes its PSN. Only its data acknowledges a READ. */
 	if (current && rq->work.verb != RP_VERB_READ)
 		advance(rq, packet + (answer == RP_ANSWER_ACK), now_ns);
@@ -239,8 +246,12 @@ static void receive_response(struct rp_requester *rq, const struct rp_packet *pk
 	if (rq->work.verb != RP_VERB_READ || !in_flight(rq, pkt->bth.psn, &packet))
 		return;
 	/* Not every responder slows down for a CNP, so we also ask for less. */
-	if (rp_unlikely(pkt->ip.ecn == RP_ECN_CE))
+	if (rp_unlikely(pkt->ip.ecn == RP_ECN_CE)) {
 		slow_down(rq, now_ns);
+	} else if (rp_unlikely(rp_dcqcn_has_limit(&rq->dcqcn))) {
+		rp_dcqcn_note_progress(&rq->dcqcn);
+		advance_dcqcn(rq, now_ns);
+	}
 	if (packet == rq->acked) {
 		if (pkt->payload_bytes == span_bytes(rq, packet % rq->message_packets, 1)) {
 			advance(rq, packet + 1, now_ns);

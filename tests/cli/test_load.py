@@ -1,8 +1,7 @@
 """lat --load through a Linux bridge that has a slow queue for DSCP 10, and a fast one for others."""
-import json
-
 import pytest
 
+from support import frames
 from support.program import Running, assert_refused, rdmapkt
 
 QUEUE_NS = 100e6  # 25,000 bytes at 2 Mbit/s
@@ -43,9 +42,8 @@ def test_probes_wait_only_behind_a_load_in_their_own_class(queued, kind):
 
 def test_the_load_takes_the_path_of_the_probes(queued, tmp_path):
     measure(queued, "roce", "--load-dscp 20 --pcap", tmp_path / "p")
-    sent = [frame for frame in rdmapkt("decode --json", tmp_path / "p").out.splitlines()
-            if "rc-write" in frame]
-    pairs = {(json.loads(frame)["ip"]["dscp"], json.loads(frame)["udp"]["sport"]) for frame in sent}
+    writes = [frame for frame in frames.read_pcap(tmp_path / "p") if frame[42:43] == b"\x0a"]
+    pairs = {(frame[15] >> 2, frame[34:36]) for frame in writes}
     assert {dscp for dscp, _ in pairs} == {0, 20} and len({port for _, port in pairs}) == 1
 
 

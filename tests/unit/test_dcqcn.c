@@ -275,7 +275,7 @@ TEST(the_first_cut_halves_the_rate_at_which_it_was_sending)
 	assert_true(rp_dcqcn_notify(&dcqcn, now));
 	assert_true(fabs(dcqcn.rate - 0.5) < 0.001);
 	assert_false(rp_dcqcn_notify(&dcqcn, now + RP_CNP_INTERVAL_NS - 1));
-	assert_true(rp_dcqcn_advance(&dcqcn, now + RP_CNP_INTERVAL_NS, 1000));
+	assert_true(rp_dcqcn_advance(&dcqcn, now + RP_CNP_INTERVAL_NS));
 	assert_true(fabs(dcqcn.rate - 0.25) < 0.001);
 }
 
