@@ -131,13 +131,14 @@ static json_t *trials_json(const struct rp_search *search, uint32_t bytes)
 		const struct rp_rate_trial *trial = &search->trials[i];
 		json_t *asked = trial->rate > 0 ? json_real(trial->rate / 1e6) : json_null();
 
-		json_array_append_new(trials, json_pack("{ss sf sf sf sf sb}", "kind",
-							kind_names[trial->kind], "seconds",
-							rp_ratio(trial->elapsed_ns, RP_SECOND),
-							"offered_mpps", trial->offered / 1e6,
-							"offered_gbps", gbps(trial->offered, bytes),
-							"loss_percent", 100 * trial->loss, "passed",
-							rp_trial_has_passed(search, trial)));
+		json_array_append_new(trials,
+				      json_pack("{ss so sf sf sf sf sb}", "kind",
+						kind_names[trial->kind], "asked_mpps", asked,
+						"seconds", rp_ratio(trial->elapsed_ns, RP_SECOND),
+						"offered_mpps", trial->offered / 1e6,
+						"offered_gbps", gbps(trial->offered, bytes),
+						"loss_percent", 100 * trial->loss, "passed",
+						rp_trial_has_passed(search, trial)));
 	}
 	return trials;
 }
