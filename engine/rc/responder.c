@@ -1,5 +1,7 @@
 #include "rc/responder.h"
 
+#include "wire/layout.h"
+
 #define PKEY_MEMBERSHIP 0x8000
 #define ATOMIC_BYTES	8
 
@@ -245,6 +247,58 @@ void rp_responder_receive(struct rp_responder *rs, const struct rp_packet *pkt)
 		execute(rs, pkt, opcode);
 	else
 		acknowledge(rs, pkt->bth.psn, syndrome);
+}
+
+static unsigned int write_messages(struct rp_responder *rs, const struct rp_packet *first,
+				   const struct rp_frame_ref *frames, unsigned int count)
+{
+	size_t payload_at = (size_t)(first->payload - frames[0].at);
+	uint32_t bytes = first->payload_bytes;
+	unsigned int taken = 0;
+
+	for (; taken < count; taken++) {
+		const uint8_t *payload = frames[taken + 1].at + payload_at;
+		struct rp_packet pkt;
+
+		rp_header_load(RP_RETH, &pkt, payload - rp_layouts[RP_RETH].bytes);
+		if (pkt.reth.length != bytes || !holds(rs, pkt.reth.rkey, pkt.reth.addr, bytes))
+			break;
+		memcpy(rs->memory + (pkt.reth.addr - rs->qp.addr), payload, bytes);
+	}
+	rs->msn = rp_psn_add(rs->msn, taken);
+	rs->counters.messages += taken;
+	return taken;
+}
+
+static unsigned int write_middles(struct rp_responder *rs, const struct rp_packet *first,
+				  const struct rp_frame_ref *frames, unsigned int count)
+{
+	size_t payload_at = (size_t)(first->payload - frames[0].at);
+	uint32_t bytes = first->payload_bytes;
+	unsigned int taken = 0;
+
+	for (; taken < count && bytes < rs->open.bytes_left; taken++) {
+		memcpy(rs->memory + rs->open.offset, frames[taken + 1].at + payload_at, bytes);
+		rs->open.offset += bytes;
+		rs->open.bytes += bytes;
+		rs->open.bytes_left -= bytes;
+	}
+	return taken;
+}
+
+unsigned int rp_responder_receive_successors(struct rp_responder *rs, const struct rp_packet *first,
+					     const struct rp_frame_ref *frames, unsigned int count)
+{
+	unsigned int taken;
+
+	if (first->bth.opcode == RP_WRITE_ONLY)
+		taken = write_messages(rs, first, frames, count);
+	else
+		taken = write_middles(rs, first, frames, count);
+	rs->qp.psn = rp_psn_add(rs->qp.psn, taken);
+	rs->counters.packets += taken;
+	rs->counters.bytes += (uint64_t)taken * first->payload_bytes;
+	return taken;
 }
 
 void rp_responder_reply(struct rp_responder *rs, struct rp_packet *reply)

@@ -6,6 +6,7 @@
 
 #include "rc/qp.h"
 #include "wire/aeth.h"
+#include "wire/successors.h"
 
 #define RP_ATOMICS_KEPT 16
 
@@ -74,6 +75,18 @@ void rp_responder_init(struct rp_responder *rs, const struct rp_qp *qp, uint8_t 
  * SENDs are counted and dropped. Fetch all replies before the next call.
  */
 void rp_responder_receive(struct rp_responder *rs, const struct rp_packet *pkt);
+
+static inline bool rp_responder_takes_successors(const struct rp_packet *first)
+{
+	return first->bth.opcode == RP_WRITE_ONLY || first->bth.opcode == RP_WRITE_MIDDLE;
+}
+
+/*
+ * Executes the @count successors of such a packet, which it has just executed. It stops before any
+ * that it would refuse, and returns how many it has taken. None of them draws a reply.
+ */
+unsigned int rp_responder_receive_successors(struct rp_responder *rs, const struct rp_packet *first,
+					     const struct rp_frame_ref *frames, unsigned int count);
 
 static inline bool rp_responder_has_reply(const struct rp_responder *rs)
 {

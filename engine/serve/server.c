@@ -162,46 +162,73 @@ static void send_replies(struct rp_server *server, uint32_t index, struct rp_bur
 		server->answered = &server->clients->of[index];
 }
 
-static void respond(struct rp_server *server, const struct rp_packet *pkt, struct rp_burst *out)
+/* Returns how many of the @count frames after @pkt's it has executed as well. */
+static unsigned int take_successors(struct rp_server *server, uint32_t index,
+				    const struct rp_packet *pkt, const struct rp_frame_ref *frames,
+				    unsigned int count)
+{
+	if (!count || !rp_responder_takes_successors(pkt) || server->faults.cnp > 0)
+		return 0;
+	count = rp_count_successors(pkt, frames, count);
+	count = rp_responder_receive_successors(&server->responders[index], pkt, frames, count);
+	if (server->clients)
+		server->clients->of[index].arrivals.packets += count;
+	server->frames += count;
+	return count;
+}
+
+/* @pkt is frames[0]. Returns how many of the @following frames it has dealt with too. */
+static unsigned int respond(struct rp_server *server, const struct rp_packet *pkt,
+			    const struct rp_frame_ref *frames, unsigned int following,
+			    struct rp_burst *out)
 {
 	uint32_t index = pkt->bth.dqpn - server->responders[0].qp.local_qpn;
 	struct rp_responder *responder;
+	uint64_t executed;
 	bool congested;
 
 	if (rp_unlikely(rp_packet_has(pkt, RP_DETH))) {
 		take_datagram(server, pkt, out);
-		return;
+		return 0;
 	}
 	if (index >= server->responder_count || !rp_qp_owns(&server->responders[index].qp, pkt))
-		return;
+		return 0;
 	if (server->clients)
 		rp_client_count(&server->clients->of[index], pkt);
 	responder = &server->responders[index];
 	responder->qp.path.dst_mac = pkt->eth.src;
 	if (server->mirrors && !rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode])) {
 		rp_requester_receive(&server->mirrors[index].transfer.requester, pkt, rp_now());
-		return;
+		return 0;
 	}
 	congested =
 		pkt->ip.ecn == RP_ECN_CE || rp_random_chance(&server->random, server->faults.cnp);
 	if (rp_unlikely(congested) && !responder->failed && pkt->bth.opcode != RP_CNP)
 		notify_congestion(server, &responder->qp, out);
+	executed = responder->counters.packets;
 	rp_responder_receive(responder, pkt);
 	if (rp_responder_has_reply(responder))
 		send_replies(server, index, out);
+	if (congested || responder->counters.packets == executed)
+		return 0;
+	return take_successors(server, index, pkt, frames, following);
 }
 
 static void handle(struct rp_server *server, struct rp_burst *in)
 {
+	struct rp_frame_ref frames[RP_BURST];
+	unsigned int count = in->count;
 	struct rp_burst out;
 	bool raw = false;
 
 	out.count = 0;
-	for (unsigned int i = 0; i < in->count; i++) {
-		const uint8_t *frame = rp_burst_frame(in, i);
+	for (unsigned int i = 0; i < count; i++)
+		frames[i] = (struct rp_frame_ref){ rp_burst_frame(in, i), rp_burst_bytes(in, i) };
+	for (unsigned int i = 0; i < count; i++) {
+		const uint8_t *frame = frames[i].at;
 		const struct rp_packet *pkt;
 		enum rp_parse_result parsed =
-			rp_predictor_parse(&server->predictor, frame, rp_burst_bytes(in, i), &pkt);
+			rp_predictor_parse(&server->predictor, frame, frames[i].bytes, &pkt);
 		bool is_roce = server->responders && rp_packet_has(pkt, RP_BTH);
 
 		if (server->other_count && rp_server_hand_over(server, in, i, pkt)) {
@@ -214,7 +241,7 @@ static void handle(struct rp_server *server, struct rp_burst *in)
 		if (!is_roce && rp_reflector_take(&server->reflector, in, i, pkt, &out))
 			raw = true;
 		else if (!parsed && rp_iface_sort(server->via, frame, pkt) && server->responders)
-			respond(server, pkt, &out);
+			i += respond(server, pkt, &frames[i], count - i - 1, &out);
 		else if (!parsed && rp_packet_has(pkt, RP_BTH))
 			count_damage(server, frame, pkt);
 		else if (!parsed)

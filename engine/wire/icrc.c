@@ -10,6 +10,7 @@
 
 #include "wire/bytes.h"
 #include "wire/crc.h"
+#include "wire/same_headers.h"
 
 #define CRC_OF_EIGHT_ONES 0x2144df1cu
 #define UDP_BYTES	  8u
@@ -40,7 +41,7 @@ static inline uint32_t as_ones(const uint8_t *packet, size_t at, uint8_t mask)
 	return initial_change[at][~packet[at] & mask];
 }
 
-uint32_t rp_icrc_compute(const uint8_t *frame, const struct rp_packet *pkt)
+static RP_ALWAYS_INLINE uint32_t initial_value(const uint8_t *frame, const struct rp_packet *pkt)
 {
 	const uint8_t *ip = frame + pkt->ip_at;
 	size_t bth = pkt->bth_at - pkt->ip_at;
@@ -54,7 +55,18 @@ uint32_t rp_icrc_compute(const uint8_t *frame, const struct rp_packet *pkt)
 			   as_ones(ip, 3, 0xff) ^ as_ones(ip, 7, 0xff);
 	if (rp_packet_has(pkt, RP_UDP)) /* its checksum */
 		initial ^= as_ones(ip, bth - 2, 0xff) ^ as_ones(ip, bth - 1, 0xff);
-	return rp_crc32(initial, ip, pkt->icrc_at - pkt->ip_at);
+	return initial;
+}
+
+uint32_t rp_icrc_compute(const uint8_t *frame, const struct rp_packet *pkt)
+{
+	return rp_crc32(initial_value(frame, pkt), frame + pkt->ip_at, pkt->icrc_at - pkt->ip_at);
+}
+
+uint32_t rp_icrc_of_headers(const uint8_t *frame, const struct rp_packet *pkt)
+{
+	return rp_crc32(initial_value(frame, pkt), frame + pkt->ip_at,
+			rp_compared_bytes(pkt) - pkt->ip_at);
 }
 
 bool rp_icrc_valid(const uint8_t *frame, const struct rp_packet *pkt)

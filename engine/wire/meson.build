@@ -18,5 +18,6 @@ core_sources += files(
   'predictor.c',
   'raw.c',
   'stamp.c',
+  'successors.c',
   'template.c',
 )

@@ -11,9 +11,8 @@
 
 struct rp_prediction {
 	_Alignas(16) uint8_t bytes[RP_PREDICTED_BYTES];
-	uint8_t mask[RP_PREDICTED_BYTES]; /* ones for the bytes that must be the same */
-	uint32_t frame_bytes;		  /* 0 if it predicts nothing */
-	uint16_t masked_ip_at;		  /* of the IPv4 header that @mask is for; 1 for none */
+	const uint8_t *ignored; /* ones for those that may differ */
+	uint32_t frame_bytes;	/* 0 if it predicts nothing */
 	struct rp_packet pkt;
 };
 

@@ -5,8 +5,7 @@
 #include "base/random.h"
 #include "wire/build.h"
 #include "wire/icrc.h"
-
-#define BTH_SEQUENCE_AT 8
+#include "wire/same_headers.h"
 
 /* Measures what each bit of the sequence word does to the ICRC, and sums those up per byte. */
 static void tabulate_icrc(struct rp_template *tpl, const struct rp_packet *pkt)
@@ -38,7 +37,7 @@ void rp_template_build(struct rp_template *tpl, const struct rp_packet *pkt)
 	tpl->bytes = rp_frame_build(&built, tpl->frame, sizeof(tpl->frame));
 	if (!rp_packet_has(&built, RP_BTH))
 		return;
-	tpl->sequence_at = built.bth_at + BTH_SEQUENCE_AT;
+	tpl->sequence_at = built.bth_at + RP_BTH_SEQUENCE_AT;
 	tpl->icrc_at = built.icrc_at;
 	tpl->icrc = rp_load_le32(tpl->frame + built.icrc_at);
 	tabulate_icrc(tpl, &built);
