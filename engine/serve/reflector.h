@@ -36,6 +36,7 @@ struct rp_perftest_service {
 struct rp_expected_probe {
 	uint32_t frame_bytes; /* 0 if none is expected */
 	uint32_t sequence_at;
+	bool has_ip;
 	bool is_counted; /* in the current run */
 	uint8_t probe[RP_EXPECTED_BYTES], echo[RP_EXPECTED_BYTES];
 };

@@ -1,4 +1,4 @@
-"""The median round trip of 64-byte frames, beside a bare DPDK loop and beside other tools."""
+"""The round trip of 64-byte frames, beside a bare DPDK loop and beside other tools."""
 import contextlib
 import functools
 import re
@@ -41,21 +41,22 @@ def ends(driver, near, far):
     return (near, f"net_{driver}0,iface=v0"), (far, f"net_{driver}0,iface=v1")
 
 
-def ours(driver, *hosts):
+def ours(driver, percentile, *hosts):
     (near, client), (far, server) = ends(driver, *hosts)
     with far_end(far, "Serving", PROGRAM, "serve --cores", FAR, "--vdev", server):
         return result_of("lat --client --warmup 5000 -n", COUNT, "--cores", NEAR, "--vdev", client,
-                         "-E", FAR_MAC, inside=near)["rtt_ns"]["p50"] / 1e3
+                         "-E", FAR_MAC, inside=near)["rtt_ns"][percentile] / 1e3
 
 
-def bare(driver, *hosts):
+def bare(driver, percentile, *hosts):
     def pingpong(core, vdev):
         return [BUILD / "tests" / "pingpong", *"--no-huge -m 128 --no-pci --no-shconf".split(),
                 "--no-telemetry", "-l", core, "--vdev", vdev, "--"]
 
     (near, client), (far, server) = ends(driver, *hosts)
     with far_end(far, "ready", pingpong(FAR, server), "server"):
-        return float(near.run(pingpong(NEAR, client), "client", COUNT).split()[-1]) / 1e3
+        p50, p99 = near.run(pingpong(NEAR, client), "client", COUNT).split()[-2:]
+    return float({"p50": p50, "p99": p99}[percentile]) / 1e3
 
 
 def sockperf(near, far):
@@ -73,14 +74,22 @@ def perftest(near, far):
     return 2 * float(re.search(r"^ 64 +\d+ +\S+ +\S+ +(\S+)", printed, re.M)[1])
 
 
-def against(driver, baseline_name, baseline, at_most):
-    return Comparison(f"lat p50, {driver}", "us", lambda: on_veth(functools.partial(ours, driver)),
+def against(driver, baseline_name, baseline, at_most, percentile="p50"):
+    return Comparison(f"lat {percentile}, {driver}", "us",
+                      lambda: on_veth(functools.partial(ours, driver, percentile)),
                       baseline_name, lambda: on_veth(baseline), at_most=at_most)
 
 
+def against_bare_loop(driver, at_most, percentile="p50"):
+    return against(driver, "bare DPDK loop", functools.partial(bare, driver, percentile), at_most,
+                   percentile)
+
+
 COMPARISONS = [
-    *(against(driver, "bare DPDK loop", functools.partial(bare, driver), 1.1)
-      for driver in ("memif", "af_xdp", "af_packet")),
+    against_bare_loop("memif", 1.05),
+    against_bare_loop("memif", 1.05, "p99"),
+    against_bare_loop("af_xdp", 1.1),
+    against_bare_loop("af_packet", 1.1),
     against("af_packet", "sockperf", sockperf, 0.6),
-    against("af_packet", "raw_ethernet_lat", perftest, 1.0),
+    against("af_packet", "raw_ethernet_lat", perftest, 0.95),
 ]

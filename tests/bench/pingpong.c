@@ -1,7 +1,7 @@
 /*
  * The baseline for lat: the least that a DPDK program can do to time a round trip.
  *
- *   pingpong EAL-ARGS -- client COUNT    prints the median in nanoseconds
+ *   pingpong EAL-ARGS -- client COUNT    prints p50 and p99 in nanoseconds
  *   pingpong EAL-ARGS -- server          sends frames back until it is killed, or for a minute
  */
 #include <stdio.h>
@@ -91,7 +91,9 @@ static int ascending(const void *a, const void *b)
 
 static void measure(struct rte_mempool *pool, size_t count)
 {
-	uint64_t *ticks = calloc(WARMUP + count, sizeof(*ticks)), median;
+	uint64_t *ticks = calloc(WARMUP + count, sizeof(*ticks));
+	double ns_per_tick = 1e9 / (double)rte_get_tsc_hz();
+	size_t p50 = WARMUP + count / 2, p99 = WARMUP + count * 99 / 100;
 	int misses = 0;
 
 	for (size_t i = 0; i < WARMUP + count; i += ticks[i] != 0) {
@@ -100,8 +102,7 @@ static void measure(struct rte_mempool *pool, size_t count)
 			rte_exit(EXIT_FAILURE, "no answer\n");
 	}
 	qsort(ticks + WARMUP, count, sizeof(*ticks), ascending);
-	median = ticks[WARMUP + count / 2];
-	printf("%f\n", (double)median * 1e9 / (double)rte_get_tsc_hz());
+	printf("%f %f\n", (double)ticks[p50] * ns_per_tick, (double)ticks[p99] * ns_per_tick);
 	free(ticks);
 }
 
