@@ -21,6 +21,9 @@ endforeach
 test('search', executable('test_search', 'unit/test_search.c', '../engine/measure/search.c',
   dependencies: [core, cmocka]))
 
+test('nic_matcher', executable('test_nic_matcher', 'unit/test_nic_matcher.c',
+  dependencies: [engine, cmocka]))
+
 test('long_watch', executable('test_long_watch', 'unit/test_long_watch.c',
   dependencies: [engine, cmocka]))
 
@@ -45,7 +48,7 @@ shared_module('verbs_standin', 'tools/verbs_standin.c', dependencies: core)
 shared_module('clock_step', 'tools/clock_step.c')
 shared_module('irdma_shim', 'tools/irdma_shim.c', dependencies: [verbs, cc.find_library('dl')])
 
-card_sources = files('card/card.c', 'card/devx.c', 'card/driver.c', 'card/mlx5dv.c',
+card_sources = files('card/card.c', 'card/clock.c', 'card/devx.c', 'card/driver.c', 'card/mlx5dv.c',
   'card/objects.c', 'card/rings.c', 'card/sniffer.c', 'card/steering.c', 'card/verbs.c')
 card_args = []
 card_needs = [core, dpdk, threads, cc.find_library('dl')]

@@ -152,7 +152,7 @@ int options_settle_qp(struct options *opt, struct rp_error *err)
 		return rp_fail(err, EINVAL,
 			       "%s applies only to RoCE. For raw frames, leave it out.",
 			       qp->reads.set ? "-o (--outs)" : "-x (--gid-index)");
-	if (raw_test && opt->port.sniffer)
+	if (raw_test && opt->port.sniffer && (opt->command != LAT || opt->address.serving))
 		return rp_fail(
 			err, EINVAL,
 			"--sniffer is only needed to receive RoCE. For raw frames, leave it out.");

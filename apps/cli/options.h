@@ -80,7 +80,7 @@ struct port_options {
 	const char *device, *vdev, *eal;
 	struct rp_maybe driver, ib_port, rx_depth;
 	struct rp_cores cores;
-	bool loopback, sniffer;
+	bool loopback, sniffer, software_clock;
 	bool injects;
 	struct rp_faults faults;
 };

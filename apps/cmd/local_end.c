@@ -93,6 +93,7 @@ static int open_ports(struct local_end *local)
 			     &opt->port.faults, &local->outcome->err))
 		return -EIO;
 	config = (struct rp_port_config){ .shares_core = local->cores.shared,
+					  .wants_timestamps = local->needs.nic_timestamps,
 					  .capture = local->capture };
 	if (!rp_port_open(&local->port, &local->device, &config, &local->outcome->err))
 		return 0;

@@ -9,6 +9,7 @@
 /* What a command asks of the port, beyond the options. */
 struct port_needs {
 	bool low_latency;
+	bool nic_timestamps;
 	bool leaves_kernel_undisturbed; /* so DPDK's mlx5 driver is not the default */
 	bool hides_dpdk_log;		/* since --verbose shows frames instead */
 };

@@ -1,6 +1,7 @@
 /* lat --load: the same probes when idle, and beside a background load. */
 #include "base/stop.h"
 #include "cmd/measurement.h"
+#include "measure/nic_timer.h"
 
 #define MESSAGE_BYTES 65536
 #define SHORTFALL     0.9
@@ -77,7 +78,10 @@ bool measurement_beside_load(struct measurement *m, const struct rp_plan *plan,
 		go_on = run_phase(m, &loaded, result);
 		note_shortfall(m, result, load.rate);
 	}
-	result->idle = (struct rp_idle_result){ idle.sent, rp_result_lost(&idle), idle.rtt_ns };
+	result->idle =
+		(struct rp_idle_result){ idle.sent, rp_result_lost(&idle), idle.rtt_ns, idle.nic };
+	if (m->clocks.timer && m->clocks.timer->fault)
+		result->idle.nic = (struct rp_nic_times){ 0 };
 	/* What only our own load makes the path lose is no fault of the path. */
 	evidence->loss_is_a_result = !m->lost_when_idle || m->session.opt->limits.loss.set;
 	return go_on;

@@ -129,6 +129,7 @@ void measurement_drive(struct measurement *m, void (*loop)(struct rp_lane *),
 		rtt = &m->results.idle_rtt;
 	m->lanes->rtt = rtt;
 	m->lanes->held = &m->held;
+	m->lanes->nic_timer = measurement_nic_timer(m, plan);
 	rp_histogram_clear(rtt);
 	rp_histogram_clear(&m->held);
 	progress_start(&progress, m, plan);
@@ -170,6 +171,7 @@ void measurement_show(struct measurement *m, const struct rp_result *result)
 			       "are those of the warm-up or of the first margin of -D.",
 			       result->bytes);
 	limits_check(m, result);
+	measurement_count_clocks(m, result);
 	if (m->results.count < RESULTS_MAX)
 		m->results.first[m->results.count] = *result;
 	m->results.count++;
@@ -191,6 +193,7 @@ void measurement_announce(struct measurement *m)
 	record_device(m);
 	if (!options_raw(m->session.opt))
 		m->results.path_mtu = m->session.connection.qp->pmtu;
+	measurement_open_clocks(m);
 	m->session.local.memory_locked = rp_process_lock_memory();
 	session_describe(&m->session);
 	if (!m->session.opt->output.json && m->view->begin)
@@ -290,6 +293,7 @@ static void finish_output(struct measurement *m)
 
 	if (m->results.count) {
 		note_doubts(m);
+		measurement_note_clocks(m);
 		note_host_noise(m);
 		if (!opt->output.json && m->view->end)
 			m->view->end(&m->results);
@@ -359,7 +363,9 @@ static enum status measure(struct measurement *m)
 enum status measurement_run(const struct kind *kind, const struct options *opt)
 {
 	static struct measurement m;
-	const struct port_needs needs = { .low_latency = opt->command == LAT };
+	const struct port_needs needs = { .low_latency = opt->command == LAT,
+					  .nic_timestamps = opt->command == LAT &&
+							    !opt->port.software_clock };
 	struct session *s = &m.session;
 	enum status status = session_begin(s, kind->command, opt, needs);
 	json_t *document = json_incref(s->outcome.document); /* it must outlast the session */
@@ -380,6 +386,7 @@ enum status measurement_run(const struct kind *kind, const struct options *opt)
 	if (!status)
 		status = measure(&m);
 	finish_output(&m);
+	measurement_close_clocks(&m);
 	status = session_end(s, final_status(&m, status));
 	json_abandon_stream(document);
 	json_decref(document);

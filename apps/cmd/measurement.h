@@ -12,6 +12,13 @@ struct kind {
 	void (*add_json)(json_t *object, const struct rp_result *result);
 };
 
+/* What lat needs for the NIC's timestamps. */
+struct clocks {
+	struct rp_nic_timer *timer; /* NULL if they were not tried */
+	const char *obstacle;	    /* what in the options stands in their way, or NULL */
+	struct rp_histogram idle_rtt, host;
+};
+
 struct measurement {
 	struct session session;
 	const struct kind *kind;
@@ -19,6 +26,7 @@ struct measurement {
 	struct rp_lane *lanes;
 	struct results results;
 	struct rp_histogram uncounted_rtt, held;
+	struct clocks clocks;
 	FILE *plot;
 	bool failed;	     /* a threshold was missed, or nothing was measured */
 	bool lost_when_idle; /* before a background load */
@@ -71,6 +79,13 @@ enum status measurement_prepare_load(struct measurement *m);
 /* Runs @plan when idle, and again beside the load. */
 bool measurement_beside_load(struct measurement *m, const struct rp_plan *plan,
 			     phase_runner *run_phase, struct rp_result *result);
+
+/* The NIC's timestamps for lat. Where there are none, nothing fails, and a note says why. */
+void measurement_open_clocks(struct measurement *m);
+struct rp_nic_timer *measurement_nic_timer(struct measurement *m, const struct rp_plan *plan);
+void measurement_count_clocks(struct measurement *m, const struct rp_result *result);
+void measurement_note_clocks(struct measurement *m);
+void measurement_close_clocks(struct measurement *m);
 
 void measurement_show(struct measurement *m, const struct rp_result *result);
 

@@ -22,6 +22,7 @@ cmd_sources = files(
   'local_end_verbs.c',
   'main.c',
   'measure_client.c',
+  'measure_clock.c',
   'measure_frames.c',
   'measure_load.c',
   'measure_roce.c',

@@ -108,6 +108,8 @@ static void print_one_size(const struct results *all, const struct rp_result *re
 	printf("\n%-17s", half);
 	print_times(all, &result->rtt_ns, 0.5, false);
 	putchar('\n');
+	print_line(all, "NIC round trip", &result->nic.rtt_ns);
+	print_line(all, "this host's share", &result->nic.host_ns);
 	print_line(all, "held by the peer", &result->held_ns);
 	if (result->rtt_ns.samples > 1 && result->rtt_ns.samples == all->rtt.count)
 		print_histogram(all);
@@ -127,11 +129,35 @@ static void print_idle_and_loaded(const struct results *all, const struct rp_res
 	putchar('\n');
 	print_line(all, "idle round trip", &result->idle.rtt_ns);
 	print_line(all, "under load", &result->rtt_ns);
+	print_line(all, "NIC, idle", &result->idle.nic.rtt_ns);
+	print_line(all, "NIC, under load", &result->nic.rtt_ns);
+	print_line(all, "host, idle", &result->idle.nic.host_ns);
+	print_line(all, "host, under load", &result->nic.host_ns);
 	print_line(all, "held by the peer", &result->held_ns);
 	if (all->sweeps)
 		putchar('\n');
 	else if (result->rtt_ns.samples > 1)
 		print_histogram(all);
+}
+
+static void print_sweep_titles(const struct results *all)
+{
+	printf("%34s round trip in %-41s %8s", "", unit_name(all), "half");
+	if (all->nic_clock_khz)
+		printf(" %7s %7s %7s", "NIC", "NIC", "host");
+	printf("\n%8s %12s %10s", "bytes", "sent", "lost");
+	print_titles(true);
+	printf(" %10s", "p50");
+	if (all->nic_clock_khz)
+		printf(" %7s %7s %7s", "p50", "p99", "p50");
+	putchar('\n');
+}
+
+static void print_nic_columns(const struct results *all, const struct rp_nic_times *nic)
+{
+	print_time(all, (double)nic->rtt_ns.p50, nic->rtt_ns.samples);
+	print_time(all, (double)nic->rtt_ns.p99, nic->rtt_ns.samples);
+	print_time(all, (double)nic->host_ns.p50, nic->host_ns.samples);
 }
 
 static void print_row(const struct results *all, const struct rp_result *result)
@@ -145,16 +171,14 @@ static void print_row(const struct results *all, const struct rp_result *result)
 		print_one_size(all, result);
 		return;
 	}
-	if (!all->count) {
-		printf("%34s round trip in %-41s %8s\n%8s %12s %10s", "", unit_name(all), "half",
-		       "bytes", "sent", "lost");
-		print_titles(true);
-		printf(" %10s\n", "p50");
-	}
+	if (!all->count)
+		print_sweep_titles(all);
 	printf("%8u %12" PRIu64 " %10" PRIu64, result->bytes, result->sent, rp_result_lost(result));
 	print_times(all, &result->rtt_ns, 1, true);
 	printf("   ");
 	print_time(all, (double)result->rtt_ns.p50 / 2, result->rtt_ns.samples);
+	if (all->nic_clock_khz)
+		print_nic_columns(all, &result->nic);
 	putchar('\n');
 }
 
@@ -165,6 +189,7 @@ void lat_add_json(json_t *object, const struct rp_result *result)
 	json_object_set_new(object, "half_rtt_ns", json_times(&result->rtt_ns, true));
 	json_object_set_new(object, "peer_held_samples", json_count(result->held_ns.samples));
 	json_object_set_new(object, "peer_held_ns", json_times(&result->held_ns, false));
+	clocks_add_json(object, &result->nic);
 }
 
 const struct view lat_view = { .row = print_row, .end = totals_print };

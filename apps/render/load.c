@@ -62,4 +62,5 @@ void load_add_json(json_t *object, const struct results *all, const struct rp_re
 				      json_count(idle->lost), "samples",
 				      json_count(idle->rtt_ns.samples), "rtt_ns",
 				      json_times(&idle->rtt_ns, false)));
+	clocks_add_json(json_object_get(object, "idle"), &idle->nic);
 }

@@ -4,6 +4,7 @@ render_sources = files(
   'analyze_text.c',
   'bw.c',
   'chart.c',
+  'clocks.c',
   'columns.c',
   'congestion.c',
   'doctor_settings.c',

@@ -90,6 +90,8 @@ static unsigned int chart_distribution(const struct results *all, struct chart *
 		curve_add(&charts[1].curves[1], 0, us(rtt->max_ns));
 		curve_add(&charts[1].curves[1], nines_of(rtt), us(rtt->max_ns));
 	}
+	charts[1].curves[2].name = idle->count ? "NIC, under load" : "NIC's clock";
+	add_tail(&charts[1].curves[2], &all->nic_rtt);
 	return 2;
 }
 
@@ -106,7 +108,8 @@ static unsigned int chart_latency_by_size(const struct results *all, struct char
 		.y = { "round trip [us]", SCALE_LOG },
 		.curves = { { .name = "p50", .stroke = STROKE_DOTS },
 			    { .name = "p99", .stroke = STROKE_DOTS },
-			    { .name = "maximum", .stroke = STROKE_DASHED } },
+			    { .name = "maximum", .stroke = STROKE_DASHED },
+			    { .name = "p50, NIC's clock", .stroke = STROKE_DOTS } },
 	};
 	for (const struct rp_result *result = all->first; result < all->first + kept_results(all);
 	     result++) {
@@ -115,6 +118,8 @@ static unsigned int chart_latency_by_size(const struct results *all, struct char
 		curve_add(&chart->curves[0], result->bytes, us(result->rtt_ns.p50));
 		curve_add(&chart->curves[1], result->bytes, us(result->rtt_ns.p99));
 		curve_add(&chart->curves[2], result->bytes, us(result->rtt_ns.max));
+		if (result->nic.rtt_ns.samples)
+			curve_add(&chart->curves[3], result->bytes, us(result->nic.rtt_ns.p50));
 	}
 	return 1;
 }
@@ -273,19 +278,21 @@ static struct rp_phrase heading_of(const struct results *all)
 static struct rp_phrase subheading_of(const struct results *all)
 {
 	struct rp_phrase lost = rp_phrase("loss not counted");
+	struct rp_phrase source = rp_phrase("driver %s", all->driver_name);
 	const char *caveat = "";
 
 	if (all->total.received.set)
 		lost = rp_phrase("%" PRIu64 " lost", rp_result_lost(&all->total));
+	if (all->opt->command == LAT)
+		source = rp_phrase("%s; %s", clocks_name(all), source.s);
 	if (all->opt->port.loopback)
 		caveat = "; loopback, which measures software";
 	else if (all->uses_sniffer)
 		caveat = "; answers through a sniffer";
 	if (all->first->load.bytes)
-		return rp_phrase("Load: %s; driver %s%s", load_phrase(all, all->first).s,
-				 all->driver_name, caveat);
-	return rp_phrase("%" PRIu64 " sent, %s; driver %s%s", all->total.sent, lost.s,
-			 all->driver_name, caveat);
+		return rp_phrase("Load: %s; %s%s", load_phrase(all, all->first).s, source.s,
+				 caveat);
+	return rp_phrase("%" PRIu64 " sent, %s; %s%s", all->total.sent, lost.s, source.s, caveat);
 }
 
 void plot_results(FILE *out, const struct results *all)

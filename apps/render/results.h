@@ -43,6 +43,11 @@ struct results {
 	struct rp_distribution cnp_delay_ns;
 	struct rp_search search; /* of the latest size */
 
+	/* With lat. The counts are of all results, and include the idle probes of --load. */
+	uint64_t samples, nic_samples;
+	uint64_t nic_clock_khz;	     /* 0 if the NIC gives no timestamps */
+	struct rp_histogram nic_rtt; /* of the latest counted run */
+
 	/* With lat --load. */
 	uint32_t load_bytes;
 	uint8_t load_dscp;
@@ -73,6 +78,11 @@ void search_print_trial(FILE *out, const struct rp_search *search, uint32_t byte
 
 /* What the load of @result was, and what became of it. */
 struct rp_phrase load_phrase(const struct results *all, const struct rp_result *result);
+
+/* Which clocks are behind the times of lat: as a line, in a few words, and as keys. */
+void clocks_print(const struct results *all);
+const char *clocks_name(const struct results *all);
+void clocks_add_json(json_t *object, const struct rp_nic_times *nic);
 
 /* The lines under a table: answers and resends, or where raw frames were lost. */
 void totals_print(const struct results *all);

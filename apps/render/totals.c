@@ -48,5 +48,7 @@ void totals_print(const struct results *all)
 		text_line(stdout, "Frames",
 			  "The other end gave no count, so the direction of any loss is unknown.");
 	}
+	if (all->opt->command == LAT)
+		clocks_print(all);
 	thresholds_print(all);
 }

@@ -11,13 +11,16 @@
 #include "peer/qp_set.h"
 #include "peer/raw_client.h"
 
+struct rp_nic_timer;
+
 struct rp_lane {
 	struct rp_iface_queue *via;
 	struct rp_raw_client raw;
 	unsigned int raw_queues; /* how many of them it stands for */
 	struct rp_qp_set qps;	 /* empty for raw frames */
 	struct rp_histogram *rtt;
-	struct rp_histogram *held; /* how long the far end held a raw probe */
+	struct rp_histogram *held;	/* how long the far end held a raw probe */
+	struct rp_nic_timer *nic_timer; /* NULL if only software times the probes */
 	struct rp_predictor predictor;
 
 	bool is_for_load; /* only the last can be. It then runs nothing but plan->load */

@@ -2,6 +2,7 @@
 #include "measure/raw_lat.h"
 
 #include "base/stop.h"
+#include "measure/nic_timer.h"
 #include "measure/raw_result.h"
 #include "port/queue.h"
 
@@ -20,6 +21,7 @@ struct run {
 	struct rp_lane *lane;
 	struct rp_raw_client *client;
 	const struct rp_plan *plan;
+	struct rp_nic_timer *nic_timer; /* NULL without the NIC's timestamps */
 	uint64_t start_ns, timeout_ns, last_answer_ns, last_keepalive_ns;
 	bool overlaps; /* a burst need not wait for the answers to the one before */
 
@@ -66,6 +68,8 @@ static void record(struct run *run, uint64_t probe, uint64_t arrival_ns)
 	if (run->probes - probe > SLOTS || !slot->from_ns)
 		return;
 	rp_histogram_add(run->lane->rtt, arrival_ns - slot->from_ns);
+	if (rp_unlikely(run->nic_timer))
+		rp_nic_timer_add(run->nic_timer, probe, slot->from_ns, arrival_ns);
 	slot->from_ns = 0;
 }
 
@@ -154,6 +158,14 @@ static uint64_t next_due_ns(const struct run *run, const struct rp_plan *plan, u
 	return run->last_answer_ns + plan->gap_ns;
 }
 
+/* Only between round trips, so that it lengthens none. */
+static void collect_timestamps(struct run *run, uint64_t due_ns)
+{
+	if (run->settled < run->probes || is_within_burst(run))
+		return;
+	rp_nic_timer_collect(run->nic_timer, run->probes, run->plan->rate > 0 ? due_ns : RP_NEVER);
+}
+
 static bool ping_pong(struct run *run)
 {
 	const struct rp_plan *plan = run->plan;
@@ -168,6 +180,8 @@ static bool ping_pong(struct run *run)
 			return false;
 		if (!more && run->settled == run->probes)
 			break;
+		if (rp_unlikely(run->nic_timer))
+			collect_timestamps(run, due);
 		if (more && now >= due && has_room(run))
 			send_frames(run, due);
 		/* A server that receives nothing for a long time assumes that we have left. */
@@ -186,6 +200,7 @@ void rp_loop_raw_lat(struct rp_lane *lane)
 	struct rp_raw_client *client = &lane->raw;
 	struct run run = { .lane = lane, .client = client, .plan = &lane->plan };
 	bool stamped = client->peer_counts && client->stamp_at;
+	struct rp_probe_frames frames = { .raw = client, .reply_every = lane->plan.reply_every };
 	struct rp_result *result = &lane->result;
 	uint64_t received;
 
@@ -194,10 +209,13 @@ void rp_loop_raw_lat(struct rp_lane *lane)
 		run.timeout_ns = rp_max(run.timeout_ns, PERFTEST_TIMEOUT_NS);
 	/* A paced run keeps its schedule whatever becomes of earlier probes. */
 	run.overlaps = stamped && lane->plan.rate > 0;
+	run.nic_timer = rp_nic_timer_begin(lane->nic_timer, frames);
 	run.start_ns = run.last_answer_ns = run.last_keepalive_ns = rp_now();
 	lane->gave_up = !ping_pong(&run);
 
 	result->elapsed_ns = rp_now() - run.start_ns;
+	if (run.nic_timer)
+		result->nic = rp_nic_timer_end(run.nic_timer, run.probes);
 	/* With -D, perftest's server stops by its own clock, which started before ours. */
 	if (!stamped && lane->plan.duration_ns != RP_NEVER && run.losses_in_a_row == 1 &&
 	    run.unstamped_replies) {

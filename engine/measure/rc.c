@@ -1,5 +1,6 @@
 /* Latency and throughput of acknowledged RoCE operations. */
 #include "base/stop.h"
+#include "measure/nic_timer.h"
 #include "measure/rc_result.h"
 
 /* An empty poll is cheaper than a look at the clock. */
@@ -31,30 +32,61 @@ static uint64_t complete_one(struct rp_qp_set *qps, uint64_t now)
 	return 0;
 }
 
+/* After a resend, nothing tells which try an answer belongs to. */
+static void time_by_nic(struct rp_nic_timer *timer, const struct rp_requester *rq, bool was_resent,
+			uint64_t from_ns, uint64_t arrival_ns)
+{
+	if (was_resent)
+		timer->resent++;
+	else
+		rp_nic_timer_add(timer, rp_requester_completed(rq) - 1, from_ns, arrival_ns);
+}
+
+/* Sends one message, and times it from @from_ns. Returns what complete_one() does. */
+static uint64_t time_one(struct rp_lane *lane, struct rp_nic_timer *timer, uint64_t now,
+			 uint64_t from_ns)
+{
+	const struct rp_requester *rq = &lane->qps.transfers->requester;
+	uint64_t resends = rq->counters.resends;
+	uint64_t arrival = complete_one(&lane->qps, now);
+
+	if (!arrival)
+		return 0;
+	rp_histogram_add(lane->rtt, arrival - from_ns);
+	if (rp_unlikely(timer))
+		time_by_nic(timer, rq, rq->counters.resends != resends, from_ns, arrival);
+	return arrival;
+}
+
 void rp_loop_rc_lat(struct rp_lane *lane)
 {
 	const struct rp_plan *plan = &lane->plan;
-	uint64_t start = rp_now(), end = rp_plan_end(plan, start), arrival = start;
+	struct rp_probe_frames frames = { .requester = &lane->qps.transfers->requester };
+	struct rp_nic_timer *timer = rp_nic_timer_begin(lane->nic_timer, frames);
+	uint64_t start = rp_now(), end = rp_plan_end(plan, start), arrival = start, done = 0;
+	bool is_paced = plan->rate > 0;
 
-	for (uint64_t done = 0; done < plan->count && can_go_on(lane->qps.transfers);) {
-		uint64_t now = rp_now();
-		uint64_t due = arrival + plan->gap_ns;
+	while (done < plan->count && can_go_on(lane->qps.transfers)) {
+		uint64_t due = arrival + plan->gap_ns, now;
 
-		if (plan->rate > 0)
+		if (is_paced)
 			due = start + rp_plan_schedule(plan, done);
+		if (rp_unlikely(timer))
+			rp_nic_timer_collect(timer, done, is_paced ? due : RP_NEVER);
+		now = rp_now();
 		if (rp_max(now, due) >= end)
 			break;
 		if (now < due) {
 			rp_qp_set_poll(&lane->qps);
 			continue;
 		}
-		arrival = complete_one(&lane->qps, now);
-		if (arrival)
-			rp_histogram_add(lane->rtt, arrival - (plan->rate > 0 ? due : now));
+		arrival = time_one(lane, timer, now, is_paced ? due : now);
 		done++;
 		rp_meter_progress(&lane->meter, done);
 	}
 	lane->result.elapsed_ns = rp_now() - start;
+	if (timer)
+		lane->result.nic = rp_nic_timer_end(timer, done);
 	rp_rc_result_collect(lane);
 }
 

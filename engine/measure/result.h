@@ -15,10 +15,17 @@ struct rp_load_result {
 	uint64_t resends, rate_cuts;
 };
 
+/* Those round trips of lat for which the NIC gave timestamps. */
+struct rp_nic_times {
+	struct rp_distribution rtt_ns;
+	struct rp_distribution host_ns; /* by how much the software time of each was longer */
+};
+
 /* The same probes before that load began. */
 struct rp_idle_result {
 	uint64_t sent, lost;
 	struct rp_distribution rtt_ns;
+	struct rp_nic_times nic;
 };
 
 struct rp_result {
@@ -34,6 +41,7 @@ struct rp_result {
 	uint64_t reverse_received, reverse_payload_bytes; /* the other way, when both carry load */
 	bool reverse_is_counted;
 	struct rp_distribution rtt_ns;
+	struct rp_nic_times nic;
 	struct rp_distribution held_ns; /* by the far end, of some raw probes */
 	struct rp_series series;	/* of frames sent or messages completed */
 

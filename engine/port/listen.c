@@ -110,9 +110,12 @@ static void discard_waiting_frames(struct rp_queue *queue)
 
 bool rp_port_sniff(struct rp_port *port, const struct rp_path *path, bool even_if_busy)
 {
+	struct rp_sniffer_config config = { .even_if_busy = even_if_busy,
+					    .wants_timestamps = port->wants_timestamps };
+
 	if (!port->device.has_sniffer || port->roce_rx.way != RP_ROCE_RX_BLOCKED)
 		return true;
-	port->sniffed = rp_sniffed_open(&port->device, even_if_busy, &port->roce_rx);
+	port->sniffed = rp_sniffed_open(&port->device, config, &port->roce_rx);
 	if (!port->sniffed)
 		return port->roce_rx.way != RP_ROCE_RX_BLOCKED_BUSY;
 	rp_sniffer_follow(port->sniffed->sniffer, &(struct rp_roce_listener){ .path = *path });

@@ -18,7 +18,9 @@ live_sources += files(
   'shared.c',
   'sniffed.c',
   'sniffer.c',
+  'sniffer_cq.c',
   'steering.c',
   'steering_rule.c',
   'tap.c',
+  'timestamps.c',
 )

@@ -279,6 +279,7 @@ int rp_port_open(struct rp_port *port, const struct rp_device *device,
 	int result;
 
 	*port = (struct rp_port){ .device = *device, .roce_rx.way = roce_rx_of(device) };
+	port->wants_timestamps = config->wants_timestamps;
 	result = attach(port);
 	if (!result) {
 		setup.step = "lock its buffers in memory";

@@ -51,10 +51,12 @@ struct rp_port {
 	struct rp_sniffed *sniffed; /* NULL while no sniffer runs */
 	uint16_t id;
 	bool attached;
+	bool wants_timestamps;
 };
 
 struct rp_port_config {
 	bool shares_core;
+	bool wants_timestamps;		   /* from the sniffer that rp_port_sniff() may start */
 	struct rp_capture_writer *capture; /* gets every frame, in both directions; may be NULL */
 };
 

@@ -5,14 +5,14 @@
 #include "port/queue.h"
 #include "wire/parse.h"
 
-struct rp_sniffed *rp_sniffed_open(const struct rp_device *device, bool even_if_busy,
+struct rp_sniffed *rp_sniffed_open(const struct rp_device *device, struct rp_sniffer_config config,
 				   struct rp_roce_rx_evidence *roce_rx)
 {
 	struct rp_sniffed *sniffed = calloc(1, sizeof(*sniffed));
 
 	if (!sniffed)
 		return NULL;
-	sniffed->sniffer = rp_sniffer_start(device, even_if_busy, roce_rx);
+	sniffed->sniffer = rp_sniffer_start(device, config, roce_rx);
 	if (sniffed->sniffer)
 		return sniffed;
 	free(sniffed);

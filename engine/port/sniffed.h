@@ -17,7 +17,7 @@ struct rp_sniffed {
 };
 
 /* NULL if the sniffer is refused, or the port is too busy. @roce_rx tells the outcome. */
-struct rp_sniffed *rp_sniffed_open(const struct rp_device *device, bool even_if_busy,
+struct rp_sniffed *rp_sniffed_open(const struct rp_device *device, struct rp_sniffer_config config,
 				   struct rp_roce_rx_evidence *roce_rx);
 void rp_sniffed_close(struct rp_sniffed *sniffed);
 

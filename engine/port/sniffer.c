@@ -6,13 +6,9 @@
 
 #include "host/counters.h"
 #include "host/sysfs.h"
-#include "host/verbs.h"
+#include "port/sniffer_cq.h"
 #include "wire/cm.h"
 #include "wire/parse.h"
-
-#define BUFFERS	     2048
-#define BUFFER_BYTES 10240 /* a frame that does not fit would put the QP in error */
-#define POLL_MAX     64
 
 #define TRAFFIC_SAMPLE_NS (100 * RP_MS)
 
@@ -21,21 +17,25 @@ struct rp_sniffer {
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	struct ibv_mr *mr;
-	struct ibv_cq *cq;
+	struct rp_sniffer_cq cq;
 	struct ibv_qp *qp;
-	struct ibv_flow *flow;
+	struct ibv_flow *flow; /* NULL while it is paused */
+
+	enum rp_timestamps_status timestamps;
+	struct rp_nic_clock clock;
+	struct rp_frame_observer observer;
 
 	struct rp_roce_listener qps;
 	uint64_t own, incoming, failed;
 	uint64_t backlog; /* copies since the queue was last seen empty */
 	bool was_full, keeps_all;
 	struct rp_maybe no_buffer_before;
-	uint8_t buffers[BUFFERS][BUFFER_BYTES];
+	uint8_t buffers[RP_SNIFFER_BUFFERS][RP_SNIFFER_BUFFER_BYTES];
 };
 
 static int post(struct rp_sniffer *sniffer, uint64_t index)
 {
-	struct ibv_sge buffer = { (uintptr_t)sniffer->buffers[index], BUFFER_BYTES,
+	struct ibv_sge buffer = { (uintptr_t)sniffer->buffers[index], RP_SNIFFER_BUFFER_BYTES,
 				  sniffer->mr->lkey };
 	struct ibv_recv_wr request = { .wr_id = index, .sg_list = &buffer, .num_sge = 1 }, *bad;
 
@@ -49,22 +49,62 @@ static int make_ready(struct rp_sniffer *sniffer)
 	struct ibv_qp_attr ready = { .qp_state = IBV_QPS_RTR };
 	int failure = ibv_modify_qp(sniffer->qp, &init, IBV_QP_STATE | IBV_QP_PORT);
 
-	for (uint64_t i = 0; i < BUFFERS && !failure; i++)
+	for (uint64_t i = 0; i < RP_SNIFFER_BUFFERS && !failure; i++)
 		failure = post(sniffer, i);
 	if (failure)
 		return failure;
 	return ibv_modify_qp(sniffer->qp, &ready, IBV_QP_STATE);
 }
 
-/* Returns the step that failed, with errno set; or NULL. */
-static const char *set_up(struct rp_sniffer *sniffer)
+static bool create_queues(struct rp_sniffer *sniffer, bool with_timestamps)
 {
 	struct ibv_qp_init_attr raw = { .qp_type = IBV_QPT_RAW_PACKET,
-					.cap = { .max_recv_wr = BUFFERS, .max_recv_sge = 1 } };
+					.cap = { .max_recv_wr = RP_SNIFFER_BUFFERS,
+						 .max_recv_sge = 1 } };
+
+	if (!rp_sniffer_cq_create(&sniffer->cq, sniffer->context, RP_SNIFFER_BUFFERS,
+				  with_timestamps))
+		return false;
+	raw.send_cq = sniffer->cq.plain;
+	raw.recv_cq = sniffer->cq.plain;
+	sniffer->qp = ibv_create_qp(sniffer->pd, &raw);
+	return sniffer->qp != NULL;
+}
+
+/* A NIC whose queues cannot have the free-running clock takes the CQ, and refuses the QP. */
+static bool create_best_queues(struct rp_sniffer *sniffer, bool wants_timestamps)
+{
+	if (wants_timestamps)
+		sniffer->timestamps = rp_sniffer_cq_find_clock(sniffer->context, &sniffer->clock);
+	if (sniffer->timestamps == RP_TIMESTAMPS_ON) {
+		if (create_queues(sniffer, true))
+			return true;
+		rp_sniffer_cq_destroy(&sniffer->cq);
+		sniffer->timestamps = RP_TIMESTAMPS_NOT_OFFERED;
+	}
+	return create_queues(sniffer, false);
+}
+
+bool rp_sniffer_resume(struct rp_sniffer *sniffer)
+{
 	struct ibv_flow_attr everything = { .type = IBV_FLOW_ATTR_SNIFFER,
 					    .size = sizeof(everything),
 					    .port = (uint8_t)sniffer->port.number };
 
+	sniffer->flow = ibv_create_flow(sniffer->qp, &everything);
+	return sniffer->flow != NULL;
+}
+
+void rp_sniffer_pause(struct rp_sniffer *sniffer)
+{
+	if (sniffer->flow)
+		ibv_destroy_flow(sniffer->flow);
+	sniffer->flow = NULL;
+}
+
+/* Returns the step that failed, with errno set; or NULL. */
+static const char *set_up(struct rp_sniffer *sniffer, struct rp_sniffer_config config)
+{
 	sniffer->context = rp_verbs_open(sniffer->port.device);
 	if (sniffer->context)
 		sniffer->pd = ibv_alloc_pd(sniffer->context);
@@ -74,17 +114,11 @@ static const char *set_up(struct rp_sniffer *sniffer)
 				 IBV_ACCESS_LOCAL_WRITE);
 	if (!sniffer->mr)
 		return "registering 20 MiB (see ulimit -l)";
-	sniffer->cq = ibv_create_cq(sniffer->context, BUFFERS, NULL, NULL, 0);
-	raw.send_cq = sniffer->cq;
-	raw.recv_cq = sniffer->cq;
-	if (sniffer->cq)
-		sniffer->qp = ibv_create_qp(sniffer->pd, &raw);
-	if (sniffer->qp)
+	if (create_best_queues(sniffer, config.wants_timestamps))
 		errno = make_ready(sniffer);
 	if (!sniffer->qp || errno)
 		return "creating a raw packet QP";
-	sniffer->flow = ibv_create_flow(sniffer->qp, &everything);
-	if (!sniffer->flow)
+	if (!config.is_paused && !rp_sniffer_resume(sniffer))
 		return "creating the flow";
 	return NULL;
 }
@@ -98,14 +132,14 @@ static uint64_t frames_per_second(const struct rp_device *device)
 	return rp_excess(after, before) * (RP_SECOND / TRAFFIC_SAMPLE_NS);
 }
 
-struct rp_sniffer *rp_sniffer_start(const struct rp_device *device, bool even_if_busy,
+struct rp_sniffer *rp_sniffer_start(const struct rp_device *device, struct rp_sniffer_config config,
 				    struct rp_roce_rx_evidence *roce_rx)
 {
 	const char *failed = "allocating buffers";
 	struct rp_sniffer *sniffer;
 
 	roce_rx->frames_per_second = 0;
-	if (!even_if_busy)
+	if (!config.even_if_busy)
 		roce_rx->frames_per_second = frames_per_second(device);
 	if (roce_rx->frames_per_second > RP_BUSY_FRAMES_PER_SECOND) {
 		roce_rx->way = RP_ROCE_RX_BLOCKED_BUSY;
@@ -115,7 +149,7 @@ struct rp_sniffer *rp_sniffer_start(const struct rp_device *device, bool even_if
 	sniffer = calloc(1, sizeof(*sniffer));
 	if (sniffer) {
 		sniffer->port = device->rdma;
-		failed = set_up(sniffer);
+		failed = set_up(sniffer, config);
 	}
 	if (!failed) {
 		roce_rx->way = RP_ROCE_RX_SNIFFER;
@@ -132,12 +166,10 @@ void rp_sniffer_close(struct rp_sniffer *sniffer)
 {
 	if (!sniffer)
 		return;
-	if (sniffer->flow)
-		ibv_destroy_flow(sniffer->flow);
+	rp_sniffer_pause(sniffer);
 	if (sniffer->qp)
 		ibv_destroy_qp(sniffer->qp);
-	if (sniffer->cq)
-		ibv_destroy_cq(sniffer->cq);
+	rp_sniffer_cq_destroy(&sniffer->cq);
 	if (sniffer->mr)
 		ibv_dereg_mr(sniffer->mr);
 	if (sniffer->pd)
@@ -167,6 +199,18 @@ void rp_sniffer_follow_all(struct rp_sniffer *sniffer)
 	sniffer->keeps_all = true;
 }
 
+enum rp_timestamps_status rp_sniffer_clock(const struct rp_sniffer *sniffer,
+					   struct rp_nic_clock *clock)
+{
+	*clock = sniffer->clock;
+	return sniffer->timestamps;
+}
+
+void rp_sniffer_observe(struct rp_sniffer *sniffer, struct rp_frame_observer observer)
+{
+	sniffer->observer = observer;
+}
+
 static bool is_for_the_peer(const struct rp_roce_listener *qps, const struct rp_packet *pkt)
 {
 	if (pkt->bth.dqpn != qps->remote_qpn && pkt->bth.dqpn != RP_CM_QPN)
@@ -175,15 +219,17 @@ static bool is_for_the_peer(const struct rp_roce_listener *qps, const struct rp_
 }
 
 /* Counts a frame as our own or as incoming. Returns true if it is for one of our QPs. */
-static bool classify(struct rp_sniffer *sniffer, const uint8_t *frame, uint32_t bytes)
+static bool classify(struct rp_sniffer *sniffer, const struct rp_completion *done)
 {
 	const struct rp_roce_listener *qps = &sniffer->qps;
 	struct rp_packet pkt;
-	bool parsed = !rp_frame_parse(frame, bytes, &pkt);
+	bool parsed = !rp_frame_parse(sniffer->buffers[done->buffer], done->bytes, &pkt);
 	bool roce = parsed && rp_packet_has(&pkt, RP_BTH);
 
 	if (!rp_packet_has(&pkt, RP_MACS))
 		return false;
+	if (sniffer->observer.see)
+		sniffer->observer.see(sniffer->observer.context, &pkt, done->ticks);
 	if (rp_mac_equal(&pkt.eth.src, &qps->path.src_mac)) {
 		if (roce && is_for_the_peer(qps, &pkt))
 			sniffer->own++;
@@ -193,31 +239,38 @@ static bool classify(struct rp_sniffer *sniffer, const uint8_t *frame, uint32_t 
 	return roce && (pkt.bth.dqpn == RP_CM_QPN || pkt.bth.dqpn - qps->first_qpn < qps->count);
 }
 
-void rp_sniffer_poll(struct rp_sniffer *sniffer, unsigned int most,
-		     void (*keep)(void *context, const uint8_t *frame, uint32_t bytes),
-		     void *context)
+unsigned int rp_sniffer_poll(struct rp_sniffer *sniffer, unsigned int most,
+			     void (*keep)(void *context, const uint8_t *frame, uint32_t bytes),
+			     void *context)
 {
-	struct ibv_wc done[POLL_MAX];
-	int asked = (int)rp_min(most, POLL_MAX);
-	int count = ibv_poll_cq(sniffer->cq, asked, done);
+	struct rp_completion done[RP_SNIFFER_POLL_MAX];
+	unsigned int asked = (unsigned int)rp_min(most, RP_SNIFFER_POLL_MAX);
+	unsigned int count = rp_sniffer_cq_poll(&sniffer->cq, done, asked);
 
-	for (int i = 0; i < count; i++) {
-		const uint8_t *frame = sniffer->buffers[done[i].wr_id];
+	for (unsigned int i = 0; i < count; i++) {
+		bool is_wanted;
 
 		sniffer->backlog++;
-		if (sniffer->backlog >= BUFFERS)
+		if (sniffer->backlog >= RP_SNIFFER_BUFFERS)
 			sniffer->was_full = true;
-		if (done[i].status != IBV_WC_SUCCESS) {
+		if (!done[i].is_good) {
 			sniffer->failed++;
 			continue;
 		}
-		if (sniffer->keeps_all || classify(sniffer, frame, done[i].byte_len))
-			keep(context, frame, done[i].byte_len);
-		if (post(sniffer, done[i].wr_id))
+		is_wanted = sniffer->keeps_all || classify(sniffer, &done[i]);
+		if (is_wanted && keep)
+			keep(context, sniffer->buffers[done[i].buffer], done[i].bytes);
+		if (post(sniffer, done[i].buffer))
 			sniffer->failed++;
 	}
 	if (count < asked)
 		sniffer->backlog = 0;
+	return count;
+}
+
+bool rp_sniffer_was_full(const struct rp_sniffer *sniffer)
+{
+	return sniffer->was_full;
 }
 
 struct rp_sniffer_record rp_sniffer_record(const struct rp_sniffer *sniffer)

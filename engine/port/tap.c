@@ -85,7 +85,9 @@ int rp_tap_open(struct rp_tap *tap, const struct rp_tap_config *config,
 		return open_through_kernel(tap, config->promiscuous, err);
 	evidence->roce_rx.way = RP_ROCE_RX_BLOCKED;
 	if (device->has_sniffer)
-		tap->sniffer = rp_sniffer_start(device, config->even_if_busy, &evidence->roce_rx);
+		tap->sniffer = rp_sniffer_start(
+			device, (struct rp_sniffer_config){ .even_if_busy = config->even_if_busy },
+			&evidence->roce_rx);
 	evidence->roce_rx.in_vain = !tap->sniffer;
 	if (!tap->sniffer)
 		return -ENOTSUP;

@@ -114,13 +114,12 @@ static void drain(void)
 {
 	struct ring *ring = card.rx;
 	uint8_t frame[CARD_FRAME_ROOM];
-	bool outgoing;
+	struct card_arrival arrival;
 
 	for (uint32_t bytes, i = 0;
-	     i < DESCRIPTORS_MAX &&
-	     (bytes = card_receive(card.fd, frame, sizeof(frame), &outgoing));
+	     i < DESCRIPTORS_MAX && (bytes = card_receive(card.fd, frame, sizeof(frame), &arrival));
 	     i++) {
-		if (outgoing || !is_for_dpdk(frame, bytes))
+		if (arrival.outgoing || !is_for_dpdk(frame, bytes))
 			continue;
 		if (ring->tail - ring->head == ring->size)
 			card.missed++;

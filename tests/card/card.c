@@ -6,6 +6,7 @@
 #include <linux/ethtool.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
+#include <linux/net_tstamp.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <stdarg.h>
@@ -51,27 +52,37 @@ int card_open_wire(void)
 	struct sockaddr_ll name = { AF_PACKET, htons(ETH_P_ALL),
 				    .sll_ifindex = (int)if_nametoindex(setting("CARD_WIRE")) };
 	int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0), room = 64 << 20, on = 1;
+	int report_times = SOF_TIMESTAMPING_SOFTWARE | SOF_TIMESTAMPING_RX_SOFTWARE;
 
 	if (fd < 0 || !name.sll_ifindex || bind(fd, (struct sockaddr *)&name, sizeof(name)))
 		abort();
 	setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room));
 	setsockopt(fd, SOL_PACKET, PACKET_AUXDATA, &on, sizeof(on));
+	setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPING, &report_times, sizeof(report_times));
 	return fd;
 }
 
-uint32_t card_receive(int fd, uint8_t *frame, uint32_t room, bool *outgoing)
+uint32_t card_receive(int fd, uint8_t *frame, uint32_t room, struct card_arrival *arrival)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct tpacket_auxdata))];
+	_Alignas(struct cmsghdr) char control[256];
 	struct iovec buffer = { frame, room - RP_VLAN_BYTES };
 	struct sockaddr_ll from = { 0 };
 	struct msghdr message = { &from, sizeof(from), &buffer, 1, control, sizeof(control), 0 };
 	ssize_t bytes = recvmsg(fd, &message, MSG_DONTWAIT);
-	struct tpacket_auxdata about;
+	struct tpacket_auxdata about = { 0 };
+	struct timespec time = { 0 };
 
 	if (bytes < RP_ETH_BYTES)
 		return 0;
-	*outgoing = from.sll_pkttype == PACKET_OUTGOING;
-	memcpy(&about, CMSG_DATA((struct cmsghdr *)control), sizeof(about));
+	for (struct cmsghdr *item = CMSG_FIRSTHDR(&message); item;
+	     item = CMSG_NXTHDR(&message, item)) {
+		if (item->cmsg_level == SOL_PACKET)
+			memcpy(&about, CMSG_DATA(item), sizeof(about));
+		else
+			memcpy(&time, CMSG_DATA(item), sizeof(time));
+	}
+	arrival->outgoing = from.sll_pkttype == PACKET_OUTGOING;
+	arrival->ns = (uint64_t)time.tv_sec * RP_SECOND + (uint64_t)time.tv_nsec;
 	if (!(about.tp_status & TP_STATUS_VLAN_VALID))
 		return (uint32_t)bytes;
 	memmove(frame + MACS_BYTES + RP_VLAN_BYTES, frame + MACS_BYTES, (size_t)bytes - MACS_BYTES);

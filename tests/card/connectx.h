@@ -37,7 +37,10 @@ bool card_pin(void *object, size_t bytes);
 /* verbs.c */
 
 struct card_cq {
-	struct ibv_cq cq;
+	union {
+		struct ibv_cq cq;
+		struct ibv_cq_ex extended;
+	};
 	struct card_ring *ring; /* NULL unless it is the driver's */
 };
 
@@ -94,6 +97,13 @@ void card_offer_work_queues(struct verbs_context *verbs);
 
 /* devx.c */
 struct card_ring *card_receives_of_tir(const struct mlx5dv_devx_obj *tir);
+
+/* clock.c */
+void card_clock_describe(struct ibv_device_attr_ex *attributes);
+void card_clock_start(void);
+
+/* What the clock showed when @pkt, of @bytes, was on the wire. */
+uint64_t card_clock_stamp(const struct rp_packet *pkt, uint32_t bytes, struct card_arrival arrival);
 
 /* sniffer.c */
 void card_offer_sniffer(struct verbs_context *verbs);

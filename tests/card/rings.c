@@ -3,11 +3,13 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "connectx.h"
 
 #define SEND_RINGS_MAX 64
 #define FRAMES_A_TURN  8192
+#define SLOW_SEND_US   2000
 
 /* A send WQE is made of segments: one for control, one for Ethernet, and then the data. */
 #define SEGMENT_BYTES	   16
@@ -111,6 +113,8 @@ static void append(struct frame *frame, const uint8_t *data, uint32_t bytes)
 
 static void emit(struct frame *frame)
 {
+	if (card_has_quirk("slow-to-send"))
+		usleep(SLOW_SEND_US);
 	if (fits_the_port(frame->bytes))
 		send(card_function.wire, frame->data, frame->bytes, 0);
 	else
@@ -237,14 +241,14 @@ void card_deliver(void)
 {
 	uint32_t dropped_before = without_buffer;
 	uint8_t frame[CARD_FRAME_ROOM];
-	bool outgoing;
+	struct card_arrival arrival;
 
 	for (unsigned int i = 0; i < FRAMES_A_TURN; i++) {
-		uint32_t bytes = card_receive(card_function.wire, frame, sizeof(frame), &outgoing);
+		uint32_t bytes = card_receive(card_function.wire, frame, sizeof(frame), &arrival);
 
 		if (!bytes)
 			break;
-		if (!outgoing)
+		if (!arrival.outgoing)
 			take_in(frame, bytes);
 	}
 	/* A DevX queue has a counter of its own. The others share the kernel's. */

@@ -71,6 +71,7 @@ static int query_device(struct ibv_context *context, const struct ibv_query_devi
 {
 	memset(attributes, 0, bytes);
 	attributes->rss_caps.max_rwq_indirection_table_size = 2048;
+	card_clock_describe(attributes);
 	return ibv_query_device(context, &attributes->orig_attr);
 }
 
@@ -230,8 +231,14 @@ static uint32_t next_qpn(void)
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 {
 	struct card_ring *sends = NULL;
+	const struct card_cq *receives = (const struct card_cq *)qp_init_attr->recv_cq;
 	struct card_qp *made;
 
+	/* The kernel refuses the QP, and not the CQ, if the NIC keeps only the time of day. */
+	if (card_has_quirk("real-time-only") && receives && receives->extended.read_completion_ts) {
+		errno = EOPNOTSUPP;
+		return NULL;
+	}
 	if (pd->context == card_function.context) {
 		sends = card_make_sends(qp_init_attr);
 		if (!sends)

@@ -3,8 +3,6 @@
 The fixture fails on a broken rule.
 """
 import subprocess
-import threading
-import time
 
 import pytest
 
@@ -208,25 +206,11 @@ def test_what_the_sniffer_drops_is_not_the_wires(carded, command, causes):
 
 
 def test_a_busy_port_is_sniffed_only_on_request(carded):
-    counter = connectx(carded) / "counters/port_rcv_packets"
-    done = threading.Event()
-
-    def carry_traffic():
-        while not done.wait(0.002):
-            counter.with_name("next").write_text(f"{time.monotonic_ns() // 1000}\n")
-            counter.with_name("next").replace(counter)
-
-    traffic = threading.Thread(target=carry_traffic)
-    traffic.start()
-    try:
-        with server(carded, "192.0.2.1", QP):
-            line = f"lat --json -n 5 -u 19 -d mlx5_0 192.0.2.2 {QP}"
-            unasked = rdmapkt(line, **carded.near.under())
-            assert carded.near.events("sniffer") == []
-            asked = rdmapkt(line, "--sniffer", **carded.near.under())
-    finally:
-        done.set()
-        traffic.join()
+    with carded.near.busy(connectx(carded)), server(carded, "192.0.2.1", QP):
+        line = f"lat --json -n 5 -u 19 -d mlx5_0 192.0.2.2 {QP}"
+        unasked = rdmapkt(line, **carded.near.under())
+        assert carded.near.events("sniffer") == []
+        asked = rdmapkt(line, "--sniffer", **carded.near.under())
     assert (unasked.status, unasked.causes) == (2, ["host/rx-blind"])
     assert "--sniffer" in unasked.json["findings"][0]["next_step"]
     assert (asked.status, asked.result["received"]) == (0, 5)

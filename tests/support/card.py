@@ -7,6 +7,8 @@ nftables rule keeps from the kernel.
 """
 import contextlib
 import subprocess
+import threading
+import time
 
 from . import process
 from .netns import Namespace
@@ -66,10 +68,11 @@ class Host(Namespace):
         for match in ("udp dport 4791", "ether type 0x8915") if roce else ():
             self.run("nft add rule bridge card engine iifname wire", match, "drop")
 
-    def under(self, quirks="", rising="", preload=True, first=()):
+    def under(self, quirks="", rising="", preload=True, first=(), clock=""):
         """Arguments for rdmapkt() that run it on this host."""
         card = ["env", f"LD_PRELOAD={BUILD}/tests/libcard.so", "CARD_WIRE=wire",
-                f"CARD_LOG={self.log}", f"CARD_QUIRKS={quirks}", f"CARD_RISING={rising}"]
+                f"CARD_LOG={self.log}", f"CARD_QUIRKS={quirks}", f"CARD_RISING={rising}",
+                f"CARD_CLOCK={clock}"]
         return {"inside": self, "prefix": [*self.sysfs.prefix, *first, *(card if preload else [])]}
 
     @contextlib.contextmanager
@@ -80,6 +83,24 @@ class Host(Namespace):
             job.stdin.write(b"\n")
             assert job.stdout.readline()
             yield job
+
+    @contextlib.contextmanager
+    def busy(self, port):
+        """Makes the counters of that RDMA port show a million frames a second."""
+        counter, done = port / "counters/port_rcv_packets", threading.Event()
+
+        def carry_traffic():
+            while not done.wait(0.002):
+                counter.with_name("next").write_text(f"{time.monotonic_ns() // 1000}\n")
+                counter.with_name("next").replace(counter)
+
+        traffic = threading.Thread(target=carry_traffic)
+        traffic.start()
+        try:
+            yield
+        finally:
+            done.set()
+            traffic.join()
 
     def be_careless(self, mistake, device):
         """Runs tests/card/careless.c, and returns the violations of that run."""
