@@ -1,5 +1,6 @@
 install_data(
-  'architecture.md', 'captures.md', 'congestion.md', 'development.md', 'diagnosis.md', 'doctor.md',
+  'architecture.md', 'captures.md', 'clocks.md',
+  'congestion.md', 'development.md', 'diagnosis.md', 'doctor.md',
   'fabric.md', 'fabric-example.json', 'fabric-report.png', 'fabric-result.md', 'flows.md',
   'hardware.md', 'install.md', 'interface.md', 'latency.svg', 'measuring.md', 'method.md',
   'performance.md', 'perftest.md', 'ping.md', 'ports.md', 'protocol.md', 'psn.svg', 'trace.md', 'trace.svg',

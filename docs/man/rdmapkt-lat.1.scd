@@ -14,6 +14,9 @@ rdmapkt-lat(1)
 Ethernet frames to a server that returns them, or RC WRITEs, SENDs or READs to a QP. The peer is
 *rdmapkt serve*, an unmodified perftest server, or the built-in server of *--loopback*.
 
+On a ConnectX it also reports the time between the NIC's own timestamps, and this host's share of
+the round trip. That has been tested only on a mock NIC. *--software-clock* turns it off.
+
 With *--load* it measures when idle and again beside a background load, which shows whether a
 priority queue works.
 

@@ -6,9 +6,9 @@
 
 enum rp_frame_role {
 	RP_ROLE_FOREIGN,
-	RP_ROLE_OURS,	       /* but it neither begins nor ends a round trip */
-	RP_ROLE_PROBE,	       /* a raw probe, or the first packet of a message */
-	RP_ROLE_ANSWER,       /* an echo, an ACK, or the last response to a READ */
+	RP_ROLE_OURS,	      /* but it neither begins nor ends a round trip */
+	RP_ROLE_PROBE,	      /* a raw probe, or the first packet of a message */
+	RP_ROLE_ANSWER,	      /* an echo, an ACK, or the last response to a READ */
 	RP_ROLE_PLAIN_ANSWER, /* from perftest, which does not say what it answers */
 };
 

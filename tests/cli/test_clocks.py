@@ -67,6 +67,7 @@ def test_the_nic_time_is_the_time_on_the_wire(carded, roce, flags, clock, first,
     assert not {"software-clock", "nic-samples"} & set(run.topics)
 
 
+@pytest.mark.soak
 def test_a_delay_in_the_host_and_one_in_the_network_are_told_apart(carded):
     """The mock takes 2 ms to send, and a frame of 1,000 bytes 8 ms through the shaper."""
     connectx(carded)
@@ -76,9 +77,9 @@ def test_a_delay_in_the_host_and_one_in_the_network_are_told_apart(carded):
     assert result["host_ns"]["min"] >= 2e6 and result["nic_rtt_ns"]["max"] >= 4e6
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("flags", [
-    "--timeout 20ms", "--timeout 20ms --rate_limit 2000 --rate_units p",
+    "--timeout 20ms --rate_limit 2000 --rate_units p", "--timeout 20ms",
     "--timeout 20ms --burst_size 8 --reply_every 2"])
 def test_raw_probes_are_matched_through_loss_duplicates_and_reordering(carded, flags):
     connectx(carded)
@@ -87,6 +88,7 @@ def test_raw_probes_are_matched_through_loss_duplicates_and_reordering(carded, f
     assert_nic(run.result, run.result["samples"])
 
 
+@pytest.mark.soak
 def test_messages_with_resends_are_left_out_and_counted(carded):
     connectx(carded)
     with carded.switch.rules("iifname s0 udp dport 4791 udp length 240 numgen inc mod 10 5 drop"):
@@ -101,10 +103,15 @@ def test_the_answers_of_perftest_are_matched_by_their_order(carded):
     connectx(carded)
     with Running(["-c", PLAIN_SERVER], program="/usr/bin/python3", inside=carded.far) as far:
         far.await_text("ready")
-        run = rdmapkt("lat --json -n 20", RAW, **carded.near.under())
-    assert_nic(run.result, run.result["samples"])
+        single, bursts, cramped = (
+            rdmapkt("lat --json -n 20", RAW, flags, **carded.near.under())
+            for flags in ("", "--burst_size 2 --reply_every 1", "--tcp -k 1 -K 1 " + SAME_IPS))
+    assert_nic(single.result, single.result["samples"])
+    assert_software(bursts, "which probe of a burst")
+    assert_software(cramped, "larger -s")
 
 
+SAME_IPS = "-j 192.0.2.7 -J 192.0.2.7"  # so that a frame is its own answer
 PLAIN_SERVER = """import socket
 with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire:
     wire.bind(("v1", 3))
@@ -112,7 +119,9 @@ with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire:
     for _ in range(1000):
         frame = wire.recv(2000)
         if frame[14:18] == b"rpk\\2":
-            wire.send(frame[6:12] + frame[:6] + frame[12:14] + bytes(len(frame) - 14))"""
+            wire.send(frame[6:12] + frame[:6] + frame[12:14] + bytes(len(frame) - 14))
+        elif frame[:6].hex() == "020000000002" and frame[23] == socket.IPPROTO_TCP:
+            wire.send(frame[6:12] + frame[:6] + frame[12:])"""
 
 
 def test_the_text_and_the_plot_show_both_clocks(carded, tmp_path):
@@ -124,6 +133,7 @@ def test_the_text_and_the_plot_show_both_clocks(carded, tmp_path):
     assert "software and NIC clocks" in plot and "NIC's clock" in plot
 
 
+@pytest.mark.soak
 def test_a_sweep_has_nic_times_for_each_size(carded):
     connectx(carded)
     lines = [line.split() for line in lat(carded, "-a -n 5 --warmup 3", RAW).out.splitlines()]
@@ -131,7 +141,7 @@ def test_a_sweep_has_nic_times_for_each_size(carded):
     assert len(rows) == 9 and all(len(row) == 14 and "-" not in row for row in rows)
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("flags", [f"{ROCE} --load-size 1024", RAW])
 def test_idle_and_loaded_probes_each_have_their_own(carded, flags):
     connectx(carded)
@@ -149,14 +159,14 @@ def test_a_heavy_load_is_copied_only_on_request(carded):
     assert lat(carded, flags, "--sniffer").result["idle"]["clock"] == "nic"
 
 
-@pytest.mark.sampled(6)
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("flags, card, phrase", [
     (ROCE, {"quirks": "real-time-only"}, "refused a queue with timestamps"),
     (RAW, {"clock": "156250 156250 0"}, "refused a queue with timestamps"),
     (ROCE, {"clock": "156250 0 63"}, "reports 0 kHz"),
-    (ROCE, {"clock": "1000000 1000 63"}, "longer time than the software clock"),
-    (f"{RAW} --rate_limit 50 --rate_units p", {"clock": "10000 9000000 63"}, "so its timestamps"),
+    (f"{RAW} --rate_limit 10 --rate_units p", {"clock": "100000 200000 63"}, "ran slower"),
     (RAW, {"clock": "0 156250 63"}, "the same timestamp"),
+    (RAW, {"clock": "1000000 1000 63"}, "longer time than the software clock"),
     (RAW, {"clock": "156250 156250 4"}, "wraps too soon"),
     (RAW, {"quirks": "sniffer-refused"}, "creating the flow failed"),
     (RAW, {"quirks": "sniffer-tx-only"}, "did not see both"),
@@ -166,6 +176,7 @@ def test_it_falls_back_to_software_and_says_why(carded, flags, card, phrase):
     assert_software(lat(carded, "--json -n 20", flags, **card), phrase)
 
 
+@pytest.mark.soak
 def test_a_port_that_turns_busy_is_no_longer_copied(carded):
     connectx(carded)
     run = lat(carded, "--json -n 400", RAW, quirks="turns-busy")
@@ -191,7 +202,7 @@ def test_a_sniffer_that_overflows_costs_only_timestamps(carded):
 @pytest.mark.soak
 def test_the_sniffer_leaves_the_driver_its_locked_memory(carded):
     connectx(carded)
-    first = ["setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock prlimit --memlock=8388608"]
+    first = "setpriv --bounding-set -ipc_lock prlimit --memlock=8388608".split()
     run = lat(carded, "--json -n 5 --driver af_packet", RAW, first=first)
     assert_software(run, "ulimit -l")
 
