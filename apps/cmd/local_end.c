@@ -5,6 +5,7 @@
 
 #include "base/stop.h"
 #include "cli/signals.h"
+#include "port/burst.h"
 #include "port/eal.h"
 
 #define LINK_WAIT_NS (9 * RP_SECOND) /* a NIC negotiates its link anew when DPDK starts it */
@@ -52,6 +53,21 @@ static unsigned int loops_wanted(const struct local_end *local)
 	return (unsigned int)rp_max(opt->port.cores.count, 1);
 }
 
+/* With a rate, probes keep to their schedule, and so pile up while either end is held up. */
+static bool sends_few_frames(const struct options *opt)
+{
+	const struct run_options *run = &opt->run;
+	uint64_t burst = rp_or(run->burst, rp_or(run->reply_every, 1));
+
+	if (opt->command != LAT || opt->address.serving || opt->port.rx_depth.set)
+		return false;
+	if (options_all_queues(opt) > 1 || run->rate > 0 || burst > RP_BURST)
+		return false;
+	if (options_raw(opt))
+		return true;
+	return !run->all_sizes && burst * rp_packets_for((uint32_t)run->size.value, RP_PMTU_MIN) <= RP_BURST;
+}
+
 /* Each poll loop gets a core and a queue. The far end of --loopback has the last core. */
 static void share_out_cores(struct local_end *local)
 {
@@ -63,6 +79,8 @@ static void share_out_cores(struct local_end *local)
 	local->cores = opt->port.cores;
 	rp_cores_claim(&local->cores, least + far, loops + far, local->device.function.numa_node);
 	loops = local->cores.count - far;
+	local->device.has_few_frames = sends_few_frames(opt);
+	local->far_device.has_few_frames = local->device.has_few_frames;
 	rp_device_size(&local->device, loops, (uint32_t)opt->port.rx_depth.value);
 	if (far)
 		rp_device_size(&local->far_device, loops, 0);

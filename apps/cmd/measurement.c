@@ -5,7 +5,6 @@
 
 #include "base/stop.h"
 #include "cmd/progress.h"
-#include "host/process.h"
 #include "render/columns.h"
 #include "render/json.h"
 #include "render/perftest_layout.h"
@@ -194,7 +193,7 @@ void measurement_announce(struct measurement *m)
 	if (!options_raw(m->session.opt))
 		m->results.path_mtu = m->session.connection.qp->pmtu;
 	measurement_open_clocks(m);
-	m->session.local.memory_locked = rp_process_lock_memory();
+	m->session.local.memory_locked = rp_port_lock_memory(&m->session.local.port);
 	session_describe(&m->session);
 	if (!m->session.opt->output.json && m->view->begin)
 		m->view->begin(&m->results);

@@ -218,7 +218,7 @@ static enum status serve_on_dpdk(struct session *s, struct service *v)
 	if (!status)
 		status = set_up(s, v);
 	if (!status) {
-		s->local.memory_locked = rp_process_lock_memory();
+		s->local.memory_locked = rp_port_lock_memory(&s->local.port);
 		if (kernel_has_the_gid(s))
 			rp_verbs_server_start(&v->verbs, &s->local.device.rdma, &v->hosting,
 					      &no_verbs);

@@ -10,6 +10,8 @@ core_sources += files(
   'host_list.c',
   'job_namespaces.c',
   'job_settings.c',
+  'libraries.c',
+  'memory.c',
   'name_file.c',
   'netdev.c',
   'netlink.c',

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,8 +15,6 @@
 #include "base/phrase.h"
 #include "base/time.h"
 #include "host/sysfs.h"
-
-#define FAULT_IN_MAX_BYTES (256u << 20)
 
 bool rp_process_has_capability(unsigned int capability)
 {
@@ -82,32 +79,6 @@ uint64_t rp_process_lockable_bytes(void)
 	if (getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY)
 		return UINT64_MAX;
 	return limit.rlim_cur;
-}
-
-/* Where a limit forbids locking, the small writable mappings can still be faulted in. */
-static void fault_in(void)
-{
-	FILE *maps = fopen("/proc/self/maps", "re");
-	char line[512], *at;
-
-	if (!maps)
-		return;
-	while (fgets(line, sizeof(line), maps)) {
-		uintptr_t start = strtoull(line, &at, 16);
-		uintptr_t end = strtoull(at + 1, &at, 16);
-
-		if (!strncmp(at, " rw", 3) && end - start <= FAULT_IN_MAX_BYTES)
-			syscall(SYS_madvise, start, end - start, MADV_POPULATE_WRITE);
-	}
-	fclose(maps);
-}
-
-bool rp_process_lock_memory(void)
-{
-	if (rp_process_lockable_bytes() == UINT64_MAX && !mlockall(MCL_CURRENT))
-		return true;
-	fault_in();
-	return false;
 }
 
 struct rp_thread_usage rp_thread_usage(void)

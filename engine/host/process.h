@@ -20,9 +20,6 @@ bool rp_process_describe(struct rp_host_process *process);
 /* How much memory it may lock. */
 uint64_t rp_process_lockable_bytes(void);
 
-/* Faults in all of its memory and locks it, as far as it may. Returns whether it is locked. */
-bool rp_process_lock_memory(void);
-
 struct rp_thread_usage {
 	uint64_t cpu_ns;
 	uint64_t preemptions;

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "host/memory.h"
 #include "host/process.h"
 #include "port/clock.h"
 #include "port/compat.h"
@@ -97,6 +98,19 @@ static size_t ring_bytes(const struct rp_af_packet *socket)
 	return (size_t)socket->slot_bytes * socket->slots;
 }
 
+/* A mapping of our own would count as resident memory a second time. */
+static bool map_rings(struct rp_af_packet *socket)
+{
+	size_t bytes = 2 * ring_bytes(socket);
+
+	socket->rings = rp_memory_find_mapping(socket->fd, bytes);
+	if (socket->rings)
+		return true;
+	socket->owns_mapping = true;
+	socket->rings = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, socket->fd, 0);
+	return socket->rings != MAP_FAILED;
+}
+
 struct rp_af_packet *rp_af_packet_adopt(const struct rp_netdev *netdev, unsigned int queue,
 					uint32_t slot_bytes, uint32_t slots)
 {
@@ -110,9 +124,7 @@ struct rp_af_packet *rp_af_packet_adopt(const struct rp_netdev *netdev, unsigned
 		.slot_bytes = slot_bytes,
 		.slots = slots,
 	};
-	socket->rings = mmap(NULL, 2 * ring_bytes(socket), PROT_READ | PROT_WRITE, MAP_SHARED,
-			     socket->fd, 0);
-	if (socket->rings == MAP_FAILED) {
+	if (!map_rings(socket)) {
 		free(socket);
 		return NULL;
 	}
@@ -142,7 +154,8 @@ void rp_af_packet_release(struct rp_af_packet *socket)
 		return;
 	if (socket->direct_fd >= 0)
 		close(socket->direct_fd);
-	munmap(socket->rings, 2 * ring_bytes(socket));
+	if (socket->owns_mapping)
+		munmap(socket->rings, 2 * ring_bytes(socket));
 	free(socket);
 }
 

@@ -15,7 +15,8 @@ struct rp_af_packet {
 	int fd;
 	int direct_fd; /* a second socket, without a ring */
 	const struct rp_netdev *netdev;
-	uint8_t *rings; /* our own view of the receive ring and the transmit ring after it */
+	uint8_t *rings; /* the receive ring, and the transmit ring after it */
+	bool owns_mapping;
 	uint32_t slot_bytes, slots;
 	uint32_t head; /* where a stuck frame was last found */
 	uint64_t rx_dropped;

@@ -17,6 +17,10 @@
  */
 #define MEMIF_BUFFER_BYTES (151 * 64)
 
+/* For a port with few frames. The ring of af_packet also gets the host's own traffic. */
+#define FEW_MEMIF_SLOTS_LOG2 7
+#define FEW_AF_PACKET_BYTES  (8u << 20)
+
 /* Adds "key=@fallback" unless the user has set that key. Returns the value in force. */
 static uint32_t default_argument(struct rp_device *device, const char *key, uint32_t fallback)
 {
@@ -36,6 +40,15 @@ static void limit_frames(struct rp_device *device, uint32_t frame_bytes)
 	device->mtu = (uint32_t)rp_min(device->mtu, rp_max(frame_bytes, overhead) - overhead);
 }
 
+static uint32_t af_packet_slots(const struct rp_device *device)
+{
+	uint32_t slots = rp_af_packet_slots(device->slot_bytes, device->queues, device->rx_depth);
+
+	if (!device->has_few_frames || !device->slot_bytes)
+		return slots;
+	return (uint32_t)rp_min(slots, FEW_AF_PACKET_BYTES / device->slot_bytes);
+}
+
 /* What the user has set in a --vdev stands. */
 void rp_device_size(struct rp_device *device, unsigned int queues, uint32_t rx_depth)
 {
@@ -46,14 +59,15 @@ void rp_device_size(struct rp_device *device, unsigned int queues, uint32_t rx_d
 
 		default_argument(device, "blocksz", (uint32_t)rp_max(slot, (size_t)getpagesize()));
 		device->slot_bytes = slot;
-		device->slots = default_argument(device, "framecnt",
-						 rp_af_packet_slots(slot, queues, rx_depth));
+		device->slots = default_argument(device, "framecnt", af_packet_slots(device));
 		default_argument(device, "qpairs", queues);
 		limit_frames(device, rp_af_packet_slot_payload(slot));
 	} else if (device->profile == &rp_profile_af_xdp) {
 		default_argument(device, "queue_count", queues);
 	} else if (device->profile == &rp_profile_memif) {
 		limit_frames(device, default_argument(device, "bsize", MEMIF_BUFFER_BYTES));
+		if (device->is_loopback && device->has_few_frames)
+			default_argument(device, "rsize", FEW_MEMIF_SLOTS_LOG2);
 	}
 }
 
@@ -155,6 +169,7 @@ void rp_device_loopback(struct rp_device *near, struct rp_device *far)
 			 ends[i] == far ? "server" : "client", unique);
 		rp_device_from_vdev(spec, ends[i], &unused);
 		strlcpy(ends[i]->name, "loopback", sizeof(ends[i]->name));
+		ends[i]->is_loopback = true;
 	}
 }
 

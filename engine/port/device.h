@@ -17,6 +17,8 @@ struct rp_device {
 	unsigned int queues;
 	uint32_t rx_depth;	    /* frames that a receive ring holds; 0: the default */
 	uint32_t slot_bytes, slots; /* of af_packet's rings */
+	bool is_loopback;
+	bool has_few_frames; /* no more than one burst is ever on its way, so small rings do */
 
 	struct rp_netdev netdev; /* with the addresses and routes; index 0: the kernel has none */
 	struct rp_netdev link;	 /* the same, or the one below it if that is a VLAN */

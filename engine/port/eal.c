@@ -13,11 +13,15 @@
 #include <rte_launch.h>
 #include <rte_log.h>
 
+#include "host/memory.h"
 #include "host/sysfs.h"
 #include "port/clock.h"
 #include "port/port.h"
 
 #define BASE_MB 16
+
+/* af_packet and memif keep their rings outside DPDK's heap. */
+#define LEAN_BASE_MB 2
 
 /* A NIC's driver has tables and rings in DPDK's heap, and bnxt its firmware's memory too. */
 #define DRIVER_MB 64
@@ -107,6 +111,8 @@ static size_t heap_megabytes(const struct rp_device *device, unsigned int ports)
 {
 	size_t buffers = 2 * (ports * rp_port_memory_bytes(device) >> 21);
 
+	if (device->profile == &rp_profile_af_packet || device->profile == &rp_profile_memif)
+		return LEAN_BASE_MB + buffers;
 	return BASE_MB + buffers + (device->profile->on_a_bus ? DRIVER_MB : 0);
 }
 
@@ -323,6 +329,7 @@ int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err)
 		return rp_fail(err, E2BIG,
 			       "--eal is too long. Keep it under 3000 bytes and 80 words.");
 
+	rp_memory_limit_stacks();
 	user_log = config->log;
 	rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = take_log }));
 	if (init_quietly(&args, config) < 0)

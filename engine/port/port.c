@@ -6,6 +6,7 @@
 #include <rte_errno.h>
 #include <rte_ethdev.h>
 
+#include "host/memory.h"
 #include "host/process.h"
 #include "port/af_packet.h"
 #include "port/compat.h"
@@ -20,6 +21,10 @@
 #define BUFFER_OVERHEAD 512	   /* its mbuf, and alignment */
 #define CACHES_BYTES	(4u << 20) /* two pools have one for each possible core */
 
+/* For a port with few frames: a burst that is held, another in the driver, and the cache. */
+#define FEW_POOL_CACHE 64
+#define FEW_BUFFERS    255
+
 /* Vector code refills descriptors in groups. With four or fewer, mlx5 receives nothing. */
 #define RX_DESCRIPTORS_MIN 64
 
@@ -31,6 +36,12 @@ struct setup {
 static bool is_af_packet(const struct rp_port *port)
 {
 	return port->device.profile == &rp_profile_af_packet;
+}
+
+/* Other drivers keep buffers in their rings. */
+static bool has_small_pools(const struct rp_port *port)
+{
+	return port->device.has_few_frames && (is_af_packet(port) || port->device.is_loopback);
 }
 
 /* What the driver is told. For a shared NIC that must be what the kernel has, or it is changed. */
@@ -63,10 +74,11 @@ static uint16_t buffer_bytes(const struct rp_port *port, bool rx)
 static struct rte_mempool *create_pool(const struct rp_queue *queue, const char *use,
 				       uint32_t buffers, uint16_t bytes)
 {
+	unsigned int cache = buffers > FEW_BUFFERS ? POOL_CACHE : FEW_POOL_CACHE;
 	char name[RTE_MEMPOOL_NAMESIZE];
 
 	snprintf(name, sizeof(name), "%s%u.%u", use, queue->port_id, queue->index);
-	return rte_pktmbuf_pool_create(name, buffers, POOL_CACHE, 0, bytes, SOCKET_ID_ANY);
+	return rte_pktmbuf_pool_create(name, buffers, cache, 0, bytes, SOCKET_ID_ANY);
 }
 
 static uint16_t rx_descriptors(const struct rp_port *port)
@@ -83,12 +95,16 @@ static uint32_t rx_buffers(const struct rp_port *port)
 {
 	const struct rp_profile *profile = port->device.profile;
 
+	if (has_small_pools(port))
+		return FEW_BUFFERS;
 	return profile->rx_buffers - profile->rx_descriptors + rx_descriptors(port) +
 	       (port->device.queues - 1) * POOL_CACHE * 3 / 2;
 }
 
 static uint32_t tx_buffers(const struct rp_port *port)
 {
+	if (has_small_pools(port))
+		return FEW_BUFFERS;
 	return port->device.profile->tx_descriptors + 2 * POOL_CACHE - 1;
 }
 
@@ -370,4 +386,31 @@ size_t rp_port_locked_bytes(const struct rp_device *device)
 	if (device->profile->on_a_bus || device->profile == &rp_profile_af_xdp)
 		return rp_port_memory_bytes(device);
 	return 0;
+}
+
+static void add_drivers(const struct rp_port *port, struct rp_libraries *used)
+{
+	const struct rte_mempool_ops *pool =
+		rte_mempool_get_ops(port->queues[0].tx_pool->ops_index);
+
+	rp_libraries_add_at(used, *(void **)&rte_eth_fp_ops[port->id].rx_pkt_burst);
+	rp_libraries_add_at(used, *(void *const *)&pool->enqueue);
+}
+
+bool rp_port_lock_memory(const struct rp_port *port)
+{
+	struct rp_libraries used = { 0 };
+	bool is_locked;
+
+	rp_libraries_add_at(&used, &rp_profile_native); /* the program itself */
+	if (port->attached)
+		add_drivers(port, &used);
+	/* The sniffer polls through a provider of libibverbs, which has either kind of name. */
+	if (port->device.rdma.device[0]) {
+		rp_libraries_add_named(&used, "libmlx5");
+		rp_libraries_add_named(&used, "-rdmav");
+	}
+	is_locked = rp_memory_lock(&used);
+	rp_libraries_free(&used);
+	return is_locked;
 }

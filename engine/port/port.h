@@ -65,6 +65,9 @@ int rp_port_open(struct rp_port *port, const struct rp_device *device,
 		 const struct rp_port_config *config, struct rp_error *err);
 void rp_port_close(struct rp_port *port);
 
+/* Faults in all that a poll loop on @port can touch. Returns whether that is locked as well. */
+bool rp_port_lock_memory(const struct rp_port *port);
+
 /* What its buffers will take of EAL's memory. */
 size_t rp_port_memory_bytes(const struct rp_device *device);
 
