@@ -78,6 +78,11 @@ static void fault_in(const struct mapping *mapping, bool may_lock)
 		syscall(SYS_madvise, mapping->start, mapping->bytes, advice);
 }
 
+static bool is_unused(const struct mapping *mapping, const struct rp_libraries *used)
+{
+	return mapping->inode && rp_libraries_exclude(used, mapping->start);
+}
+
 static bool fault_in_used(const struct rp_libraries *used, bool may_lock)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");
@@ -85,21 +90,43 @@ static bool fault_in_used(const struct rp_libraries *used, bool may_lock)
 
 	if (!maps)
 		return false;
-	while (next_mapping(maps, &mapping)) {
-		if (mapping.inode && rp_libraries_exclude(used, mapping.start))
-			continue;
-		if (mapping.is_readable)
+	while (next_mapping(maps, &mapping))
+		if (mapping.is_readable && !is_unused(&mapping, used))
 			fault_in(&mapping, may_lock);
-	}
 	fclose(maps);
 	return true;
+}
+
+/* Only pages that the process has not changed, since those can be read from the file again. */
+static void release_unused(const struct rp_libraries *used)
+{
+	static const char changed[] = "Anonymous:";
+	FILE *smaps = fopen("/proc/self/smaps", "re");
+	struct mapping mapping = { 0 };
+	char *line = NULL;
+	size_t room = 0;
+
+	if (!smaps)
+		return;
+	while (getline(&line, &room, smaps) > 0) {
+		if (line[strspn(line, "0123456789abcdef")] == '-')
+			mapping = parse_mapping(line);
+		if (strncmp(line, changed, strlen(changed)) != 0)
+			continue;
+		if (mapping.is_writable || strtoull(line + strlen(changed), NULL, 10) > 0)
+			continue;
+		if (is_unused(&mapping, used))
+			madvise(mapping.start, mapping.bytes, MADV_DONTNEED);
+	}
+	free(line);
+	fclose(smaps);
 }
 
 bool rp_memory_lock(const struct rp_libraries *used)
 {
 	bool is_locked = false;
 
-	/* This locks whatever is resident, so that a library that was left out is not paged out. */
+	release_unused(used);
 	if (rp_process_lockable_bytes() == UINT64_MAX)
 		is_locked = !mlockall(MCL_CURRENT | MCL_ONFAULT);
 	if (!fault_in_used(used, is_locked) && is_locked)

@@ -109,7 +109,7 @@ static bool hugepages_available(size_t megabytes)
 
 static size_t heap_megabytes(const struct rp_device *device, unsigned int ports)
 {
-	size_t buffers = 2 * (ports * rp_port_memory_bytes(device) >> 21);
+	size_t buffers = RTE_ALIGN_CEIL(ports * rp_port_memory_bytes(device), 2u << 20) >> 20;
 
 	if (device->profile == &rp_profile_af_packet || device->profile == &rp_profile_memif)
 		return LEAN_BASE_MB + buffers;

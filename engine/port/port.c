@@ -18,8 +18,10 @@
 #include "wire/packet.h"
 
 #define POOL_CACHE	256
-#define BUFFER_OVERHEAD 512	   /* its mbuf, and alignment */
-#define CACHES_BYTES	(4u << 20) /* two pools have one for each possible core */
+#define BUFFER_OVERHEAD 512 /* its mbuf, and alignment */
+
+/* Two pools have one for each possible core. */
+#define CACHES_BYTES (sizeof(struct rte_mempool_cache) * 2 * RTE_MAX_LCORE)
 
 /* For a port with few frames: a burst that is held, another in the driver, and the cache. */
 #define FEW_POOL_CACHE 64
