@@ -31,7 +31,7 @@ fabric_views = files('../apps/cli/wrap.c', '../apps/render/fabric_json.c',
   '../apps/render/fabric_json_findings.c', '../apps/render/fabric_json_matrix.c',
   '../apps/render/fabric_load.c', '../apps/render/fabric_load_keys.c',
   '../apps/render/fabric_text.c', '../apps/render/finding_json.c', '../apps/render/json.c',
-  '../apps/render/record.c', '../apps/render/text.c')
+  '../apps/render/record.c', '../apps/render/saved_json.c', '../apps/render/text.c')
 test('cluster_verdict', executable('test_cluster_verdict', 'unit/test_cluster_verdict.c',
   fabric_views, include_directories: '../apps', dependencies: [core, cmocka]))
 

@@ -163,6 +163,9 @@ static int check_kind(const struct options *opt, struct rp_error *err)
 		return rp_fail(
 			err, EINVAL,
 			"--latency_gap and --rate_limit both set the rate. Give only one of them.");
+	if (opt->limits.regression.set && !opt->limits.baseline)
+		return rp_fail(err, EINVAL,
+			       "--max-regression needs an earlier result. Add --baseline FILE.");
 	if (run->endless && run->all_sizes)
 		return rp_fail(err, EINVAL,
 			       "--run_infinitely never gets to a second size. Leave out -a.");

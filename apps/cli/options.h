@@ -134,7 +134,8 @@ struct limit_options {
 	struct share {
 		bool set;
 		double value;
-	} loss;
+	} loss, regression;
+	const char *baseline;
 	double bandwidth, message_rate; /* in the report's unit, and in Mpps; 0: none */
 };
 

@@ -112,3 +112,20 @@ void limits_check(struct measurement *m, const struct rp_result *result)
 			      .measured = rates.mpps,
 		      });
 }
+
+void limits_check_regression(struct measurement *m, uint32_t bytes, struct regression worst)
+{
+	const struct share *limit = &m->session.opt->limits.regression;
+
+	if (limit->set)
+		check(m, &(struct rp_result){ .bytes = bytes },
+		      (struct threshold){
+			      .name = "max-regression",
+			      .unit = "%",
+			      .is_maximum = true,
+			      .limit = 100 * limit->value,
+			      .is_measured = worst.is_known,
+			      .measured = worst.percent,
+			      .figure = worst.figure,
+		      });
+}

@@ -138,7 +138,7 @@ void measurement_drive(struct measurement *m, void (*loop)(struct rp_lane *),
 	result->held_ns = rp_histogram_summary(&m->held);
 }
 
-static void show_json(struct measurement *m, const struct rp_result *result)
+json_t *measurement_result_json(const struct measurement *m, const struct rp_result *result)
 {
 	json_t *object = json_result(result);
 
@@ -147,6 +147,13 @@ static void show_json(struct measurement *m, const struct rp_result *result)
 		search_add_json(object, &m->results, result);
 	if (options_have_load(m->session.opt))
 		load_add_json(object, &m->results, result);
+	return object;
+}
+
+static void show_json(struct measurement *m, const struct rp_result *result)
+{
+	json_t *object = measurement_result_json(m, result);
+
 	if (m->session.opt->run.endless)
 		json_stream_result(object);
 	else
@@ -171,6 +178,7 @@ void measurement_show(struct measurement *m, const struct rp_result *result)
 			       result->bytes);
 	limits_check(m, result);
 	measurement_count_clocks(m, result);
+	measurement_compare(m, result);
 	if (m->results.count < RESULTS_MAX)
 		m->results.first[m->results.count] = *result;
 	m->results.count++;
@@ -290,6 +298,8 @@ static void finish_output(struct measurement *m)
 	const struct options *opt = m->session.opt;
 	struct outcome *outcome = &m->session.outcome;
 
+	json_object_set_new(outcome->document, "settings", measurement_settings_json(m));
+	measurement_end_comparison(m);
 	if (m->results.count) {
 		note_doubts(m);
 		measurement_note_clocks(m);
@@ -338,6 +348,7 @@ static void free_measurement(struct measurement *m)
 	rp_histogram_free(&m->held);
 	rp_histogram_free(&m->results.idle_rtt);
 	rp_list_free(&m->results.thresholds.any);
+	comparison_free(&m->results.comparison);
 	free(m->lanes);
 }
 
@@ -378,6 +389,8 @@ enum status measurement_run(const struct kind *kind, const struct options *opt)
 	json_object_set_new(s->outcome.document, "results", json_array());
 	json_object_set_new(s->outcome.document, "thresholds", json_array());
 	s->outcome.evidence.loss_is_a_result = opt->command == BW || opt->limits.loss.set;
+	if (!status)
+		status = measurement_load_baseline(&m);
 	if (!status)
 		status = prepare_output(&m);
 	if (!status)

@@ -91,3 +91,13 @@ void measurement_show(struct measurement *m, const struct rp_result *result);
 
 /* Compares @result with the user's thresholds. */
 void limits_check(struct measurement *m, const struct rp_result *result);
+void limits_check_regression(struct measurement *m, uint32_t bytes, struct regression worst);
+
+/* One element of "results", and the options that shape the figures as "settings". */
+json_t *measurement_result_json(const struct measurement *m, const struct rp_result *result);
+json_t *measurement_settings_json(const struct measurement *m);
+
+/* For --baseline: before any file is written, for each result, and after the last. */
+enum status measurement_load_baseline(struct measurement *m);
+void measurement_compare(struct measurement *m, const struct rp_result *result);
+void measurement_end_comparison(struct measurement *m);

@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "measure/result.h"
 #include "measure/search.h"
+#include "render/baseline.h"
 #include "wire/raw.h"
 
 #define RESULTS_MAX 24
@@ -21,7 +22,8 @@ struct threshold {
 	bool is_measured; /* what was not measured cannot pass */
 	double measured;
 	uint32_t bytes;
-	uint64_t misses; /* 0 if it was met; above 1 only with --run_infinitely */
+	uint64_t misses;		  /* 0 if it was met; above 1 only with --run_infinitely */
+	const struct figure_spec *figure; /* the worst one, for --max-regression; may be NULL */
 };
 
 struct results {
@@ -54,6 +56,7 @@ struct results {
 	struct rp_histogram idle_rtt;
 
 	RP_LIST(struct threshold) thresholds;
+	struct comparison comparison; /* with --baseline */
 };
 
 /* One way of showing results on stdout. Only row() is required. */
@@ -100,6 +103,7 @@ struct rate_over_time {
 struct rate_over_time rate_over_time(const struct rp_result *result, unsigned int most);
 json_t *rate_over_time_json(const struct rp_result *result);
 
+/* Before them, it prints any comparison with a baseline. */
 void thresholds_print(const struct results *all);
 json_t *thresholds_json(const struct results *all);
 

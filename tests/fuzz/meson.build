@@ -3,6 +3,11 @@ fuzzers = []
 foreach name, more : {
   'frame': files('../../apps/render/frame_json.c', '../../apps/render/frame_text.c',
     '../../apps/render/line.c'),
+  'baseline': files('../../apps/cli/wrap.c', '../../apps/render/baseline_compare.c',
+    '../../apps/render/baseline_figures.c', '../../apps/render/baseline_load.c',
+    '../../apps/render/baseline_notes.c', '../../apps/render/baseline_settings.c',
+    '../../apps/render/baseline_view.c', '../../apps/render/saved_json.c',
+    '../../apps/render/table.c', '../../apps/render/text.c'),
   'capture': [],
   'cluster': [],
   'cm': [],

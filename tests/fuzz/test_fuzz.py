@@ -44,6 +44,9 @@ SEEDS = {
     "names": [b"# spines\n10.0.0.1 spine1 s1\r\nfe80::1%eth0\tleaf1 # rack 2\n",
               b'\xef\xbb\xbf"10.0.0.2/31","spine 2"\n10.0.0.2 again\n'],
     "snapshot": [path.read_bytes() for path in sorted(ROOT.glob("tests/cli/snapshots/*.json"))],
+    "baseline": [path.read_bytes() for path in sorted(ROOT.glob("tests/cli/results/*-0.1.json"))]
+    + [b'{"schema": 1, "command": "bw", "host": "a", "settings": {"op": "raw"}, "results": ['
+       b'{"bytes": 64, "lossless_mpps": 1}, {"bytes": 64, "lossless_mpps": 2}]}'],
     "flow": [(ROOT / "flows" / f"{name}.yaml").read_bytes()
              for name in ("atomics", "cm-connect", "wrong-gid", "ce-cnp", "psn-wrap")],
     "tracker": [bytes([0, p.WRITE, 8, 3, 0, 0x12] * 5 + [1, p.ACK, 8, 0, p.SEQUENCE, 0]),
@@ -55,7 +58,7 @@ SEEDS = {
                 for fate in (2, 12)],
 }
 RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600, "cm": 10000, "meeting": 600,
-        "fabric_probe": 3000, "cluster": 600,
+        "fabric_probe": 3000, "cluster": 600, "baseline": 1500,
         "exchange": 3000, "path_probe": 3000, "snapshot": 1200, "matcher": 40, "names": 3000}
 
 
