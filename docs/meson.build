@@ -4,6 +4,7 @@ install_data(
   'fabric.md', 'fabric-example.json', 'fabric-report.png', 'fabric-result.md', 'flows.md',
   'hardware.md', 'install.md', 'interface.md', 'latency.svg', 'measuring.md', 'method.md',
   'performance.md', 'perftest.md', 'ping.md', 'ports.md', 'protocol.md', 'psn.svg', 'trace.md', 'trace.svg',
+  'baseline.md',
   'launching.md', 'metrics.md', 'monitor.md', 'search.md', 'troubleshooting.md', 'two-points.md',
   install_dir: get_option('datadir') / 'doc/rdmapkt/docs',
 )

@@ -57,11 +57,10 @@ static int check_format(const struct reading *r)
 	double schema = json_number_value(json_object_get(document, "schema"));
 
 	if (!command || schema < 1)
-		return rp_fail(
-			r->err, EINVAL,
-			"%s is not a result of rdmapkt, which is an object with a 'schema' and a "
-			"'command'. %s",
-			r->name, r->save_again.s);
+		return rp_fail(r->err, EINVAL,
+			       "%s is not a result of rdmapkt, which is an object with a 'command' "
+			       "and a number as its 'schema'. %s",
+			       r->name, r->save_again.s);
 	if (schema > JSON_SCHEMA)
 		return rp_fail(
 			r->err, EINVAL,

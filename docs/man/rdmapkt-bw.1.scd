@@ -18,6 +18,9 @@ Loss is a result and not a fault, because the job of this command is to find the
 *--search* it finds the highest rate without loss. RoCE slows down for CNPs, unless you add
 *--no-dcqcn*.
 
+With *--baseline* it compares the run with a result that *--json* has saved, and names the settings
+that differ.
+
 # OPTIONS
 
 @OPTIONS@

@@ -22,6 +22,9 @@ priority queue works.
 
 If frames are lost, the run ends with the findings that *rdmapkt diag* would give.
 
+With *--baseline* it compares the run with a result that *--json* has saved, and names the settings
+that differ.
+
 # OPTIONS
 
 @OPTIONS@

@@ -51,6 +51,8 @@ COMPARISONS = [
       for size in (1024, 4096)),
     Comparison("peak memory, lat -n 10000000", "MiB", functools.partial(peak_mib, 10000000),
                "lat -n 1000", functools.partial(peak_mib, 1000), at_most=1.05),
+    Comparison("peak memory, lat", "MiB", functools.partial(peak_mib, 1000), "the goal",
+               lambda: 64, at_most=1.0),
     paced("--rate_limit 0.003", "received_gbps", 0.003, "Gb/s"),
     paced("--rate_limit 37.7", "received_gbps", 37.7, "Gb/s"),
     paced("--rate_limit 25 --op write", "goodput_gbps", 25, "Gb/s"),

@@ -1,5 +1,6 @@
 """The examples of the manual and of each --help, typed at one end of a veth."""
 import gzip
+import json
 import os
 import re
 
@@ -59,6 +60,8 @@ def test_the_others_run(veth, tmp_path):
     (tmp_path / "rack7.txt").write_text("192.0.2.2\n")
     for saved in "result.json", "rack7.json":
         (tmp_path / saved).write_bytes((ROOT / "docs/fabric-example.json").read_bytes())
+    (tmp_path / "before.json").write_text(json.dumps({"schema": 1, "command": "lat", "results": [
+        {"bytes": 2, "rtt_ns": {"p50": 1e12, "p99": 1e12}}]}))
     rdmapkt("doctor --save a.json", inside=veth.near, cwd=tmp_path)
     lines = [line for line in plain_lines() if not SERVING.search(line)]
     assert len(lines) >= 30
