@@ -38,6 +38,8 @@ static void add_host(json_t *settings, const struct local_end *local)
 	json_object_set_new(settings, "kernel", text_or_null(system.release));
 	json_object_set_new(settings, "firmware", text_or_null(firmware));
 	json_object_set_new(settings, "cores", text_or_null(cores.s));
+	json_object_set_new(settings, "software_clock",
+			    json_boolean(local->opt->port.software_clock));
 	json_object_set_new(settings, "rx_depth", json_maybe(local->opt->port.rx_depth));
 }
 

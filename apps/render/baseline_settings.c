@@ -62,6 +62,7 @@ static const struct setting_spec settings[] = {
 	{ .path = "settings.load_bytes", .label = "load's size" },
 	{ .path = "settings.load_dscp", .label = "load's DSCP" },
 	{ .path = "settings.load_pcp", .label = "load's priority" },
+	{ .path = "settings.software_clock", .label = "--software-clock" },
 	{ .path = "settings.injects", .label = "injected faults" },
 	{ .path = "settings.captures", .label = "--pcap" },
 };

@@ -171,6 +171,12 @@ def test_one_size_may_be_compared_with_a_sweep(lat, save):
     assert (run.status, met(run)) == (0, {64: True})
 
 
+def test_the_time_of_a_nic_is_shown_only_if_both_runs_have_it(lat, save):
+    lat["results"][0]["nic_rtt_ns"] = {"p50": FAST_NS, "p99": FAST_NS}
+    run = rdmapkt(LAT, "--json", save(lat), LIMIT)
+    assert run.status == 0 and "nic_rtt_p50" not in figures(run)
+
+
 def test_a_load_is_compared_only_with_a_load(lat, save):
     loaded = rdmapkt(LAT, "-n 5 --load 0.01 --json", save(lat), LIMIT)
     (threshold,) = loaded.json["thresholds"]
