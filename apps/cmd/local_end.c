@@ -65,8 +65,7 @@ static bool sends_few_frames(const struct options *opt)
 		return false;
 	if (options_raw(opt))
 		return true;
-	return !run->all_sizes &&
-	       burst * rp_packets_for((uint32_t)run->size.value, RP_PMTU_MIN) <= RP_BURST;
+	return !run->all_sizes && run->size.value <= (uint64_t)RP_BURST * RP_PMTU_MIN;
 }
 
 /* Each poll loop gets a core and a queue. The far end of --loopback has the last core. */

@@ -29,7 +29,7 @@ static const struct link_map *library_named(const char *name)
 
 static void add_one(struct rp_libraries *set, const struct link_map *library)
 {
-	const struct link_map **added = rp_list_add(&set->list);
+	const void **added = (const void **)rp_list_add(&set->list);
 
 	if (added)
 		*added = library;

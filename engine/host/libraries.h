@@ -3,11 +3,9 @@
 
 #include "base/list.h"
 
-struct link_map;
-
 /* All zeros is an empty set. */
 struct rp_libraries {
-	RP_LIST(const struct link_map *) list;
+	RP_LIST(const void *) list;
 	bool is_incomplete; /* memory ran out */
 };
 

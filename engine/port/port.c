@@ -23,6 +23,9 @@
 /* Two pools have one for each possible core. */
 #define CACHES_BYTES (sizeof(struct rte_mempool_cache) * 2 * RTE_MAX_LCORE)
 
+/* The ring of a pool grows with the number of queues, and each pool begins on a page of its own. */
+#define FURTHER_QUEUE_BYTES (512u << 10)
+
 /* For a port with few frames: a burst that is held, another in the driver, and the cache. */
 #define FEW_POOL_CACHE 64
 #define FEW_BUFFERS    255
@@ -370,10 +373,11 @@ size_t rp_port_memory_bytes(const struct rp_device *device)
 {
 	const struct rp_port port = { .device = *device, .mtu = device->mtu };
 	size_t inbox = 2 * sizeof(void *) * rx_buffers(&port) * device->queues;
+	size_t pools = pool_bytes(rx_buffers(&port), buffer_bytes(&port, true)) +
+		       pool_bytes(tx_buffers(&port), buffer_bytes(&port, false));
 
-	return device->queues *
-	       (pool_bytes(rx_buffers(&port), buffer_bytes(&port, true)) +
-		pool_bytes(tx_buffers(&port), buffer_bytes(&port, false)) + inbox + CACHES_BYTES);
+	return device->queues * (pools + inbox + CACHES_BYTES) +
+	       rp_excess(device->queues, 1) * FURTHER_QUEUE_BYTES;
 }
 
 size_t rp_port_locked_bytes(const struct rp_device *device)

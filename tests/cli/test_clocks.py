@@ -1,4 +1,6 @@
 """lat with the timestamps of the mock ConnectX. They show nothing about a real one."""
+import json
+
 import pytest
 
 from support.program import Running, assert_refused, rdmapkt, stock_name
@@ -223,3 +225,14 @@ def test_a_virtual_port_names_the_software_clock(tmp_path):
     assert "All times are by the software clock." in run.out and "NIC round" not in run.out
     assert "; software clock;" in (tmp_path / "p.svg").read_text()
     assert_refused(rdmapkt("bw --loopback --sniffer"), "--sniffer")
+
+
+@pytest.mark.soak
+def test_a_baseline_shows_the_time_of_the_nic_without_judging_it(carded, tmp_path):
+    connectx(carded)
+    path = tmp_path / "before.json"
+    times = {"rtt_ns": {"p50": 1e12, "p99": 1e12}, "nic_rtt_ns": {"p50": 1, "p99": 1}}
+    path.write_text(json.dumps({"schema": 1, "command": "lat", "results": [{"bytes": 2, **times}]}))
+    run = lat(carded, ROCE, "--json -n 5 --max-regression 10% --baseline", path)
+    now = {figure["figure"]: figure["now"] for figure in run.json["baseline"]["figures"]}
+    assert (run.status, now["nic_rtt_p50"]) == (0, run.result["nic_rtt_ns"]["p50"])
