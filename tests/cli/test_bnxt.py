@@ -108,3 +108,9 @@ def test_the_mock_notices_each_mistake(host):
                                ("small-burst", "burst-rounded-to-nothing"),
                                ("small-buffer", "buffer-below-mtu")]:
         assert violation in host.be_careless(mistake, f"plain -a {PCI}")
+
+
+@pytest.mark.parametrize("flag", ["--no-dcqcn", "--open-loop"])
+def test_a_load_without_congestion_control_needs_a_limit_or_force(bound, flag):
+    run = rdmapkt("bw -d", PCI, "--sgid 192.0.2.9 192.0.2.2", flag, **bound.near.under())
+    assert_refused(run, flag, "--rate_limit", "--force")
