@@ -63,6 +63,17 @@ static void clear_counts(struct rp_check *check)
 	}
 }
 
+/* It shows that the flow works now. It says nothing of the sizes that passed during the fault. */
+static void note_arrival_after_fault(struct rp_check *check, const struct rp_outcome *outcome)
+{
+	struct rp_cluster_flow *flow = &check->cluster->flows.at[outcome->flow];
+	uint16_t largest_in_fault = flow->largest_arrived;
+
+	rp_note_arrival(check, outcome);
+	if (rp_flow_has_hole(flow))
+		flow->largest_arrived = largest_in_fault;
+}
+
 static void count_outcome(struct rp_watch *watch, uint64_t turn, const struct rp_outcome *outcome)
 {
 	struct rp_check *check = watch->check;
@@ -75,7 +86,7 @@ static void count_outcome(struct rp_watch *watch, uint64_t turn, const struct rp
 	if (!flow->end_turn || turn < flow->end_turn)
 		rp_count_outcome(check, outcome);
 	else if (outcome->lost < outcome->sent)
-		rp_note_arrival(check, outcome);
+		note_arrival_after_fault(check, outcome);
 }
 
 /* Otherwise a link that was down for a moment would give a finding for the whole window. */

@@ -126,6 +126,10 @@ def test_a_small_mtu_at_a_listed_peer_is_found_at_once_and_has_its_name():
     assert run.story == [("start", "path-mtu")] and run.events[0]["host"] == "2001:db8::b:0:0"
 
 
+def test_the_repair_of_a_small_mtu_starts_no_other_fault():
+    Run(160, at(40, "break", loss=1, kind="mtu"), at(110, "repair"), nics=256, seed=8).only_fault()
+
+
 def test_a_low_rate_does_not_stretch_the_traces():
     run = Run(90, at(25, "break", loss=1, on="nic"), rate=10, nics=128)
     assert run.events[0]["right"] and run.figures["tracing_seconds"] < 30
