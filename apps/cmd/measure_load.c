@@ -63,6 +63,24 @@ static void note_shortfall(struct measurement *m, const struct rp_result *result
 		result->bytes, 100 * share, cause);
 }
 
+/* Probes that stay fast beside a load that never arrives say nothing about a queue. */
+static void check_arrival(struct measurement *m, const struct rp_result *result)
+{
+	const struct rp_load_result *load = &result->load;
+	const char *what = "None of the load arrived";
+
+	if (load->received.value || !load->sent || rp_stop_requested())
+		return;
+	if (!load->received.set)
+		what = "Nothing came back in the load's class, so none of the load may have "
+		       "arrived";
+	m->failed = true;
+	rp_report_note(&m->session.outcome.report, "load-lost",
+		       "%s. The times for %u bytes may be those of an idle path. Run 'rdmapkt diag "
+		       "--dscp %u' to find out why.",
+		       what, result->bytes, m->results.load_dscp);
+}
+
 bool measurement_beside_load(struct measurement *m, const struct rp_plan *plan,
 			     phase_runner *run_phase, struct rp_result *result)
 {
@@ -77,6 +95,7 @@ bool measurement_beside_load(struct measurement *m, const struct rp_plan *plan,
 		loaded.load = &load;
 		go_on = run_phase(m, &loaded, result);
 		note_shortfall(m, result, load.rate);
+		check_arrival(m, result);
 	}
 	result->idle =
 		(struct rp_idle_result){ idle.sent, rp_result_lost(&idle), idle.rtt_ns, idle.nic };

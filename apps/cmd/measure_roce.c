@@ -286,20 +286,18 @@ static bool can_time_cnps(const struct measurement *m)
 /* Only after a run with CNPs, so that a fabric without congestion counts no marks of ours. */
 static void time_cnps(struct measurement *m)
 {
-	static struct rp_transfer transfer;
 	struct session *s = &m->session;
-	struct rp_qp marked = *s->connection.qp;
+	struct rp_marked_traffic own;
 	struct rp_work work;
 
 	if (!m->results.total.rc.cnps || !can_time_cnps(m))
 		return;
 	work = connection_work(&s->connection, (uint32_t)rp_min(m->results.sizes[0], MARKED_BYTES));
 	work.least_rate = 0;
-	marked.path.ecn = RP_ECN_CE;
-	rp_transfer_init(&transfer, &s->connection.via, &marked, &work);
 	rp_histogram_clear(&m->uncounted_rtt);
-	rp_measure_cnp_delay(&transfer, &m->uncounted_rtt);
-	s->connection.qp->psn = rp_requester_psn(&transfer.requester);
+	own = rp_measure_cnp_delay(&s->connection.via, s->connection.qp, &work, &m->uncounted_rtt);
+	s->connection.cm.uncounted_packets = own.packets;
+	s->connection.cm.uncounted_marks = own.ce_marks;
 	m->results.cnp_delay_ns = rp_histogram_summary(&m->uncounted_rtt);
 }
 

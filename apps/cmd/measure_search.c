@@ -2,6 +2,7 @@
 #include "cmd/measurement.h"
 
 #define WAITING_SHARE 0.2 /* a sender that waits for more of the time is not the limit */
+#define KEPT_SHARE    0.95
 #define BUSY_SHARE    0.7 /* a receiver that is busy for more of the time is */
 
 static enum rp_limit place_of_loss(const struct rp_result *result)
@@ -77,16 +78,24 @@ static void note_doubts(struct measurement *m, uint32_t bytes)
 {
 	const struct rp_search *search = &m->results.search;
 	const struct rp_rate_trial *last = &search->trials[search->count - 1];
+	const struct rp_rate_trial *found = rp_search_result(search);
 	struct rp_report *report = &m->session.outcome.report;
 
-	if (!rp_search_result(search)) {
+	if (!found) {
 		m->failed = true;
 		rp_report_note(
 			report, "no-lossless-rate",
 			"With %u bytes, no rate passed. At %.0f a second, %.3g%% were lost. Run "
 			"'rdmapkt diag' to find out why, or allow for that with --max-loss.",
 			bytes, last->rate, 100 * last->loss);
-	} else if (search->is_loss_steady) {
+	} else if (search->has_lost_above && found->offered < KEPT_SHARE * found->rate) {
+		rp_report_note(report, "behind-schedule",
+			       "With %u bytes, the last passing trial sent only %.0f%% of its "
+			       "rate, so the "
+			       "path may carry more. Use a core that nothing else runs on.",
+			       bytes, 100 * found->offered / found->rate);
+	}
+	if (search->is_loss_steady) {
 		rp_report_note(
 			report, "steady-loss",
 			"With %u bytes, the path lost only %.3g%% at four times the lossless "

@@ -39,7 +39,7 @@ void search_print_trial(FILE *out, const struct rp_search *search, uint32_t byte
 
 static const char *explanation_of(const struct rp_search *search, const struct rp_result *result)
 {
-	bool lost_above = search->failing > 0;
+	bool lost_above = search->has_lost_above;
 
 	if (search->limit == RP_LIMIT_RECEIVER && lost_above)
 		return "The receiver. At a higher rate, its port drops frames for lack of room. "

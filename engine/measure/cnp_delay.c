@@ -40,7 +40,7 @@ static uint64_t time_one_mark(struct rp_qp_set *qps)
 	return delay;
 }
 
-void rp_measure_cnp_delay(struct rp_transfer *transfer, struct rp_histogram *delays)
+static void time_marks(struct rp_transfer *transfer, struct rp_histogram *delays)
 {
 	struct rp_qp_set qps = rp_qp_set_of_one(transfer);
 	unsigned int silences = 0;
@@ -57,4 +57,47 @@ void rp_measure_cnp_delay(struct rp_transfer *transfer, struct rp_histogram *del
 		else
 			silences++;
 	}
+}
+
+static void finish(const struct rp_transfer *transfer, struct rp_qp *qp,
+		   struct rp_marked_traffic *traffic)
+{
+	qp->psn = rp_requester_psn(&transfer->requester);
+	traffic->packets += transfer->requester.acked;
+	traffic->ce_marks += transfer->requester.counters.cnps;
+}
+
+/* The peer reports the class of the last packet, which must be that of the run. */
+static void send_unmarked(struct rp_transfer *transfer)
+{
+	struct rp_qp_set qps = rp_qp_set_of_one(transfer);
+
+	rp_requester_post(&transfer->requester, 1);
+	while (rp_transfer_busy(transfer)) {
+		rp_transfer_send(transfer, rp_now(), 1);
+		rp_qp_set_poll(&qps);
+	}
+	poll_for(&qps, GAP_NS);
+}
+
+struct rp_marked_traffic rp_measure_cnp_delay(struct rp_iface_queue *via, struct rp_qp *qp,
+					      const struct rp_work *work,
+					      struct rp_histogram *delays)
+{
+	static struct rp_transfer transfer;
+	struct rp_heard heard = via->peer->counters;
+	struct rp_marked_traffic traffic = { 0 };
+	struct rp_qp marked = *qp;
+
+	marked.path.ecn = RP_ECN_CE;
+	rp_transfer_init(&transfer, via, &marked, work);
+	time_marks(&transfer, delays);
+	finish(&transfer, qp, &traffic);
+	if (transfer.requester.status == RP_RC_OK) {
+		rp_transfer_init(&transfer, via, qp, work);
+		send_unmarked(&transfer);
+		finish(&transfer, qp, &traffic);
+	}
+	via->peer->counters = heard;
+	return traffic;
 }

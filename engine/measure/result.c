@@ -40,7 +40,7 @@ double rp_result_loss_share(const struct rp_result *result)
 	uint64_t lost = rp_result_lost(result);
 	double share;
 
-	if (result->reverse_received)
+	if (result->reverse_is_counted)
 		lost += result->lost_reverse;
 	share = rp_ratio(lost, result->sent);
 	if (!result->rc.resends)

@@ -12,16 +12,18 @@
 #define CONTROL_LENGTH 0.2
 #define SEARCH_LENGTH  11
 
+#define CLIMB_FACTOR   4 /* it asks for up to so many times what it has ever sent */
+#define CLEAR_FACTOR   1.25
 #define DRAIN_FACTOR   2
 #define CONTROL_FACTOR 4
 #define STEADY_FACTOR  3 /* a control that delivers so many times the result has met no limit */
 
 static void plan(struct rp_search *search, enum rp_trial_kind kind, double rate, double length)
 {
-	search->next =
-		(struct rp_rate_trial){ .kind = kind,
-				   .rate = rate,
-				   .duration_ns = (uint64_t)(length * (double)search->long_ns) };
+	search->next = (struct rp_rate_trial){ .kind = kind,
+					       .rate = rate,
+					       .duration_ns = (uint64_t)(length *
+									 (double)search->long_ns) };
 }
 
 void rp_search_init(struct rp_search *search, double most_rate, double tolerance, uint64_t long_ns)
@@ -78,14 +80,18 @@ static void record_failure(struct rp_search *search, const struct rp_rate_trial 
 {
 	search->failing = trial->rate;
 	search->limit = trial->limit;
+	search->has_lost_above = true;
 }
 
 static void confirm(struct rp_search *search, const struct rp_rate_trial *trial)
 {
 	search->confirmed = search->count;
 	search->passing = trial->rate;
-	if (search->failing == 0)
+	/* Without pacing, the first trial may have lost at a rate that passes with it. */
+	if (search->failing == 0 && search->trials[0].offered <= CLEAR_FACTOR * trial->offered) {
 		search->limit = trial->limit;
+		search->has_lost_above = false;
+	}
 }
 
 /* What got through is a good first guess. */
@@ -106,7 +112,7 @@ static void after_first(struct rp_search *search, const struct rp_rate_trial *tr
 
 static void after_short(struct rp_search *search, const struct rp_rate_trial *trial, bool passed)
 {
-	bool can_go_faster = trial->offered > trial->rate / 2;
+	bool can_go_faster = trial->rate < CLIMB_FACTOR * search->fastest;
 
 	if (passed)
 		search->passing = trial->rate;
@@ -129,11 +135,13 @@ static void after_short(struct rp_search *search, const struct rp_rate_trial *tr
 /* The short trials were wrong, and it is not known by how much. So the steps grow. */
 static void step_down(struct rp_search *search)
 {
-	if (search->failing <= RP_SEARCH_LEAST_RATE || !has_time_for_long_trial(search)) {
+	if (search->failing <= RP_SEARCH_LEAST_RATE) {
 		search->is_over = true;
 		return;
 	}
 	search->step = fmin(fmax(2 * search->step, FIRST_STEP), STEP_MAX);
+	if (!has_time_for_long_trial(search))
+		search->step = STEP_MAX;
 	plan_long_trial(search, fmax(search->failing * (1 - search->step), RP_SEARCH_LEAST_RATE),
 			true);
 }
@@ -145,8 +153,13 @@ static void after_long(struct rp_search *search, const struct rp_rate_trial *tri
 	else
 		record_failure(search, trial);
 
+	if (!passed && search->confirmed)
+		search->passing = rp_search_result(search)->rate;
 	if (!search->confirmed)
 		step_down(search);
+	else if (search->failing == 0 && trial->offered > trial->rate / 2 &&
+		 has_time_for_long_trial(search))
+		plan(search, RP_TRIAL_SHORT, 2 * trial->rate, SHORT_LENGTH);
 	else if (!is_resolved(search) && has_time_for_long_trial(search))
 		plan_long_trial(search, between(search), !passed);
 	else
@@ -158,6 +171,7 @@ bool rp_search_take(struct rp_search *search, const struct rp_rate_trial *trial)
 	bool passed = rp_trial_has_passed(search, trial);
 
 	search->trials[search->count++] = *trial;
+	search->fastest = fmax(search->fastest, trial->offered);
 	search->spent_ns += trial->elapsed_ns;
 	switch (trial->kind) {
 	case RP_TRIAL_FIRST:
@@ -174,7 +188,7 @@ bool rp_search_take(struct rp_search *search, const struct rp_rate_trial *trial)
 		break;
 	case RP_TRIAL_CONTROL:
 		search->is_loss_steady =
-			trial->delivered > STEADY_FACTOR * rp_search_result(search)->offered;
+			trial->delivered > STEADY_FACTOR * rp_search_result(search)->rate;
 		search->is_over = true;
 		break;
 	}

@@ -7,7 +7,7 @@
 
 #include "base/util.h"
 
-#define RP_SEARCH_TRIALS_MAX	     64
+#define RP_SEARCH_TRIALS_MAX 64
 #define RP_SEARCH_LEAST_RATE 20.0
 
 enum rp_trial_kind {
@@ -48,13 +48,15 @@ struct rp_search {
 
 	unsigned int confirmed; /* 1 + the index of the trial that is the result; 0 without one */
 	enum rp_limit limit;
+	bool has_lost_above; /* the limit is one of loss, and not of speed */
 	bool is_loss_steady; /* the control found that a much higher rate gets through as well */
 
 	double passing, failing; /* the nearest rates on each side; 0 if there is none */
 
 	/* Private. */
 	double candidate;
-	double step; /* down from a long trial that has failed */
+	double fastest; /* that any trial has sent */
+	double step;	/* down from a long trial that has failed */
 	uint64_t spent_ns;
 };
 
@@ -63,7 +65,8 @@ void rp_search_init(struct rp_search *search, double most_rate, double tolerance
 /* Takes search->next with its outcome filled in. Returns true if that is the result so far. */
 bool rp_search_take(struct rp_search *search, const struct rp_rate_trial *trial);
 
-static inline bool rp_trial_has_passed(const struct rp_search *search, const struct rp_rate_trial *trial)
+static inline bool rp_trial_has_passed(const struct rp_search *search,
+				       const struct rp_rate_trial *trial)
 {
 	return trial->loss <= search->tolerance;
 }

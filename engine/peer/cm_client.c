@@ -175,7 +175,8 @@ static void add_arrivals(const struct rp_cm *cm, uint64_t earlier_packets,
 
 void rp_cm_client_close(struct rp_cm_client *client, struct rp_evidence *evidence)
 {
-	uint64_t earlier_packets = evidence->cm.arrivals.packets;
+	struct rp_arrivals *arrivals = &evidence->cm.arrivals;
+	uint64_t earlier_packets = arrivals->packets;
 	bool answers = true;
 
 	for (unsigned int i = 0; i < client->count; i++) {
@@ -194,6 +195,8 @@ void rp_cm_client_close(struct rp_cm_client *client, struct rp_evidence *evidenc
 			answers = false;
 		add_arrivals(cm, earlier_packets, evidence);
 	}
+	arrivals->packets = rp_excess(arrivals->packets, client->uncounted_packets);
+	arrivals->ce_marks = rp_excess(arrivals->ce_marks, client->uncounted_marks);
 	if (client->via)
 		client->via->on_cm = NULL;
 	free(client->connections);

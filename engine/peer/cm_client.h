@@ -10,6 +10,9 @@ struct rp_cm_client {
 	struct rp_cm *connections;
 	unsigned int count;
 	uint32_t first_id;
+
+	/* What the peer counts on the first QP, and its report to us is to leave out. */
+	uint64_t uncounted_packets, uncounted_marks;
 };
 
 struct rp_cm_params {

@@ -26,17 +26,43 @@ static void tell(const struct rp_clients *clients, unsigned int index, bool over
 							  responder->failed });
 }
 
+/* The first among those with the fewest QPs, so that a client's first QP is on the first core. */
+static unsigned int least_used_core(const struct rp_clients *clients)
+{
+	unsigned int cores = clients->via->queue->count, qps[RP_CORES_MAX] = { 0 }, least = 0;
+
+	for (uint32_t index = 0; index < RP_CLIENTS_MAX; index++)
+		if (clients->of[index].kind)
+			qps[rp_core_of_qp(index, cores)]++;
+	for (unsigned int core = 1; core < cores; core++)
+		if (qps[core] < qps[least])
+			least = core;
+	return least;
+}
+
 /* The slots are taken in turn, so that stray packets for a QPN are gone before it is used again. */
 static int free_slot(struct rp_clients *clients)
 {
+	unsigned int core = least_used_core(clients);
+	int on_other_core = -1;
+
 	for (int i = 0; i < RP_CLIENTS_MAX; i++) {
 		unsigned int index = clients->next++ % RP_CLIENTS_MAX;
 
-		if (!clients->of[index].kind &&
-		    clients->responders[index].qp.local_qpn <= RP_QPN_MASK)
+		if (clients->of[index].kind ||
+		    clients->responders[index].qp.local_qpn > RP_QPN_MASK)
+			continue;
+		if (rp_core_of_qp(index, clients->via->queue->count) == core)
 			return (int)index;
+		on_other_core = (int)index;
 	}
-	return -1;
+	return on_other_core;
+}
+
+static void prepare_change(const struct rp_clients *clients)
+{
+	if (clients->before_change)
+		clients->before_change(clients->context);
 }
 
 static uint64_t own_core_busy_ns(const struct rp_clients *clients, unsigned int index)
@@ -60,6 +86,7 @@ int rp_clients_add(struct rp_clients *clients, enum rp_visitor kind, struct rp_q
 	memory = calloc(1, rp_max(memory_bytes, 1));
 	if (!memory)
 		return -1;
+	prepare_change(clients);
 	qp->local_qpn = clients->responders[index].qp.local_qpn;
 	if (kind != RP_VISITOR_BY_HAND) {
 		qp->rkey = (uint32_t)rp_process_entropy();
@@ -112,6 +139,7 @@ void rp_clients_remove(struct rp_clients *clients, unsigned int index)
 
 	if (!client->kind)
 		return;
+	prepare_change(clients);
 	tell(clients, index, true);
 	client->kind = RP_NOBODY;
 	complete_arrivals(clients, index);
@@ -130,10 +158,11 @@ void rp_clients_remove(struct rp_clients *clients, unsigned int index)
 uint64_t rp_clients_idle_ns(struct rp_clients *clients, unsigned int index, uint64_t now_ns)
 {
 	struct rp_client *client = &clients->of[index];
+	uint64_t packets = rp_client_packets(client);
 
-	if (client->packets_then != client->arrivals.packets)
+	if (client->packets_then != packets)
 		client->active_ns = now_ns;
-	client->packets_then = client->arrivals.packets;
+	client->packets_then = packets;
 	return rp_excess(now_ns, client->active_ns);
 }
 

@@ -32,6 +32,10 @@ struct rp_clients {
 	unsigned int next;
 	uint64_t memory_in_use;
 
+	/* If set, it is called before a QP is added or removed, to keep other cores away. */
+	void (*before_change)(void *context);
+	void *context;
+
 	struct rp_hosting hosting;
 	uint8_t refusal, traits; /* as in struct rp_responder */
 	uint64_t served;
@@ -75,9 +79,21 @@ static inline void rp_client_count_hold(struct rp_client *client, uint64_t ns)
 	client->hold_count++;
 }
 
+/* The first core reads this count at any time, to see whether the client is still there. */
+static inline uint64_t rp_client_packets(const struct rp_client *client)
+{
+	return __atomic_load_n(&client->arrivals.packets, __ATOMIC_RELAXED);
+}
+
+static inline void rp_client_add_packets(struct rp_client *client, uint64_t count)
+{
+	__atomic_store_n(&client->arrivals.packets, client->arrivals.packets + count,
+			 __ATOMIC_RELAXED);
+}
+
 static inline void rp_client_count(struct rp_client *client, const struct rp_packet *pkt)
 {
-	client->arrivals.packets++;
+	rp_client_add_packets(client, 1);
 	client->arrivals.ce_marks += pkt->ip.ecn == RP_ECN_CE;
 	client->arrivals.dscp = pkt->ip.dscp;
 	client->arrivals.ecn = pkt->ip.ecn;

@@ -35,8 +35,7 @@ static int work(void *context)
 }
 
 /* The first core has already applied the faults of the way there. */
-static void set_up_core(struct rp_server_core *core, const struct rp_server *first,
-			unsigned int index)
+static void set_up_core(struct rp_server_core *core, struct rp_server *first, unsigned int index)
 {
 	struct rp_faults faults = first->faults;
 
@@ -48,9 +47,15 @@ static void set_up_core(struct rp_server_core *core, const struct rp_server *fir
 	rp_server_init(&core->server, &core->via, &faults);
 	core->server.random = index;
 	core->server.reflector.flow = first->reflector.flow;
+	core->server.reflector.first = &first->reflector;
 	core->server.clients = first->clients;
 	core->server.responders = first->responders;
 	core->server.responder_count = first->responder_count;
+}
+
+static void settle(void *first)
+{
+	rp_server_settle(first);
 }
 
 int rp_server_start_cores(struct rp_server *first, struct rp_error *err)
@@ -66,6 +71,10 @@ int rp_server_start_cores(struct rp_server *first, struct rp_error *err)
 			       count + 1);
 	memset(first->others, 0, bytes);
 	first->other_count = count;
+	if (first->clients) {
+		first->clients->before_change = settle;
+		first->clients->context = first;
+	}
 	for (unsigned int i = 0; i < count; i++) {
 		set_up_core(&first->others[i], first, i + 1);
 		rp_eal_launch(i + 1, work, &first->others[i]);
@@ -120,6 +129,8 @@ static unsigned int core_for(const struct rp_server *first, const struct rp_pack
 	struct rp_stamp stamp;
 	uint32_t index;
 
+	if (pkt->headers & (RP_BIT(RP_ARP) | RP_BIT(RP_ICMP) | RP_BIT(RP_CONTROL)))
+		return 0;
 	if (rp_stamp_read(pkt, &stamp))
 		return rp_run_lane(stamp.run) % cores;
 	if (!first->responders || !rp_packet_has(pkt, RP_BTH) || rp_packet_has(pkt, RP_DETH))

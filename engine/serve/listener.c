@@ -12,7 +12,7 @@ static void send_due_messages(struct rp_clients *clients, unsigned int index, ui
 	struct rp_cm_message message;
 
 	/* Data shows that our REP arrived, whatever became of the RTU. */
-	if (client->cm.state == RP_CM_ACCEPTING && client->arrivals.packets)
+	if (client->cm.state == RP_CM_ACCEPTING && rp_client_packets(client))
 		client->cm.state = RP_CM_CONNECTED;
 	if (client->kind == RP_VISITOR_BY_CM && rp_cm_has_ended(&client->cm))
 		rp_clients_remove(clients, index);

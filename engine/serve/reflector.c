@@ -12,11 +12,18 @@ static void summarise_intervals(struct rp_reflector *reflector)
 		reflector->current->intervals_ns = rp_histogram_summary(reflector->intervals);
 }
 
+static _Atomic uint64_t *last_drop_count(struct rp_reflector *reflector)
+{
+	return reflector->first ? &reflector->first->rx_dropped : &reflector->rx_dropped;
+}
+
 static void count_drops(struct rp_reflector *reflector, struct rp_reflector_run *run)
 {
-	reflector->rx_dropped = rp_port_drops(reflector->via->iface->port).rx;
+	uint64_t dropped = rp_port_drops(reflector->via->iface->port).rx;
+
+	*last_drop_count(reflector) = dropped;
 	if (run)
-		run->rx_dropped = reflector->rx_dropped - run->rx_dropped_before;
+		run->rx_dropped = dropped - run->rx_dropped_before;
 }
 
 void rp_reflector_summarise(struct rp_reflector *reflector)
@@ -36,7 +43,7 @@ void rp_reflector_restart_perftest(struct rp_reflector *reflector)
 	if (reflector->current == &reflector->perftest_run)
 		clear_intervals(reflector);
 	reflector->perftest_run =
-		(struct rp_reflector_run){ .rx_dropped_before = reflector->rx_dropped };
+		(struct rp_reflector_run){ .rx_dropped_before = *last_drop_count(reflector) };
 }
 
 static void make_current(struct rp_reflector *reflector, struct rp_reflector_run *run)
@@ -68,7 +75,8 @@ static struct rp_reflector_run *start_run(struct rp_reflector *reflector, uint32
 
 	if (run == reflector->current)
 		reflector->expected.frame_bytes = 0;
-	*run = (struct rp_reflector_run){ .id = id, .rx_dropped_before = reflector->rx_dropped };
+	*run = (struct rp_reflector_run){ .id = id,
+					  .rx_dropped_before = *last_drop_count(reflector) };
 	return run;
 }
 

@@ -54,8 +54,9 @@ struct rp_reflector {
 	struct rp_reflector_run *background; /* the latest such run. It never becomes current */
 	uint64_t frames, echoes;
 	uint64_t last_received_ns;
-	uint64_t rx_dropped; /* by the port, when we last looked */
-	bool unclocked;	     /* the current run has frames whose time is not noted yet */
+	_Atomic uint64_t rx_dropped; /* by the port, when any core last looked */
+	struct rp_reflector *first;  /* of the first core, which keeps that count; NULL there */
+	bool unclocked;		     /* the current run has frames whose time is not noted yet */
 	bool client_left;
 	uint64_t run_count;
 	struct rp_reflector_run perftest_run, runs[RP_REFLECTOR_RUNS];

@@ -107,13 +107,6 @@ static bool is_hello(const struct rp_packet *pkt, struct rp_cm_message *message)
 	       rp_cm_is_for_port(message, RP_HELLO_PORT);
 }
 
-static void take_cm_message(struct rp_server *server, const struct rp_packet *pkt)
-{
-	rp_server_settle(server);
-	server->answered = NULL; /* that client may be about to leave */
-	rp_listener_take(server->via, server->clients, pkt);
-}
-
 static void take_datagram(struct rp_server *server, const struct rp_packet *pkt,
 			  struct rp_burst *out)
 {
@@ -126,7 +119,7 @@ static void take_datagram(struct rp_server *server, const struct rp_packet *pkt,
 	else if (is_hello(pkt, &message))
 		answer_path_probe(server, pkt, message.private_data, RP_CM_PRIVATE_BYTES, out);
 	else
-		take_cm_message(server, pkt);
+		rp_listener_take(server->via, server->clients, pkt);
 }
 
 static void count_damage(struct rp_server *server, const uint8_t *frame,
@@ -172,7 +165,7 @@ static unsigned int take_successors(struct rp_server *server, uint32_t index,
 	count = rp_count_successors(pkt, frames, count);
 	count = rp_responder_receive_successors(&server->responders[index], pkt, frames, count);
 	if (server->clients)
-		server->clients->of[index].arrivals.packets += count;
+		rp_client_add_packets(&server->clients->of[index], count);
 	server->frames += count;
 	return count;
 }

@@ -21,8 +21,6 @@ void rp_server_tick(struct rp_server *server, uint64_t now_ns)
 	if (!server->clients || now_ns - server->ticked_ns < TICK_NS)
 		return;
 	server->ticked_ns = now_ns;
-	if (server->clients->served || server->perftest)
-		rp_server_settle(server);
 	if (server->clients->served)
 		rp_listener_tick(server->clients, now_ns);
 	if (server->perftest)

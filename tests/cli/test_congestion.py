@@ -50,6 +50,16 @@ def test_without_congestion_it_neither_slows_nor_marks(served):
     assert run.json["peer_received"]["ce_marks"] == 0
 
 
+def test_our_own_marks_are_left_out_of_the_figures(served):
+    first_seven = "meta length > 4000 numgen inc mod 100 < 7 ip ecn set ce"
+    with served.switch.rules(first_seven):
+        run = rdmapkt("bw --json -n 100 -s 4096", TO_FAR, inside=served.near)
+    got = run.json["peer_received"]
+    assert (run.result["cnps"], got["packets"], got["ce_marks"], got["ecn"]) == (7, 100, 7, 2)
+    assert run.json["cnp_delay_ns"]["p50"] > 0
+    assert any(note["summary"].startswith("7 CNPs") for note in run.json["notes"])
+
+
 def test_the_time_until_a_cnp_includes_the_queue_on_its_way(served):
     """A CNP of 74 bytes takes 5 ms through that shaper, once its bucket is empty."""
     served.switch.run("tc qdisc add dev s0 root tbf rate 120kbit burst 400 limit 100000")

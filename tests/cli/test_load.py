@@ -40,6 +40,13 @@ def test_probes_wait_only_behind_a_load_in_their_own_class(queued, kind):
     assert 0 < load["received_gbps"] < 0.004
 
 
+@pytest.mark.parametrize("rule", ["ip dscp 20 drop", "meta length > 1000 drop"])
+def test_a_load_that_does_not_arrive_fails_the_run(queued, rule):
+    with queued.switch.rules(rule):
+        run = measure(queued, "raw", "--load-dscp 20")
+    assert (run.status, run.result["lost"]) == (1, 0) and "load-lost" in run.topics
+
+
 def test_the_load_takes_the_path_of_the_probes(queued, tmp_path):
     measure(queued, "roce", "--load-dscp 20 --pcap", tmp_path / "p")
     writes = [frame for frame in frames.read_pcap(tmp_path / "p") if frame[42:43] == b"\x0a"]

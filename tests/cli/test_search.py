@@ -53,6 +53,7 @@ def test_a_full_ring_at_the_server_is_the_receivers_limit(veth, kind):
     assert run.result["limit"] == "receiver"
 
 
+@pytest.mark.soak
 def test_loss_at_any_rate_gives_no_rate_unless_it_is_tolerated():
     flags = "--loopback --json --inject loss=50% --rate_limit 5000 --rate_units p"
     run = rdmapkt("bw --search -D 1", flags)
@@ -68,9 +69,18 @@ def test_an_mtu_hole_is_a_finding_and_no_rate(served):
     assert (run.causes, run.result["lossless_mpps"]) == (["mtu/path-mtu"], None)
 
 
+def test_a_way_back_that_loses_everything_is_not_lossless(served):
+    flags = "-b --json -d v0 192.0.2.2 --client -s 1400 --max-loss 0% --rate_limit 0.01"
+    with served.switch.rules('iifname "s1" meta length > 1000 drop'):
+        search = rdmapkt("bw --search -D 0.1", flags, inside=served.near)
+        plain = rdmapkt("bw -n 20", flags, inside=served.near)
+    assert (search.status, search.result["lossless_mpps"]) == (1, None)
+    assert (plain.status, plain.json["thresholds"][0]["measured"]) == (1, 100)
+
+
 def test_the_text_and_the_plot(tmp_path):
     run = rdmapkt("bw --search -D 0.1 --loopback --rate_limit 0.1 --plot", tmp_path / "p.svg")
-    assert all(label in run.out for label in ("Lossless ", "Latency ", "keeps to --rate_limit"))
+    assert all(label in run.out for label in ("Lossless ", "Latency ", "The sender"))
     assert "lossless rate" in (tmp_path / "p.svg").read_text()
 
 

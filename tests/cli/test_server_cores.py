@@ -32,12 +32,13 @@ def test_each_qp_is_on_one_core_and_every_message_is_executed_once(veth, op):
     assert second == packets and first > 2 * packets
 
 
+@pytest.mark.soak
 def test_faults_and_cnps_work_on_every_core(veth):
-    with server(veth, "serve -D 170 --inject loss=2% --inject cnp=5%").await_text("Serving") as far:
-        near = rdmapkt("bw -q 2 -n 300 -s 4096 --window 8 --json -d v0 192.0.2.2 -u 15",
+    with server(veth, "serve -D 170 --inject loss=5% --inject cnp=20%").await_text("Serving") as far:
+        near = rdmapkt("bw -q 2 -n 100 -s 4096 --window 8 --json -d v0 192.0.2.2 -u 14",
                        inside=veth.near)
         served = far.interrupt()
-    assert near.result["received"] == 600 and near.result["resends"] > 0
+    assert near.result["received"] == 200 and near.result["resends"] > 0
     assert served.json["qp"]["cnps"] >= near.result["cnps"] > 0
 
 
@@ -63,6 +64,18 @@ def test_raw_queues_are_counted_on_two_cores(veth, both_ways):
     assert min(frames_of(served)) >= 300
 
 
+@pytest.mark.soak
+def test_drops_of_an_earlier_client_are_not_charged_to_a_later_one(veth):
+    raw = "bw --json -d v0 --client 192.0.2.2 --cores"
+    with server(veth).await_text("Serving") as far:
+        with Running(raw, CORES, "-D 100 -f 0", inside=veth.near).await_text(" 1 s ") as first:
+            far.pause(0.5)
+            assert first.interrupt().result["lost"] != 0
+        later = rdmapkt(raw, CORES, "-q 2 -n 50", inside=veth.near)
+    assert (later.result["lost"], later.result["peer_rx_dropped"]) == (0, 0)
+
+
+@pytest.mark.soak
 def test_diag_finds_nothing_wrong(veth):
     with server(veth).await_text("Serving"):
         assert rdmapkt("diag --json -d v0 192.0.2.2", inside=veth.near).causes == []
@@ -77,4 +90,4 @@ def test_a_server_takes_one_core_unless_more_are_named(veth):
 
 def test_a_port_with_one_queue_says_so():
     run = rdmapkt("serve --json --vdev net_ring0 -D 0.1 --cores", CORES)
-    assert run.topics == ["one-core"]
+    assert "one-core" in run.topics

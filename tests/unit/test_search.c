@@ -14,6 +14,7 @@ struct path {
 	double policer, bucket;
 	double credit;
 	double random_loss;
+	uint64_t stalled_trials; /* a bit for each, in which it sends only a tenth */
 	uint64_t random;
 };
 
@@ -26,13 +27,16 @@ static uint64_t count_random_losses(struct path *path, double frames)
 	return lost;
 }
 
-static void run_trial(struct path *path, const struct rp_search *search, struct rp_rate_trial *trial)
+static void run_trial(struct path *path, const struct rp_search *search,
+		      struct rp_rate_trial *trial)
 {
 	double rate = trial->rate > 0 ? fmin(trial->rate, path->sender) : path->sender;
 	double seconds = rp_ratio(trial->duration_ns, RP_SECOND);
 	double tolerated = search->tolerance * rate * seconds;
 	double lost;
 
+	if (path->stalled_trials >> search->count & 1)
+		rate /= 10;
 	path->credit = fmin(path->credit + GAP_S * path->policer, path->bucket);
 	if (rate > path->policer && trial->kind != RP_TRIAL_CONTROL)
 		seconds = fmin(seconds,
@@ -92,6 +96,18 @@ TEST(it_finds_any_policer_whatever_its_bucket)
 	}
 }
 
+TEST(stalls_on_the_way_up_do_not_make_the_sender_the_limit)
+{
+	for (unsigned int first = 1; first < 4; first++) {
+		struct path path = { .sender = 1e7, .policer = 1e5, .stalled_trials = 1u << first };
+		struct rp_search search = search_on(path, 0, 0);
+
+		assert_non_null(rp_search_result(&search));
+		assert_int_equal(search.limit, RP_LIMIT_NETWORK);
+		assert_true(fabs(rp_search_result(&search)->offered / 1e5 - 1) < 0.05);
+	}
+}
+
 TEST(a_tolerance_lets_it_go_higher)
 {
 	struct rp_search search = search_on((struct path){ .sender = 1e7, .policer = 1e5 }, 0, 0.2);
@@ -139,7 +155,8 @@ TEST(a_path_that_passes_almost_nothing_has_no_result)
 	assert_null(rp_search_result(&search));
 }
 
-RUN_TESTS(CASE(it_finds_any_policer_whatever_its_bucket), CASE(a_tolerance_lets_it_go_higher),
+RUN_TESTS(CASE(stalls_on_the_way_up_do_not_make_the_sender_the_limit),
+	  CASE(it_finds_any_policer_whatever_its_bucket), CASE(a_tolerance_lets_it_go_higher),
 	  CASE(without_loss_one_trial_is_enough), CASE(no_trial_is_faster_than_the_users_limit),
 	  CASE(loss_at_any_rate_is_not_taken_for_a_limit),
 	  CASE(a_path_that_passes_almost_nothing_has_no_result))
