@@ -135,7 +135,9 @@ static void after_short(struct rp_search *search, const struct rp_rate_trial *tr
 /* The short trials were wrong, and it is not known by how much. So the steps grow. */
 static void step_down(struct rp_search *search)
 {
-	if (search->failing <= RP_SEARCH_LEAST_RATE) {
+	bool is_hopeless = search->step == STEP_MAX && !has_time_for_long_trial(search);
+
+	if (search->failing <= RP_SEARCH_LEAST_RATE || is_hopeless) {
 		search->is_over = true;
 		return;
 	}

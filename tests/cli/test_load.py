@@ -1,4 +1,4 @@
-"""lat --load through a Linux bridge that has a slow queue for DSCP 10, and a fast one for others."""
+"""lat --load through a Linux bridge that gives DSCP 10 a slow queue, and others a fast one."""
 import pytest
 
 from support import frames
