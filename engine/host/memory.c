@@ -12,10 +12,8 @@
 
 #include "host/process.h"
 
-#define STACK_BYTES	    (1u << 20)
-#define LOOP_STACK_BYTES    (256u << 10)
-#define SMALLEST_PAGE_BYTES 4096
-#define FAULT_IN_MAX_BYTES  (256u << 20) /* a sanitizer reserves terabytes */
+#define STACK_BYTES	   (1u << 20)
+#define FAULT_IN_MAX_BYTES (256u << 20) /* a sanitizer reserves terabytes */
 
 /* A line of /proc/self/maps. */
 struct mapping {
@@ -124,20 +122,10 @@ static void release_unused(const struct rp_libraries *used)
 	fclose(smaps);
 }
 
-/* The main thread's stack is mapped only as far as it has been used. */
-static __attribute__((noinline)) void grow_stack(void)
-{
-	volatile uint8_t room[LOOP_STACK_BYTES];
-
-	for (size_t used = 1; used <= sizeof(room); used += SMALLEST_PAGE_BYTES)
-		room[sizeof(room) - used] = 0;
-}
-
 bool rp_memory_lock(const struct rp_libraries *used)
 {
 	bool is_locked = false;
 
-	grow_stack();
 	release_unused(used);
 	if (rp_process_lockable_bytes() == UINT64_MAX)
 		is_locked = !mlockall(MCL_CURRENT | MCL_ONFAULT);
