@@ -11,8 +11,8 @@ static uint64_t flow_errors(const struct rp_flow *flow)
 {
 	if (!flow)
 		return 0;
-	return flow->requests.resends.count + rp_answers_naks(&flow->answers) +
-	       flow->bad_icrcs.count + flow->rejections.tally.count;
+	return flow->trouble->resends.count + rp_naks_total(&flow->trouble->naks) +
+	       flow->trouble->bad_icrcs.count + flow->trouble->rejections.tally.count;
 }
 
 static uint64_t connection_errors(const struct rp_flow *flow)
@@ -22,7 +22,7 @@ static uint64_t connection_errors(const struct rp_flow *flow)
 
 static bool has_failed(const struct rp_flow *flow)
 {
-	return flow && (rp_flow_is_stuck(flow) || flow->answers.fatal_frame);
+	return flow && (rp_flow_is_stuck(flow) || flow->trouble->naks.fatal_frame);
 }
 
 /*

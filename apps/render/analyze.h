@@ -58,8 +58,8 @@ static inline struct connection_times connection_times(const struct rp_flow *flo
 		struct rp_moment last = { both[i]->last_frame, both[i]->last_ns };
 
 		widen_period(&times.first, &times.last, first, last);
-		widen_period(&times.first_error, &times.last_error, both[i]->first_error,
-			     both[i]->last_error);
+		widen_period(&times.first_error, &times.last_error, both[i]->trouble->first_error,
+			     both[i]->trouble->last_error);
 	}
 	return times;
 }

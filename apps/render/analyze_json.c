@@ -56,7 +56,8 @@ static json_t *json_ack_time(const struct rp_requests *requests)
 static json_t *json_end(const struct rp_flow *flow, const struct rp_flow *towards,
 			const struct rp_gid *gid)
 {
-	static const struct rp_flow unseen = { .qpn = RP_QPN_UNKNOWN };
+	static struct rp_trouble no_trouble;
+	static const struct rp_flow unseen = { .qpn = RP_QPN_UNKNOWN, .trouble = &no_trouble };
 	json_t *end = json_pack("{ss}", "gid", rp_gid_text(gid).s);
 	const struct rp_requests *requests;
 	const struct rp_answers *answers;
@@ -84,16 +85,16 @@ static json_t *json_end(const struct rp_flow *flow, const struct rp_flow *toward
 	json_object_set_new(end, "goodput_gbps", json_real(flow_goodput_gbps(flow)));
 	json_object_set_new(end, "ack_time_ns", json_ack_time(requests));
 	set_count(end, "outstanding_reads", requests->most_reads);
-	set_count(end, "gaps", requests->gaps.count);
-	set_count(end, "resends", requests->resends.count);
+	set_count(end, "gaps", flow->trouble->gaps.count);
+	set_count(end, "resends", flow->trouble->resends.count);
 	for (int answer = 0; answer < RP_ANSWER_COUNT; answer++)
-		counts[answer] = answers->counts[answer];
+		counts[answer] = rp_flow_naks(flow)->counts[answer];
 	counts[RP_ANSWER_ACK] = answers->acks;
 	json_add_answers(end, counts);
 	set_count(end, "read_responses", answers->read_responses);
 	set_count(end, "cnps", towards->cnps.count);
 	set_count(end, "ce_marks", flow->ce_marks.count);
-	set_count(end, "bad_icrc", flow->bad_icrcs.count);
+	set_count(end, "bad_icrc", flow->trouble->bad_icrcs.count);
 	return end;
 }
 

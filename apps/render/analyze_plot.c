@@ -111,7 +111,7 @@ static const struct rp_flow *choose(const struct analysis *analysis)
 
 		if (!rp_flow_is_connected(flow) || !flow->requests.packets)
 			continue;
-		if (back && back->requests.resends.count > flow->requests.resends.count)
+		if (back && back->trouble->resends.count > flow->trouble->resends.count)
 			return back;
 		return flow;
 	}
@@ -171,6 +171,6 @@ void psn_plot_draw(const struct psn_plot *plot, FILE *out, const struct analysis
 	figures = rp_phrase(
 		"%s. %" PRIu64 " packets from PSN %u, %" PRIu64 " resends, %" PRIu64 " NAKs%s",
 		verdict.s, flow->requests.packets, flow->requests.first_psn,
-		flow->requests.resends.count, rp_answers_naks(rp_flow_answers(flow)), remark);
+		flow->trouble->resends.count, rp_naks_total(rp_flow_naks(flow)), remark);
 	charts_draw(out, heading.s, figures.s, &chart, 1);
 }

@@ -158,14 +158,15 @@ static struct rp_phrase nak_text(enum rp_answer answer)
 static void print_requests(const struct rp_flow *flow, const char *label)
 {
 	const struct rp_answers *answers = rp_flow_answers(flow);
+	const struct rp_naks *naks = rp_flow_naks(flow);
 	const struct rp_flow *back = flow->partner;
-	uint64_t ce_marks = flow->ce_marks.count, bad_icrcs = flow->bad_icrcs.count;
+	uint64_t ce_marks = flow->ce_marks.count, bad_icrcs = flow->trouble->bad_icrcs.count;
 	struct rp_phrase list = { "" };
 
 	/* A direction that has only answers is counted with the requests that it answers. */
 	if (back && !back->requests.packets) {
 		ce_marks += back->ce_marks.count;
-		bad_icrcs += back->bad_icrcs.count;
+		bad_icrcs += back->trouble->bad_icrcs.count;
 	}
 	text_line(stdout, label, "%s", work_text(flow).s);
 	add_count(&list, answers->acks, "ACK");
@@ -174,10 +175,10 @@ static void print_requests(const struct rp_flow *flow, const char *label)
 		rp_phrase_add(&list, "no answer seen");
 	for (int answer = 0; answer < RP_ANSWER_COUNT; answer++)
 		if (answer != RP_ANSWER_ACK)
-			add_count(&list, answers->counts[answer], nak_text(answer).s);
-	add_count(&list, flow->rejections.tally.count, "REJ");
-	add_count(&list, flow->requests.gaps.count, "gap");
-	add_count(&list, flow->requests.resends.count, "resend");
+			add_count(&list, naks->counts[answer], nak_text(answer).s);
+	add_count(&list, flow->trouble->rejections.tally.count, "REJ");
+	add_count(&list, flow->trouble->gaps.count, "gap");
+	add_count(&list, flow->trouble->resends.count, "resend");
 	add_count(&list, ce_marks, "CE mark");
 	add_count(&list, rp_flow_cnps_received(flow), "CNP");
 	add_count(&list, bad_icrcs, "bad ICRC");

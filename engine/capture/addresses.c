@@ -346,8 +346,9 @@ static const struct rp_address *mark_roce_end(struct rp_addresses *addresses,
 static void confirm_mac_of_answers(const struct rp_flow *flow)
 {
 	const struct rp_requests *requests = &flow->requests;
+	const struct rp_trouble *trouble = flow->trouble;
 
-	if (!flow->partner || requests->flights < 2 || requests->stall.ignored_answers)
+	if (!flow->partner || requests->flights < 2 || trouble->stall.ignored_answers)
 		return;
 	if (requests->answer_frame > flow->partner->hosts->working_mac_frame)
 		rp_flow_confirm_mac(flow->partner, requests->answer_frame);

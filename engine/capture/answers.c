@@ -4,62 +4,65 @@
 /* A responder that lacks a receive then NAKs the packets behind that one as out of sequence. */
 static bool reports_loss(const struct rp_flow_state *responder, uint32_t psn)
 {
-	const struct rp_answers *answers = &responder->flow.answers;
+	const struct rp_naks *naks = &responder->flow.trouble->naks;
 
 	return !rp_flow_answers_probes(&responder->flow) &&
-	       !(answers->first_rnr_frame && psn == answers->rnr_psn) &&
-	       !(responder->own_nak_frame && psn == responder->nak_psn);
+	       !(naks->first_rnr_frame && psn == naks->rnr_psn) &&
+	       !(responder->recovery->own_nak_frame && psn == responder->recovery->nak_psn);
 }
 
 static void count_ack(struct rp_flow_state *responder, uint32_t psn, bool is_response)
 {
 	struct rp_answers *answers = &responder->flow.answers;
+	struct rp_naks *naks = &responder->flow.trouble->naks;
 
 	if (is_response)
 		answers->read_responses++;
 	else
 		answers->acks++;
-	if (!rp_psn_after(answers->rnr_psn, psn))
-		answers->rnr_run = 0;
-	if (!rp_psn_after(responder->nak_psn, psn))
-		answers->awaits_resend = false;
+	if (!responder->recovery->own_nak_frame)
+		return;
+	if (!rp_psn_after(naks->rnr_psn, psn))
+		naks->rnr_run = 0;
+	if (!rp_psn_after(responder->recovery->nak_psn, psn))
+		naks->awaits_resend = false;
 }
 
-static void count_rnr_nak(struct rp_answers *answers, const struct rp_frame *frame)
+static void count_rnr_nak(struct rp_naks *naks, const struct rp_frame *frame)
 {
 	const struct rp_packet *pkt = &frame->pkt;
 
-	if (!answers->first_rnr_frame)
-		answers->first_rnr_frame = frame->number;
-	answers->last_rnr_frame = frame->number;
-	if (pkt->bth.psn != answers->rnr_psn)
-		answers->rnr_run = 0;
-	answers->rnr_run++;
-	answers->rnr_psn = pkt->bth.psn;
-	answers->rnr_syndrome = pkt->aeth.syndrome;
+	if (!naks->first_rnr_frame)
+		naks->first_rnr_frame = frame->number;
+	naks->last_rnr_frame = frame->number;
+	if (pkt->bth.psn != naks->rnr_psn)
+		naks->rnr_run = 0;
+	naks->rnr_run++;
+	naks->rnr_psn = pkt->bth.psn;
+	naks->rnr_syndrome = pkt->aeth.syndrome;
 }
 
 static void count_nak(struct rp_flow_state *responder, const struct rp_frame *frame,
 		      enum rp_answer answer, bool lost)
 {
-	struct rp_answers *answers = &responder->flow.answers;
+	struct rp_naks *naks = &responder->flow.trouble->naks;
 	const struct rp_packet *pkt = &frame->pkt;
 
-	if (answers->counts[answer] < UINT32_MAX)
-		answers->counts[answer]++;
+	if (naks->counts[answer] < UINT32_MAX)
+		naks->counts[answer]++;
 	if (answer == RP_NAK_RNR) {
-		count_rnr_nak(answers, frame);
-	} else if (rp_answer_is_fatal(answer) && !answers->fatal_frame) {
-		answers->fatal_frame = frame->number;
-		answers->fatal_psn = pkt->bth.psn;
-		answers->fatal_syndrome = pkt->aeth.syndrome;
+		count_rnr_nak(naks, frame);
+	} else if (rp_answer_is_fatal(answer) && !naks->fatal_frame) {
+		naks->fatal_frame = frame->number;
+		naks->fatal_psn = pkt->bth.psn;
+		naks->fatal_syndrome = pkt->aeth.syndrome;
 	}
 	responder->flow.hosts->nak_frame = frame->number;
-	answers->awaits_resend = lost || (answers->awaits_resend && answer == RP_NAK_SEQUENCE);
-	responder->nak_psn = pkt->bth.psn;
-	responder->own_nak_frame = frame->number;
+	naks->awaits_resend = lost || (naks->awaits_resend && answer == RP_NAK_SEQUENCE);
+	responder->recovery->nak_psn = pkt->bth.psn;
+	responder->recovery->own_nak_frame = frame->number;
 	if (lost)
-		rp_sightings_add(&answers->requests_lost, frame->number);
+		rp_sightings_add(&naks->requests_lost, frame->number);
 }
 
 /* Counts what an answer says by itself. @lost: it is the first report of a lost request. */
@@ -117,15 +120,17 @@ static void note_largest_answered(struct rp_flow_state *s, int64_t acked)
 static void acknowledge(struct rp_flow_state *s, const struct rp_frame *frame, int64_t acked)
 {
 	struct rp_requests *requests = &s->flow.requests;
+	struct rp_trouble *trouble = s->flow.trouble;
 	struct rp_hosts *hosts = s->flow.hosts;
 	uint64_t value;
 
 	/* The packet that a NAK asked for has come without being resent. */
-	if (s->nak_open && s->nak_at < acked && !(s->had_rnr && s->nak_at == s->rnr_at) &&
-	    s->flow.partner->answers.requests_lost.count) {
-		s->flow.partner->answers.requests_lost.count--;
-		s->withdrawn_naks++;
-		rp_sightings_add(&requests->reordered, frame->number);
+	if (s->nak_open && s->recovery->nak_at < acked &&
+	    !(s->had_rnr && s->recovery->nak_at == s->recovery->rnr_at) &&
+	    s->flow.partner->trouble->naks.requests_lost.count) {
+		s->flow.partner->trouble->naks.requests_lost.count--;
+		s->recovery->withdrawn_naks++;
+		rp_sightings_add(&trouble->reordered, frame->number);
 		s->nak_open = false;
 	}
 	requests->executed = true;
@@ -142,7 +147,7 @@ static void acknowledge(struct rp_flow_state *s, const struct rp_frame *frame, i
 	}
 	hosts->answered_ns = rp_max(hosts->answered_ns, requests->answered_ns);
 	note_largest_answered(s, acked);
-	value = take_if_answered(&s->damaged, acked);
+	value = take_if_answered(&s->recovery->damaged, acked);
 	if (value)
 		rp_sightings_add(&hosts->icrc.then_acked, frame->number);
 	if (s->oldest.frame && rp_flow_state_position(s, s->oldest.psn) < acked) {
@@ -156,7 +161,8 @@ static void acknowledge(struct rp_flow_state *s, const struct rp_frame *frame, i
 static void take_response(struct rp_flow_state *s, const struct rp_frame *frame, int64_t at)
 {
 	struct rp_requests *requests = &s->flow.requests;
-	struct rp_stall *stall = &requests->stall;
+	struct rp_trouble *trouble = s->flow.trouble;
+	struct rp_stall *stall = &trouble->stall;
 
 	rp_flow_state_close_read(s);
 	s->response_ns = frame->record.time_ns;
@@ -165,7 +171,7 @@ static void take_response(struct rp_flow_state *s, const struct rp_frame *frame,
 		requests->largest_response = frame->frame_bytes;
 		s->largest_response_at = at;
 	}
-	if (stall->passes && at > s->stall_at) {
+	if (stall->passes && at > s->recovery->stall_at) {
 		rp_sightings_add(&stall->later_answers, frame->number);
 		stall->later_bytes = (uint32_t)rp_max(stall->later_bytes, frame->frame_bytes);
 	}
@@ -188,13 +194,14 @@ static void take_response(struct rp_flow_state *s, const struct rp_frame *frame,
 static void restart(struct rp_flow_state *s)
 {
 	struct rp_requests *requests = &s->flow.requests;
+	struct rp_trouble *trouble = s->flow.trouble;
 
-	requests->resends.count -= rp_min(requests->resends.count, (uint64_t)s->last + 1);
-	if (requests->answers_lost.count)
-		requests->answers_lost.count--;
+	trouble->resends.count -= rp_min(trouble->resends.count, (uint64_t)s->last + 1);
+	if (trouble->answers_lost.count)
+		trouble->answers_lost.count--;
 	requests->packets += (uint64_t)s->last + 1;
-	requests->messages += s->owed;
-	requests->stall = (struct rp_stall){ 0 };
+	requests->messages += s->recovery->owed;
+	trouble->stall = (struct rp_stall){ 0 };
 	s->acked = 0;
 	s->high = s->last + 1;
 	s->resending = false;
@@ -202,18 +209,18 @@ static void restart(struct rp_flow_state *s)
 
 static bool answers_stall(const struct rp_flow_state *s, int64_t at, bool is_response)
 {
-	const struct rp_stall *stall = &s->flow.requests.stall;
+	const struct rp_stall *stall = &s->flow.trouble->stall;
 
 	if (!stall->passes)
 		return false;
 	if (stall->read_bytes)
-		return is_response && at == s->stall_at;
-	return at >= s->stall_at;
+		return is_response && at == s->recovery->stall_at;
+	return at >= s->recovery->stall_at;
 }
 
 static void take_ack(struct rp_flow_state *s, const struct rp_frame *frame, int64_t at)
 {
-	struct rp_stall *stall = &s->flow.requests.stall;
+	struct rp_stall *stall = &s->flow.trouble->stall;
 	bool is_response = rp_opcodes[frame->pkt.bth.opcode].verb == RP_VERB_READ_RESPONSE;
 
 	if (s->may_restart && !is_response && at >= 0 && at <= s->last && at + 1 < s->acked)
@@ -226,10 +233,10 @@ static void take_ack(struct rp_flow_state *s, const struct rp_frame *frame, int6
 		stall->answer_bytes = (uint32_t)rp_max(stall->answer_bytes, frame->frame_bytes);
 	}
 	if (frame->icrc == RP_ICRC_BAD)
-		s->damaged_answer = (struct rp_awaited){ at, frame->number };
+		s->recovery->damaged_answer = (struct rp_awaited){ at, frame->number };
 	/* Without a resend, nothing else makes an answer older than the one before it. */
-	if (at + 1 < s->acked && !s->flow.requests.resends.count && !s->flow.requests.probes.count)
-		rp_sightings_add(&s->flow.requests.reordered, frame->number);
+	if (at + 1 < s->acked && !s->flow.trouble->resends.count && !s->flow.trouble->probes.count)
+		rp_sightings_add(&s->flow.trouble->reordered, frame->number);
 	if (at >= s->acked)
 		acknowledge(s, frame, at + 1);
 	else
@@ -249,34 +256,34 @@ static bool holds(const struct rp_flow_state *s, const struct rp_message_head *h
 static void take_nak(struct rp_flow_state *s, const struct rp_frame *frame, enum rp_answer answer,
 		     int64_t at)
 {
-	struct rp_requests *requests = &s->flow.requests;
+	struct rp_trouble *trouble = s->flow.trouble;
 
 	if (at > s->acked)
 		acknowledge(s, frame, at);
 	rp_flow_state_reach_back(s, at);
 	if (rp_answer_is_fatal(answer)) {
-		if (!requests->refused.frame && holds(s, &s->oldest, at))
-			requests->refused = s->oldest;
-		else if (!requests->refused.frame && holds(s, &s->latest, at))
-			requests->refused = s->latest;
+		if (!trouble->refused.frame && holds(s, &s->oldest, at))
+			trouble->refused = s->oldest;
+		else if (!trouble->refused.frame && holds(s, &s->latest, at))
+			trouble->refused = s->latest;
 		return;
 	}
 	s->nak_open = true;
-	s->nak_at = at;
+	s->recovery->nak_at = at;
 	if (answer == RP_NAK_RNR) {
 		s->had_rnr = true;
-		s->rnr_at = at;
+		s->recovery->rnr_at = at;
 	} else {
-		s->nak_frame = frame->number;
+		s->recovery->nak_frame = frame->number;
 	}
-	if (!requests->stall.passes)
+	if (!trouble->stall.passes)
 		return;
-	if (at > s->stall_at && !requests->stall.read_bytes)
-		requests->stall.answered = true;
-	else if (at == s->stall_at && answer == RP_NAK_RNR)
-		requests->stall.not_ready = true;
-	else if (at == s->stall_at)
-		requests->stall.nak_frame = frame->number;
+	if (at > s->recovery->stall_at && !trouble->stall.read_bytes)
+		trouble->stall.answered = true;
+	else if (at == s->recovery->stall_at && answer == RP_NAK_RNR)
+		trouble->stall.not_ready = true;
+	else if (at == s->recovery->stall_at)
+		trouble->stall.nak_frame = frame->number;
 }
 
 void rp_flow_state_answer(struct rp_flow_state *responder, struct rp_frame *frame)
@@ -311,5 +318,5 @@ void rp_flow_state_damaged_answer(struct rp_flow_state *responder, const struct 
 
 	/* Its PSN may be what is damaged. */
 	if (s)
-		s->damaged_answer = (struct rp_awaited){ s->high, frame->number };
+		s->recovery->damaged_answer = (struct rp_awaited){ s->high, frame->number };
 }

@@ -74,7 +74,7 @@ struct rp_hosts *rp_directory_hosts(struct rp_directory *directory, const struct
 struct rp_flow_state *rp_directory_add_unlisted(struct rp_directory *directory,
 						struct rp_hosts *hosts)
 {
-	struct rp_flow_state *s = calloc(1, sizeof(*s));
+	struct rp_flow_state *s = rp_flow_pool_take(&directory->pool);
 
 	if (!s)
 		return NULL;
@@ -134,10 +134,7 @@ void rp_directory_retire(struct rp_directory *directory, struct rp_flow_state *s
 
 void rp_directory_free(struct rp_directory *directory)
 {
-	for (struct rp_flow *flow = directory->summary->flows, *next; flow; flow = next) {
-		next = flow->next;
-		free(flow);
-	}
+	rp_flow_pool_free(&directory->pool);
 	for (struct rp_host_pair *pair = directory->all_pairs, *next; pair; pair = next) {
 		next = pair->next;
 		free(pair);

@@ -1,7 +1,7 @@
 /* The flows and hosts of a trace, by address and QPN. Private to capture/. */
 #pragma once
 
-#include "capture/flow_state.h"
+#include "capture/flow_pool.h"
 
 /* diag's datagrams may go to the number of an RC QP. With this bit, a QPN names their own flow. */
 #define RP_DATAGRAM_PROBES (UINT32_C(1) << 31)
@@ -14,6 +14,7 @@ struct rp_host_pair;
 struct rp_directory {
 	struct rp_capture_summary *summary;
 	uint64_t seed; /* so that no sender can choose what collides */
+	struct rp_flow_pool pool;
 	struct rp_flow *last;
 	uint64_t flow_count, pair_count;
 	struct rp_flow_state *flows[RP_DIRECTORY_BUCKETS];

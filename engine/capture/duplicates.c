@@ -50,8 +50,8 @@ static bool has_reason_to_repeat(const struct rp_flow_state *s, const struct rp_
 	if (is_request && rp_flow_state_is_probed(s, frame))
 		return s->flow.hosts->back->answer_frame > original->frame;
 	if (is_request && other)
-		return other->own_nak_frame > original->frame &&
-		       !rp_psn_after(other->nak_psn, frame->pkt.bth.psn);
+		return other->recovery->own_nak_frame > original->frame &&
+		       !rp_psn_after(other->recovery->nak_psn, frame->pkt.bth.psn);
 	if (is_request)
 		return s->flow.kind == RP_FLOW_RC &&
 		       s->flow.hosts->back->nak_frame > original->frame;
@@ -59,7 +59,7 @@ static bool has_reason_to_repeat(const struct rp_flow_state *s, const struct rp_
 		return true;
 	if (!other)
 		return rp_frame_answer(frame) == RP_NAK_RNR;
-	return (other->resend_frame || rp_flow_answers_probes(&s->flow)) &&
+	return (other->recovery->resend_frame || rp_flow_answers_probes(&s->flow)) &&
 	       !is_mirrored(other->flow.hosts);
 }
 
@@ -83,7 +83,7 @@ static bool is_doubled(const struct rp_flow_state *s, const struct rp_frame *fra
 	if (original->frame != s->flow.last_frame && original->frame != s->flow.first_frame)
 		return false;
 	/* A mirror shows from the start, and a late packet can come right beside its resend. */
-	if (s->reordering && !hosts->copies && hosts->frames >= FIRST_FRAMES)
+	if (s->recovery->reordering && !hosts->copies && hosts->frames >= FIRST_FRAMES)
 		return false;
 	return !has_reason_to_repeat(s, frame, original);
 }

@@ -23,40 +23,16 @@ struct rp_sent_read {
 	uint32_t bytes;
 };
 
-/* A flow, with what only the tracker needs. Positions are PSNs that do not wrap. */
-struct rp_flow_state {
-	struct rp_flow flow;
-	struct rp_flow_state *same_hash;
-	LIST_ENTRY(rp_flow_state) by_sport, by_psn;
-	bool begun, waits_for_partner;
-	uint32_t key; /* in the directory */
-	uint32_t ordinal, psn_block;
-
-	int64_t lowest, high; /* the first position, and the one after the last */
-	int64_t last, acked;  /* the latest that was sent, and the first without an answer */
-	uint64_t request_ns, answer_ns, response_ns, resend_frame;
-	uint64_t flight_ns; /* of the latest request that was sent with none outstanding */
+/* The tracker's own part of struct rp_trouble, with the same rule for stores. */
+struct rp_recovery {
 	uint64_t unseen[RP_FLOW_STATE_WINDOW / 64];
+	uint64_t resend_frame;
 	uint32_t stray_psn;
 	uint32_t first_probe_psn;
-	uint16_t probe_sport; /* of the latest request, if it is probed */
-	bool after_stray, resending, may_restart;
-	bool had_rnr, nak_open;
+	uint16_t probe_sport;		  /* of the latest request, if it is probed */
 	struct rp_sightings copied_marks; /* CE marks on copies, which a later hop has made */
-	int64_t late_end;		  /* where a run of packets that filled a gap ends ... */
-	uint32_t late_run;		  /* ... and how many it has */
-
-	/* The latest request, if it is a READ and we do not know how many PSNs that takes. */
-	bool read_open;
-	uint32_t read_bytes, reads;
-	int64_t read_at;
-
-	struct rp_sent_read previous_read; /* the latest request, new or resent, if it is a READ */
-	uint64_t logged_read; /* the number of the latest new one in the log of READs */
-
-	struct rp_awaited timed, larger, largest, damaged, damaged_answer;
-	int64_t largest_response_at;
-	struct rp_message_head oldest, latest; /* of those without an answer, as far as we know */
+	int64_t late_end;		  /* where a run of packets that filled a gap ends */
+	struct rp_awaited damaged, damaged_answer;
 
 	int64_t stall_at, rnr_at, nak_at;
 	uint64_t stalled_request_frame; /* of the CM, whose REQs have no position */
@@ -64,13 +40,44 @@ struct rp_flow_state {
 	uint64_t withdrawn_naks; /* whose request was acknowledged without a resend */
 	struct rp_reordering *reordering;
 
-	/* After a timeout: the resends that ask for an ACK, and the ACKs that say nothing new. */
 	uint64_t timeout_frame;
-	uint32_t owed, surplus;
+	uint32_t owed; /* the resends since then that ask for an ACK */
 
 	/* As a responder. */
 	uint32_t nak_psn;
 	uint64_t own_nak_frame;
+};
+
+/* A flow, with what only the tracker needs. Positions are PSNs that do not wrap. */
+struct rp_flow_state {
+	struct rp_flow flow;
+	struct rp_recovery *recovery; /* never NULL */
+	struct rp_flow_state *same_hash;
+	LIST_ENTRY(rp_flow_state) by_sport, by_psn;
+	uint32_t key; /* in the directory */
+	uint32_t ordinal, psn_block;
+	bool begun, waits_for_partner;
+	bool after_stray, resending, may_restart;
+	bool had_rnr, nak_open;
+
+	/* The latest request, if it is a READ and we do not know how many PSNs that takes. */
+	bool read_open;
+	uint32_t read_bytes, reads;
+	int64_t read_at;
+
+	int64_t lowest, high; /* the first position, and the one after the last */
+	int64_t last, acked;  /* the latest that was sent, and the first without an answer */
+	uint64_t request_ns, answer_ns, response_ns;
+	uint64_t flight_ns; /* of the latest request that was sent with none outstanding */
+	uint32_t late_run;  /* the packets of the run that ends at recovery->late_end */
+	uint32_t surplus;   /* the ACKs since the latest timeout that say nothing new */
+
+	struct rp_sent_read previous_read; /* the latest request, new or resent, if it is a READ */
+	uint64_t logged_read; /* the number of the latest new one in the log of READs */
+
+	struct rp_awaited timed, larger, largest;
+	int64_t largest_response_at;
+	struct rp_message_head oldest, latest; /* of those without an answer, as far as we know */
 };
 
 static inline struct rp_flow_state *rp_flow_state_of(struct rp_flow *flow)
@@ -80,9 +87,9 @@ static inline struct rp_flow_state *rp_flow_state_of(struct rp_flow *flow)
 
 static inline void rp_flow_note_error(struct rp_flow *flow, const struct rp_frame *frame)
 {
-	flow->last_error = (struct rp_moment){ frame->number, frame->record.time_ns };
-	if (!flow->first_error.frame)
-		flow->first_error = flow->last_error;
+	flow->trouble->last_error = (struct rp_moment){ frame->number, frame->record.time_ns };
+	if (!flow->trouble->first_error.frame)
+		flow->trouble->first_error = flow->trouble->last_error;
 }
 
 /* The position with that PSN which is nearest to the flow's end. */
@@ -95,7 +102,7 @@ static inline int64_t rp_flow_state_position(const struct rp_flow_state *s, uint
 static inline bool rp_flow_state_is_probed(const struct rp_flow_state *s,
 					   const struct rp_frame *frame)
 {
-	return rp_unlikely(s->flow.requests.probes.count || rp_packet_is_probe(&frame->pkt));
+	return rp_unlikely(s->flow.trouble->probes.count || rp_packet_is_probe(&frame->pkt));
 }
 
 /*
@@ -157,7 +164,7 @@ static inline bool rp_flow_state_lacks(const struct rp_flow_state *s, int64_t at
 	uint64_t bit = (uint64_t)at % RP_FLOW_STATE_WINDOW;
 
 	return at < s->lowest || (at < s->high && s->high - at <= RP_FLOW_STATE_WINDOW &&
-				  s->unseen[bit / 64] >> bit % 64 & 1);
+				  s->recovery->unseen[bit / 64] >> bit % 64 & 1);
 }
 
 /* A capture may begin behind packets that have had no answer yet. */

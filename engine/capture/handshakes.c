@@ -8,15 +8,15 @@
 /* A REQ that is repeated is a stall like any other. */
 static void repeat(struct rp_handshake *handshake, const struct rp_frame *frame)
 {
-	struct rp_requests *requests = &handshake->caller->flow.requests;
-	struct rp_stall *stall = &requests->stall;
+	struct rp_trouble *trouble = handshake->caller->flow.trouble;
+	struct rp_stall *stall = &trouble->stall;
 
-	rp_sightings_add(&requests->resends, frame->number);
+	rp_sightings_add(&trouble->resends, frame->number);
 	rp_flow_note_error(&handshake->caller->flow, frame);
 	handshake->repeats++;
 	if (handshake->repeats < stall->passes && !stall->answered)
 		return;
-	handshake->caller->stalled_request_frame = handshake->frame;
+	handshake->caller->recovery->stalled_request_frame = handshake->frame;
 	*stall = (struct rp_stall){
 		.first_frame = handshake->frame,
 		.last_frame = frame->number,
@@ -44,7 +44,7 @@ static bool has_sent_probes(const struct rp_hosts *hosts)
 /* Between its probes, diag checks whether 'serve' runs there. A REJ to that is no fault. */
 static void forget_search_for_serve(struct rp_flow *caller)
 {
-	struct rp_rejections *rejections = &caller->rejections;
+	struct rp_rejections *rejections = &caller->trouble->rejections;
 	bool lacks_serve =
 		caller->cm_port == RP_SERVE_PORT && rejections->reason == RP_REJ_NO_LISTENER;
 	bool rejected_once = rejections->tally.first_frame > rejections->request_frame;
@@ -136,7 +136,7 @@ static void keep_private_data(struct rp_rejections *rejections, const struct rp_
 static void reject(struct rp_flow *caller, const struct rp_handshake *handshake,
 		   struct rp_frame *frame)
 {
-	struct rp_rejections *rejections = &caller->rejections;
+	struct rp_rejections *rejections = &caller->trouble->rejections;
 
 	*rejections = (struct rp_rejections){
 		.tally = rejections->tally,
@@ -163,7 +163,7 @@ static void reject(struct rp_flow *caller, const struct rp_handshake *handshake,
 static bool overcomes_rejection(const struct rp_handshake *handshake)
 {
 	const struct rp_flow *caller = &handshake->caller->flow;
-	const struct rp_rejections *rejections = &caller->rejections;
+	const struct rp_rejections *rejections = &caller->trouble->rejections;
 
 	if (rejections->is_nvme && rejections->nvme.queue != handshake->nvme.queue)
 		return false;
@@ -185,8 +185,8 @@ static void take_answer(struct rp_handshake *handshake, struct rp_directory *dir
 
 	caller->flow.requests.answer_frame = frame->number;
 	rp_flow_confirm_mac(&caller->flow, frame->number);
-	if (caller->stalled_request_frame == handshake->frame)
-		caller->flow.requests.stall.answered = true;
+	if (caller->recovery->stalled_request_frame == handshake->frame)
+		caller->flow.trouble->stall.answered = true;
 	hosts->largest_answered = (uint32_t)rp_max(hosts->largest_answered, frame->frame_bytes);
 	if (handshake->damaged && !handshake->answered && !handshake->repeats)
 		rp_sightings_add(&hosts->icrc.then_acked, frame->number);
@@ -201,7 +201,7 @@ static void take_answer(struct rp_handshake *handshake, struct rp_directory *dir
 		return;
 	handshake->connected = true;
 	if (overcomes_rejection(handshake))
-		caller->flow.rejections.overcome = true;
+		caller->flow.trouble->rejections.overcome = true;
 	connect_flows(handshake, directory, frame);
 }
 
@@ -260,8 +260,9 @@ void rp_handshakes_take(struct rp_handshakes *handshakes, struct rp_directory *d
 	case RP_CM_RTU:
 		hosts->established_frame = frame->number;
 		hosts->back->established_frame = frame->number;
-		if (known && handshake->caller == s && s->stalled_request_frame == handshake->frame)
-			s->flow.requests.stall.moved_on = true;
+		if (known && handshake->caller == s &&
+		    s->recovery->stalled_request_frame == handshake->frame)
+			s->flow.trouble->stall.moved_on = true;
 		break;
 	case RP_CM_DREQ:
 		take_disconnect(directory, hosts, frame);

@@ -4,6 +4,7 @@ core_sources += files(
   'directory.c',
   'duplicates.c',
   'filter.c',
+  'flow_pool.c',
   'frame.c',
   'handshakes.c',
   'input.c',

@@ -90,7 +90,7 @@ static struct rp_flow_state *find_prober(const struct rp_flow *responder,
 
 	if (!prober || prober->partner || prober == responder)
 		return NULL;
-	if (responder->first_frame <= prober->requests.probes.first_frame)
+	if (responder->first_frame <= prober->trouble->probes.first_frame)
 		return NULL;
 	if (rp_since(prober->last_ns, frame->record.time_ns) >= PROBE_NS)
 		return NULL;

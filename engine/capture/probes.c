@@ -7,7 +7,7 @@
 static int64_t probed_distance(const struct rp_flow_state *s, uint32_t psn)
 {
 	if (!s->begun)
-		return rp_psn_offset(s->first_probe_psn, psn);
+		return rp_psn_offset(s->recovery->first_probe_psn, psn);
 	return rp_flow_state_position(s, psn) - s->high;
 }
 
@@ -24,7 +24,7 @@ static bool continues_probing(const struct rp_flow_state *s, const struct rp_pac
 bool rp_flow_state_probing_has_ended(const struct rp_flow_state *s, const struct rp_frame *frame)
 {
 	const struct rp_packet *pkt = &frame->pkt;
-	bool new_port = rp_packet_has(pkt, RP_UDP) && pkt->udp.sport != s->probe_sport;
+	bool new_port = rp_packet_has(pkt, RP_UDP) && pkt->udp.sport != s->recovery->probe_sport;
 	uint64_t idle_ns = rp_since(s->request_ns, frame->record.time_ns);
 
 	if (!rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode]))
@@ -37,24 +37,24 @@ bool rp_flow_state_probing_has_ended(const struct rp_flow_state *s, const struct
 bool rp_flow_state_take_probe(struct rp_flow_state *s, struct rp_frame *frame)
 {
 	const struct rp_packet *pkt = &frame->pkt;
-	struct rp_requests *requests = &s->flow.requests;
+	struct rp_trouble *trouble = s->flow.trouble;
 	int64_t at = rp_flow_state_position(s, pkt->bth.psn);
 
 	s->request_ns = frame->record.time_ns;
-	s->probe_sport = rp_packet_has(pkt, RP_UDP) ? pkt->udp.sport : 0;
+	s->recovery->probe_sport = rp_packet_has(pkt, RP_UDP) ? pkt->udp.sport : 0;
 	if (pkt->bth.ackreq || pkt->bth.opcode == RP_READ_REQUEST)
-		requests->questions++;
+		trouble->questions++;
 	if (rp_packet_is_probe(pkt)) {
-		if (!requests->probes.count)
-			s->first_probe_psn = pkt->bth.psn;
+		if (!trouble->probes.count)
+			s->recovery->first_probe_psn = pkt->bth.psn;
 		if (probed_distance(s, pkt->bth.psn) > RP_PSNS_AHEAD_MAX)
-			requests->early_probes++;
+			trouble->early_probes++;
 		frame->marks |= RP_BIT(RP_MARK_PROBE);
-		rp_sightings_add(&requests->probes, frame->number);
+		rp_sightings_add(&trouble->probes, frame->number);
 		s->flow.hosts->memory.prober = &s->flow;
 	} else if (rp_flow_state_is_near(s, at) && at < s->high) {
 		frame->marks |= RP_BIT(RP_MARK_RESEND);
-		rp_sightings_add(&requests->resends, frame->number);
+		rp_sightings_add(&trouble->resends, frame->number);
 	} else {
 		return false;
 	}

@@ -204,7 +204,7 @@ static void take_nak(struct rp_reordering *record, const struct rp_frame *frame)
 	int64_t at = frame->position;
 	bool is_explained;
 
-	if (s->had_rnr && at == s->rnr_at)
+	if (s->had_rnr && at == s->recovery->rnr_at)
 		return;
 	if (!rp_ledger_was_asked(record->requests, at))
 		record->owed_passes++;
@@ -253,11 +253,11 @@ void rp_reorderings_take(struct rp_reorderings *all, const struct rp_frame *fram
 	enum rp_answer answer = rp_frame_answer(frame);
 	struct rp_reordering *record;
 
-	if (s->flow.kind != RP_FLOW_RC || s->flow.requests.probes.count)
+	if (s->flow.kind != RP_FLOW_RC || s->flow.trouble->probes.count)
 		return;
-	if (!s->reordering)
-		s->reordering = add_record(all, s, frame);
-	record = s->reordering;
+	if (!s->recovery->reordering)
+		s->recovery->reordering = add_record(all, s, frame);
+	record = s->recovery->reordering;
 	if (!record)
 		return;
 	if (rp_opcode_is_request(&rp_opcodes[frame->pkt.bth.opcode]))
@@ -291,27 +291,27 @@ static uint64_t excuse_naks(struct rp_reordering *record)
 
 	if (!s->flow.partner)
 		return 0;
-	naks = &s->flow.partner->answers.requests_lost;
-	excuse(naks, rp_excess(excused, s->withdrawn_naks), 0);
-	s->flow.requests.unclear_naks = unclear;
+	naks = &s->flow.partner->trouble->naks.requests_lost;
+	excuse(naks, rp_excess(excused, s->recovery->withdrawn_naks), 0);
+	s->flow.trouble->unclear_naks = unclear;
 	return rp_max(suspects, rp_min(unclear, 1));
 }
 
 static void excuse_rewinds(const struct rp_reordering *record, uint64_t late)
 {
-	struct rp_requests *requests = &record->requester->flow.requests;
+	struct rp_trouble *trouble = record->requester->flow.trouble;
 	uint64_t excuses = REWINDS_FOR_EACH_LATE * late, lost_responses = 0;
 
 	if (record->responses)
 		lost_responses = record->responses->asked_lost;
-	excuse(&requests->outages, late, 0);
-	excuse(&requests->timeouts, excuses, 0);
+	excuse(&trouble->outages, late, 0);
+	excuse(&trouble->timeouts, excuses, 0);
 	/* The tracker takes the packet that follows a jump for the start of a resend. */
 	excuses += record->jumps;
-	excuse(&requests->refilled, excuses, 0);
-	excuse(&requests->answers_lost, excuses, lost_responses);
-	excuse(&requests->early, excuses, 0);
-	excuse(&requests->unexplained, excuses, 0);
+	excuse(&trouble->refilled, excuses, 0);
+	excuse(&trouble->answers_lost, excuses, lost_responses);
+	excuse(&trouble->early, excuses, 0);
+	excuse(&trouble->unexplained, excuses, 0);
 }
 
 /* Where copies are missing more often than they seem late, the counts are too rough for that. */
@@ -326,7 +326,7 @@ static void close_ledger(struct rp_ledger *ledger)
 
 static void finish(struct rp_reordering *record)
 {
-	struct rp_requests *requests = &record->requester->flow.requests;
+	struct rp_trouble *trouble = record->requester->flow.trouble;
 	struct rp_ledger *ledger = record->requests;
 	struct rp_sightings late;
 
@@ -339,14 +339,13 @@ static void finish(struct rp_reordering *record)
 	}
 	if (!late.count)
 		return;
-	requests->resent_for_order = late.count;
-	if (late.count > requests->reordered.count)
-		requests->reordered = late;
+	trouble->resent_for_order = late.count;
+	if (late.count > trouble->reordered.count)
+		trouble->reordered = late;
 	excuse_rewinds(record, late.count);
 	/* Where the capture misses packets, a missing copy proves nothing. */
-	if (ledger->late.count && !ledger->holes && ledger->lone_gaps > requests->refilled.count)
-		requests->refilled =
-			(struct rp_sightings){ ledger->lone_gaps, ledger->first_frame };
+	if (ledger->late.count && !ledger->holes && ledger->lone_gaps > trouble->refilled.count)
+		trouble->refilled = (struct rp_sightings){ ledger->lone_gaps, ledger->first_frame };
 }
 
 void rp_reorderings_finish(struct rp_reorderings *all)

@@ -25,6 +25,6 @@ static inline bool rp_reorderings_want(const struct rp_frame *frame)
 {
 	if (!frame->requester)
 		return false;
-	return rp_flow_state_of(frame->requester)->reordering || frame->marks || frame->skipped ||
-	       rp_frame_answer(frame) == RP_NAK_SEQUENCE;
+	return rp_flow_state_of(frame->requester)->recovery->reordering || frame->marks ||
+	       frame->skipped || rp_frame_answer(frame) == RP_NAK_SEQUENCE;
 }

@@ -26,16 +26,16 @@ bool rp_flow_state_is_over(const struct rp_flow_state *s, const struct rp_frame 
 
 	if (s->flow.kind == RP_FLOW_UD)
 		return false;
-	if (rp_flow_state_is_probed(s, frame) && !s->flow.requests.probes.count)
+	if (rp_flow_state_is_probed(s, frame) && !s->flow.trouble->probes.count)
 		return s->begun;
-	if (s->flow.requests.probes.count && (!s->after_stray || rp_packet_is_probe(pkt)))
+	if (s->flow.trouble->probes.count && (!s->after_stray || rp_packet_is_probe(pkt)))
 		return rp_flow_state_probing_has_ended(s, frame);
 	if ((!s->after_stray && !new_port) || !s->begun ||
 	    !rp_opcode_is_request(&rp_opcodes[pkt->bth.opcode]))
 		return false;
 	at = rp_flow_state_position(s, pkt->bth.psn);
 	if (s->after_stray)
-		return rp_psn_distance(s->stray_psn, pkt->bth.psn) <= RP_PSNS_RUN_MAX &&
+		return rp_psn_distance(s->recovery->stray_psn, pkt->bth.psn) <= RP_PSNS_RUN_MAX &&
 		       !rp_flow_state_is_near(s, at);
 	return at < s->acked && s->acked >= s->high &&
 	       rp_since(s->request_ns, frame->record.time_ns) >= RP_RECONNECT_NS;
@@ -47,7 +47,7 @@ static void mark_unseen(struct rp_flow_state *s, int64_t from, int64_t to, bool 
 		from = to - RP_FLOW_STATE_WINDOW;
 	for (int64_t at = from; at < to; at++) {
 		uint64_t bit = (uint64_t)at % RP_FLOW_STATE_WINDOW;
-		uint64_t *word = &s->unseen[bit / 64];
+		uint64_t *word = &s->recovery->unseen[bit / 64];
 
 		*word = (*word & ~(UINT64_C(1) << bit % 64)) | (uint64_t)unseen << bit % 64;
 	}
@@ -55,7 +55,8 @@ static void mark_unseen(struct rp_flow_state *s, int64_t from, int64_t to, bool 
 
 static void advance(struct rp_flow_state *s, int64_t high)
 {
-	mark_unseen(s, s->high, high, false);
+	if (s->flow.trouble->gaps.count)
+		mark_unseen(s, s->high, high, false);
 	if (high > s->high)
 		s->high = high;
 }
@@ -113,7 +114,7 @@ static void remember_message(struct rp_flow_state *s, const struct rp_frame *fra
 		.frame = frame->number,
 		.psn = pkt->bth.psn,
 		.opcode = pkt->bth.opcode,
-		.payload_bytes = frame->payload_bytes,
+		.payload_bytes = (uint16_t)frame->payload_bytes,
 		.has_reth = has_reth,
 	};
 	if (has_reth) {
@@ -129,6 +130,7 @@ static void take_new(struct rp_flow_state *s, struct rp_frame *frame, int64_t at
 {
 	const struct rp_packet *pkt = &frame->pkt;
 	struct rp_requests *requests = &s->flow.requests;
+	struct rp_trouble *trouble = s->flow.trouble;
 	bool is_read = pkt->bth.opcode == RP_READ_REQUEST;
 
 	if (s->acked >= s->high)
@@ -138,14 +140,15 @@ static void take_new(struct rp_flow_state *s, struct rp_frame *frame, int64_t at
 	if (at > s->high) {
 		frame->marks |= RP_BIT(RP_MARK_GAP);
 		frame->skipped = (uint32_t)(at - s->high);
-		rp_sightings_add(&requests->gaps, frame->number);
-		requests->missing += frame->skipped;
+		rp_sightings_add(&trouble->gaps, frame->number);
+		trouble->missing += frame->skipped;
 		mark_unseen(s, s->high, at, true);
 		s->high = at;
 	}
 	advance(s, at + 1);
 	count_first_sight(s, frame);
-	requests->stall.moved_on = true;
+	if (trouble->stall.passes)
+		trouble->stall.moved_on = true;
 	s->resending = false;
 	if (rp_opcodes[pkt->bth.opcode].place & RP_FIRST)
 		remember_message(s, frame);
@@ -184,47 +187,47 @@ static bool seems_late(const struct rp_flow_state *s, int64_t at)
 
 static void take_late(struct rp_flow_state *s, struct rp_frame *frame, int64_t at)
 {
-	if (at != s->late_end)
+	if (at != s->recovery->late_end)
 		s->late_run = 0;
 	s->late_run++;
-	s->late_end = at + 1;
+	s->recovery->late_end = at + 1;
 	frame->marks |= RP_BIT(RP_MARK_LATE);
-	rp_sightings_add(&s->flow.requests.reordered, frame->number);
+	rp_sightings_add(&s->flow.trouble->reordered, frame->number);
 }
 
 static void take_old(struct rp_flow_state *s, struct rp_frame *frame, int64_t at)
 {
-	struct rp_requests *requests = &s->flow.requests;
+	struct rp_trouble *trouble = s->flow.trouble;
 	bool lacked = rp_flow_state_lacks(s, at) && at >= s->lowest;
 
 	rp_flow_state_reach_back(s, at);
 	if (lacked) {
 		mark_unseen(s, at, at + 1, false);
-		requests->missing--;
+		trouble->missing--;
 		count_first_sight(s, frame);
 		if (seems_late(s, at)) {
 			take_late(s, frame, at);
 			return;
 		}
 	}
-	if (s->late_run && at == s->late_end) {
-		requests->reordered.count -= s->late_run;
-		if (!requests->resends.count)
-			requests->resends.first_frame += frame->number;
-		requests->resends.count += s->late_run;
+	if (s->late_run && at == s->recovery->late_end) {
+		trouble->reordered.count -= s->late_run;
+		if (!trouble->resends.count)
+			trouble->resends.first_frame += frame->number;
+		trouble->resends.count += s->late_run;
 		rp_flow_state_rewind(s, frame, at - s->late_run, true);
 	} else if (at <= s->last || !s->resending) {
 		rp_flow_state_rewind(s, frame, at, lacked);
 	} else if (at > s->last + 1 && rp_flow_state_lacks(s, at - 1)) {
-		requests->stall.skips++;
+		trouble->stall.skips++;
 	}
 	frame->marks |= RP_BIT(RP_MARK_RESEND);
-	rp_sightings_add(&requests->resends, frame->number);
-	requests->stall.smallest_bytes =
-		(uint32_t)rp_min(requests->stall.smallest_bytes, frame->frame_bytes);
-	s->resend_frame = frame->number;
+	rp_sightings_add(&trouble->resends, frame->number);
+	trouble->stall.smallest_bytes =
+		(uint32_t)rp_min(trouble->stall.smallest_bytes, frame->frame_bytes);
+	s->recovery->resend_frame = frame->number;
 	if (frame->pkt.bth.ackreq)
-		s->owed++;
+		s->recovery->owed++;
 	if (at < s->lowest)
 		s->lowest = at;
 	s->resending =
@@ -248,9 +251,9 @@ void rp_flow_state_request(struct rp_flow_state *s, struct rp_read_log *reads,
 	at = rp_flow_state_position(s, psn);
 	s->after_stray = !rp_flow_state_is_near(s, at);
 	if (s->after_stray) {
-		s->stray_psn = psn;
+		s->recovery->stray_psn = psn;
 		frame->marks |= RP_BIT(RP_MARK_STRAY);
-		rp_sightings_add(&s->flow.requests.strays, frame->number);
+		rp_sightings_add(&s->flow.trouble->strays, frame->number);
 		return;
 	}
 	frame->requester = &s->flow;
@@ -261,8 +264,8 @@ void rp_flow_state_request(struct rp_flow_state *s, struct rp_read_log *reads,
 		take_new(s, frame, at);
 	else
 		take_old(s, frame, at);
-	if (frame->icrc == RP_ICRC_BAD && !s->damaged.value && at >= s->acked)
-		s->damaged = (struct rp_awaited){ at, frame->number };
+	if (frame->icrc == RP_ICRC_BAD && !s->recovery->damaged.value && at >= s->acked)
+		s->recovery->damaged = (struct rp_awaited){ at, frame->number };
 	if (frame->marks & RP_BIT(RP_MARK_LATE))
 		return;
 	s->late_run = 0;
@@ -282,17 +285,18 @@ static uint64_t estimate_unanswered_bytes(const struct rp_flow_state *s)
 void rp_flow_state_finish(struct rp_flow_state *s)
 {
 	struct rp_requests *requests = &s->flow.requests;
+	struct rp_trouble *trouble = s->flow.trouble;
 
 	rp_flow_state_settle_timeout(s);
 	if (s->timed.value && requests->answer_frame)
 		requests->waiting_ns = rp_since(s->timed.value, s->request_ns);
-	if (s->copied_marks.count > s->flow.ce_marks.count)
-		s->flow.ce_marks =
-			(struct rp_sightings){ rp_min(s->copied_marks.count, s->flow.frames),
-					       s->copied_marks.first_frame };
-	if (requests->answer_frame) {
-		rp_sightings_merge(&requests->early, &requests->unexplained);
-		requests->unexplained.count = 0;
+	if (s->recovery->copied_marks.count > s->flow.ce_marks.count)
+		s->flow.ce_marks = (struct rp_sightings){ rp_min(s->recovery->copied_marks.count,
+								 s->flow.frames),
+							  s->recovery->copied_marks.first_frame };
+	if (requests->answer_frame && trouble->unexplained.count) {
+		rp_sightings_merge(&trouble->early, &trouble->unexplained);
+		trouble->unexplained.count = 0;
 	}
 	if ((requests->answer_frame || rp_flow_is_stuck(&s->flow)) && s->acked < s->high)
 		requests->unanswered_bytes = estimate_unanswered_bytes(s);

@@ -285,7 +285,7 @@ static void count_frame(struct rp_flow *flow, const struct rp_frame *frame)
 		flow->hosts->cnps++;
 	}
 	if (frame->icrc == RP_ICRC_BAD)
-		rp_sightings_add(&flow->bad_icrcs, frame->number);
+		rp_sightings_add(&flow->trouble->bad_icrcs, frame->number);
 }
 
 static void take_answer(struct rp_tracker *tracker, struct rp_flow_state *s, struct rp_frame *frame)
@@ -313,7 +313,7 @@ static void take_datagram(struct rp_flow *flow, struct rp_frame *frame)
 	if (!rp_packet_is_probe(&frame->pkt))
 		return;
 	frame->marks |= RP_BIT(RP_MARK_PROBE);
-	rp_sightings_add(&flow->requests.probes, frame->number);
+	rp_sightings_add(&flow->trouble->probes, frame->number);
 	flow->hosts->datagram_probes++;
 }
 
@@ -366,8 +366,8 @@ static void follow_damaged(struct rp_tracker *tracker, struct rp_flow_state *s,
 		rp_flow_state_damaged_answer(s, frame);
 	else if (at >= s->lowest && at <= s->high)
 		rp_flow_state_request(s, &tracker->reads, frame);
-	else if (!s->damaged.value)
-		s->damaged = (struct rp_awaited){ s->high, frame->number };
+	else if (!s->recovery->damaged.value)
+		s->recovery->damaged = (struct rp_awaited){ s->high, frame->number };
 }
 
 /* A damaged QPN may be any number, so it opens a flow only if the next damaged frame follows on. */
@@ -396,8 +396,8 @@ static void count_copy(struct rp_capture_summary *summary, struct rp_flow_state 
 	s->flow.hosts->copies++;
 	if (frame->pkt.ip.ecn != RP_ECN_CE)
 		return;
-	rp_sightings_add(&s->copied_marks, frame->number);
-	if (s->copied_marks.count > s->flow.ce_marks.count)
+	rp_sightings_add(&s->recovery->copied_marks, frame->number);
+	if (s->recovery->copied_marks.count > s->flow.ce_marks.count)
 		count_data_mark(&s->flow, frame);
 }
 
@@ -439,7 +439,7 @@ static void take_roce(struct rp_tracker *tracker, struct rp_frame *frame)
 	}
 	frame->flow = &s->flow;
 	count_frame(&s->flow, frame);
-	if (damaged && s->flow.bad_icrcs.count < s->flow.frames) {
+	if (damaged && s->flow.trouble->bad_icrcs.count < s->flow.frames) {
 		follow_damaged(tracker, s, frame);
 		return;
 	}

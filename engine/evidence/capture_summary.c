@@ -44,9 +44,18 @@ const struct rp_answers *rp_flow_answers(const struct rp_flow *flow)
 	return &flow->partner->answers;
 }
 
+const struct rp_naks *rp_flow_naks(const struct rp_flow *flow)
+{
+	static const struct rp_naks none;
+
+	if (!flow->partner)
+		return &none;
+	return &flow->partner->trouble->naks;
+}
+
 bool rp_flow_is_stuck(const struct rp_flow *flow)
 {
-	const struct rp_stall *stall = &flow->requests.stall;
+	const struct rp_stall *stall = &flow->trouble->stall;
 	uint64_t ns = rp_since(stall->began_ns, stall->last_ns);
 	bool resends_fast = stall->passes >= STUCK_PASSES && ns >= STUCK_NS;
 	bool resends_slowly = stall->passes >= STUCK_SLOW_PASSES && ns >= STUCK_SLOW_NS;
@@ -79,25 +88,25 @@ uint64_t rp_flow_losses(const struct rp_flow *flow)
 {
 	const uint64_t look_like_loss =
 		RP_CAUSE_BIT(RP_CAUSE_PMTU_MISMATCH) | RP_CAUSE_BIT(RP_CAUSE_BAD_ICRC);
-	const struct rp_requests *requests = &flow->requests;
-	uint64_t losses = rp_flow_answers(flow)->requests_lost.count + requests->refilled.count +
-			  requests->answers_lost.count + requests->timeouts.count;
+	const struct rp_trouble *trouble = flow->trouble;
+	uint64_t losses = rp_flow_naks(flow)->requests_lost.count + trouble->refilled.count +
+			  trouble->answers_lost.count + trouble->timeouts.count;
 	uint64_t others = 0;
 
 	if (flow->kind != RP_FLOW_RC || flow->causes & look_like_loss)
 		return 0;
 	if (rp_flow_has(flow, RP_CAUSE_PSN_MISMATCH) && rp_flow_reuses_psn(flow))
 		return 0;
-	if (rp_flow_has(flow, RP_CAUSE_PATH_MTU) && requests->stall.read_bytes)
+	if (rp_flow_has(flow, RP_CAUSE_PATH_MTU) && trouble->stall.read_bytes)
 		return 0;
 	/* The flow has not recovered from its last loss. */
-	if (rp_flow_is_stuck(flow) || rp_flow_answers(flow)->awaits_resend)
+	if (rp_flow_is_stuck(flow) || rp_flow_naks(flow)->awaits_resend)
 		others++;
 	if (rp_flow_has(flow, RP_CAUSE_CORRUPTION))
 		others += flow->hosts->icrc.bad.count + flow->hosts->back->icrc.bad.count;
 	/* Where the capture has missed an RNR NAK, the sequence NAK behind it looks like loss. */
 	if (rp_flow_has(flow, RP_CAUSE_RNR))
-		others += rp_flow_answers(flow)->counts[RP_NAK_RNR];
+		others += rp_flow_naks(flow)->counts[RP_NAK_RNR];
 	return rp_excess(losses, others);
 }
 
@@ -162,7 +171,7 @@ static void add_to_hosts(const struct rp_flow *flow)
 	class->dscp = flow->dscp;
 	class->pcp = flow->pcp;
 	class->packets += flow->requests.packets + answers->read_responses;
-	class->losses += losses + flow->requests.unexplained.count;
+	class->losses += losses + flow->trouble->unexplained.count;
 	class->answer_frame = rp_max(class->answer_frame, flow->requests.answer_frame);
 }
 

@@ -115,7 +115,8 @@ struct rp_hosts {
 /* The first packet of a message. */
 struct rp_message_head {
 	uint64_t frame, addr;
-	uint32_t psn, rkey, length, payload_bytes;
+	uint32_t psn, rkey, length;
+	uint16_t payload_bytes;
 	uint8_t opcode;
 	bool has_reth;
 };
@@ -152,47 +153,30 @@ struct rp_read_spacing {
 };
 
 struct rp_requests {
-	uint64_t packets, messages, bytes; /* without resends; with what READs brought */
-	struct rp_sightings gaps, resends, reordered, strays;
+	uint64_t packets, messages, bytes;     /* without resends; with what READs brought */
 	uint64_t read_bytes, unanswered_bytes; /* of those bytes; the latter is an estimate */
-	uint64_t missing;		       /* PSNs that the capture lacks */
 	uint64_t answer_frame; /* the latest ACK, NAK or response for one of these PSNs */
-	bool executed;	       /* the peer has said so of at least one */
 	uint64_t waiting_ns;   /* for how long requests went on after the first without an answer */
 	uint64_t answered_ns;  /* when it sent the latest request that is known to be answered */
-	uint64_t first_stall_ns;
-	uint64_t flights; /* how often all that it had sent was answered */
+	uint64_t flights;      /* how often all that it had sent was answered */
 	uint64_t ack_samples, ack_sum_ns, ack_min_ns, ack_max_ns;
 	uint32_t first_psn, most_reads, largest_answered, largest_response;
 	uint8_t verbs, verbs_executed;	   /* 1 << enum rp_verb */
+	bool executed;			   /* the peer has said so of at least one */
 	bool long_message_executed;	   /* one of several packets */
 	uint8_t read_spacings, read_pmtus; /* the path MTUs, over 256, that fit all of those */
 	struct rp_read_spacing tightest_read;
-
-	/* Why it went back, once for each PSN. Sequence NAKs are with the answers. */
-	struct rp_sightings refilled; /* what it resent had not come by here */
-	struct rp_sightings answers_lost, timeouts;
-	struct rp_sightings outages;	 /* it went back to one PSN three times */
-	struct rp_sightings early;	 /* nothing was lost */
-	struct rp_sightings unexplained; /* the capture has no answers */
-	uint64_t after_damage;		 /* of all those, how many followed a bad ICRC */
-	uint64_t resent_for_order; /* packets that were only late; they are in none of those */
-	uint64_t unclear_naks; /* among reordering beyond the capture point; loss may hide there */
-	struct rp_stall stall;
-	struct rp_message_head refused; /* if the capture tells which */
-
-	/* With probes the requester is diag, whose resends are experiments and prove no loss. */
-	struct rp_sightings probes;
-	uint64_t questions;    /* frames since the first probe that ask for an answer */
-	uint64_t early_probes; /* of those, the ones far ahead, which a QP need not answer */
 };
 
 struct rp_answers {
-	uint32_t counts[RP_ANSWER_COUNT]; /* of NAKs; the entry for ACKs stays 0 */
 	uint64_t acks, read_responses;
 	uint64_t replies; /* ACKs, NAKs and whole responses */
 	uint64_t first_frame;
 	uint32_t first_psn;
+};
+
+struct rp_naks {
+	uint32_t counts[RP_ANSWER_COUNT]; /* the entry for ACKs stays 0 */
 	/* Sequence NAKs, except for repeats and those after an RNR NAK. */
 	struct rp_sightings requests_lost;
 	uint64_t first_rnr_frame, last_rnr_frame, fatal_frame;
@@ -235,6 +219,39 @@ struct rp_moment {
 	uint64_t frame, ns;
 };
 
+/*
+ * What stays zero in a healthy flow. It takes no memory until something is stored in it, even a
+ * zero. So the code that runs for every frame or flow only reads it.
+ */
+struct rp_trouble {
+	struct rp_moment first_error, last_error; /* of its resends, NAKs, REJs and bad ICRCs */
+	struct rp_sightings bad_icrcs;
+	struct rp_naks naks; /* that it carries, for its partner's requests */
+	struct rp_rejections rejections;
+
+	/* The rest is about its requests. */
+	struct rp_sightings gaps, resends, reordered, strays;
+	uint64_t missing; /* PSNs that the capture lacks */
+	uint64_t first_stall_ns;
+
+	/* Why it went back, once for each PSN. Sequence NAKs are with the partner. */
+	struct rp_sightings refilled; /* what it resent had not come by here */
+	struct rp_sightings answers_lost, timeouts;
+	struct rp_sightings outages;	 /* it went back to one PSN three times */
+	struct rp_sightings early;	 /* nothing was lost */
+	struct rp_sightings unexplained; /* the capture has no answers */
+	uint64_t after_damage;		 /* of all those, how many followed a bad ICRC */
+	uint64_t resent_for_order; /* packets that were only late; they are in none of those */
+	uint64_t unclear_naks; /* among reordering beyond the capture point; loss may hide there */
+	struct rp_stall stall;
+	struct rp_message_head refused; /* if the capture tells which */
+
+	/* With probes the requester is diag, whose resends are experiments and prove no loss. */
+	struct rp_sightings probes;
+	uint64_t questions;    /* frames since the first probe that ask for an answer */
+	uint64_t early_probes; /* of those, the ones far ahead, which a QP need not answer */
+};
+
 #define RP_QPN_UNKNOWN UINT32_MAX
 
 /* The frames from one address to one QP: its peer's requests, and the answers to its own. */
@@ -253,17 +270,16 @@ struct rp_flow {
 	bool rocev1, tagged;
 	bool sport_varies; /* then @sport is that of its first frame */
 	uint32_t flow_label;
+	bool is_on_bad_path; /* a rule has found that, whatever the user's filter */
+	bool chosen;	     /* by the user's filter */
 	struct rp_flow_macs macs;
-	struct rp_moment first_error, last_error; /* of its resends, NAKs, REJs and bad ICRCs */
-	struct rp_sightings ce_marks, cnps, bad_icrcs;
+	struct rp_sightings ce_marks, cnps;
 	uint64_t data_marks; /* the CE marks that call for a CNP: those on the data of RC and UC */
 	struct rp_requests requests;
 	struct rp_answers answers;
-	struct rp_rejections rejections;
+	struct rp_trouble *trouble; /* never NULL */
 
 	const struct rp_address *gateway; /* if it has had several MACs; a rule has found that */
-	bool is_on_bad_path;		  /* a rule has found that, whatever the user's filter */
-	bool chosen;			  /* by the user's filter */
 	uint64_t causes; /* 1 << enum rp_cause, for each that a rule has found in its requests */
 };
 
@@ -345,24 +361,25 @@ static inline bool rp_flow_has(const struct rp_flow *flow, enum rp_cause cause)
 /* The requester went back twice or more though the answers had passed the capture point. */
 static inline bool rp_flow_ignores_answers(const struct rp_flow *flow)
 {
-	return flow->requests.stall.ignored_answers >= 2;
+	return flow->trouble->stall.ignored_answers >= 2;
 }
 
 static inline bool rp_flow_answers_probes(const struct rp_flow *flow)
 {
-	return flow->partner && flow->partner->requests.probes.count;
+	return flow->partner && flow->partner->trouble->probes.count;
 }
 
 /* The answers to its requests; all zeros if there are none. */
 const struct rp_answers *rp_flow_answers(const struct rp_flow *flow);
+const struct rp_naks *rp_flow_naks(const struct rp_flow *flow);
 
-static inline uint64_t rp_answers_naks(const struct rp_answers *answers)
+static inline uint64_t rp_naks_total(const struct rp_naks *naks)
 {
-	uint64_t naks = 0;
+	uint64_t total = 0;
 
 	for (int answer = 0; answer < RP_ANSWER_COUNT; answer++)
-		naks += answers->counts[answer];
-	return naks;
+		total += naks->counts[answer];
+	return total;
 }
 
 /* The requester kept going back to one PSN, and the capture does not show it getting further. */

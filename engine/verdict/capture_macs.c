@@ -43,6 +43,7 @@ static bool has_answer_since(const struct rp_flow *flow, uint64_t frame)
 bool rp_mac_has_worked(const struct rp_flow *flow, const struct rp_flow *sender)
 {
 	const struct rp_requests *requests = &flow->requests;
+	const struct rp_trouble *trouble = flow->trouble;
 
 	if (is_working_mac(sender))
 		return true;
@@ -52,14 +53,14 @@ bool rp_mac_has_worked(const struct rp_flow *flow, const struct rp_flow *sender)
 		return false;
 	if (flow->kind == RP_FLOW_CM)
 		return flow->hosts->established_frame;
-	return requests->stall.psn != requests->first_psn;
+	return trouble->stall.psn != requests->first_psn;
 }
 
 /* True if such frames have arrived since the flow began to resend. */
 static bool still_works(const struct rp_flow *flow, const struct rp_flow *sender)
 {
 	return is_working_mac(sender) &&
-	       sender->hosts->working_mac_frame > flow->requests.stall.first_frame;
+	       sender->hosts->working_mac_frame > flow->trouble->stall.first_frame;
 }
 
 /* The MAC that a sender on the peer's subnet needs is the peer's own. */

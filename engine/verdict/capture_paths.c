@@ -13,7 +13,7 @@
 bool rp_flow_has_one_path(const struct rp_flow *flow)
 {
 	return flow->kind == RP_FLOW_RC && flow->requests.packets && !flow->rocev1 &&
-	       !flow->sport_varies && !flow->requests.probes.count;
+	       !flow->sport_varies && !flow->trouble->probes.count;
 }
 
 bool rp_flow_works(const struct rp_flow *flow)
@@ -34,7 +34,7 @@ static uint32_t largest_frame(const struct rp_flow *flow)
 
 uint64_t rp_flow_count_packets(const struct rp_flow *flow)
 {
-	return flow->requests.packets + flow->requests.resends.count +
+	return flow->requests.packets + flow->trouble->resends.count +
 	       rp_flow_answers(flow)->read_responses;
 }
 
@@ -65,13 +65,13 @@ static bool has_port(const struct rp_controls *controls, uint16_t port)
 
 static bool has_worked(const struct rp_flow *flow)
 {
-	return flow->requests.executed && flow->requests.stall.psn != flow->requests.first_psn;
+	return flow->requests.executed && flow->trouble->stall.psn != flow->requests.first_psn;
 }
 
 /* Then all paths may have failed at once, or the peer may have. */
 static bool has_stopped_with_all(const struct rp_flow *flow)
 {
-	return rp_flow_is_stuck(flow) && has_worked(flow) && !flow->requests.stall.others_went_on;
+	return rp_flow_is_stuck(flow) && has_worked(flow) && !flow->trouble->stall.others_went_on;
 }
 
 /* A QP that came through an outage does not show that its path was any better. */
@@ -79,7 +79,7 @@ void rp_find_controls(const struct rp_hosts *hosts, struct rp_controls *controls
 {
 	memset(controls, 0, sizeof(*controls));
 	RP_EACH_FLOW_OF(flow, hosts) {
-		if (rp_flow_works(flow) && !flow->requests.outages.count)
+		if (rp_flow_works(flow) && !flow->trouble->outages.count)
 			add_control(controls, flow);
 		if (has_stopped_with_all(flow))
 			controls->had_outage = true;
@@ -100,7 +100,7 @@ static bool stalls_at_a_host(const struct rp_flow *flow, const struct rp_flow *c
 		return false;
 	if (rp_flow_ignores_answers(flow))
 		return flow->partner && has_arrived(flow->partner, flow);
-	return !flow->requests.stall.nak_frame && has_arrived(flow, control->partner) &&
+	return !flow->trouble->stall.nak_frame && has_arrived(flow, control->partner) &&
 	       has_arrived(control, control->partner);
 }
 
@@ -108,15 +108,15 @@ static bool stalls_at_a_host(const struct rp_flow *flow, const struct rp_flow *c
 static bool was_ended(const struct rp_flow *flow)
 {
 	bool was_closed =
-		flow->disconnect_frame && flow->disconnect_frame < flow->requests.stall.last_frame;
+		flow->disconnect_frame && flow->disconnect_frame < flow->trouble->stall.last_frame;
 
-	return was_closed || flow->answers.fatal_frame;
+	return was_closed || flow->trouble->naks.fatal_frame;
 }
 
 /* A small MTU on all paths would stop it too, and spare the controls. */
 static bool may_be_too_large(const struct rp_flow *flow, const struct rp_controls *controls)
 {
-	const struct rp_stall *stall = &flow->requests.stall;
+	const struct rp_stall *stall = &flow->trouble->stall;
 
 	if (stall->read_bytes)
 		return !controls->passes_large_responses && rp_flow_stalls_on_size(flow);
@@ -131,7 +131,7 @@ static bool may_be_too_large(const struct rp_flow *flow, const struct rp_control
 
 static bool is_dead_beside(const struct rp_flow *flow, const struct rp_controls *controls)
 {
-	uint64_t silent_ns = flow->requests.stall.silent_ns;
+	uint64_t silent_ns = flow->trouble->stall.silent_ns;
 
 	if (!rp_flow_has_one_path(flow) || !rp_flow_stalls(flow) || was_ended(flow) ||
 	    rp_flow_losses(flow) >= RP_LOSSES_THAT_EXPLAIN)
@@ -140,7 +140,7 @@ static bool is_dead_beside(const struct rp_flow *flow, const struct rp_controls 
 		return false;
 	if (may_be_too_large(flow, controls))
 		return false;
-	if (controls->had_outage && !flow->requests.stall.others_went_on)
+	if (controls->had_outage && !flow->trouble->stall.others_went_on)
 		return false;
 	/* Short transfers on the other QPs may be over just before a new QP begins. */
 	if (!has_worked(flow))
@@ -206,7 +206,7 @@ static bool is_alike(const struct rp_flow *flow, const struct rp_flow *worst)
 
 static bool loses_requests(const struct rp_flow *flow)
 {
-	return rp_flow_answers(flow)->requests_lost.count || flow->requests.refilled.count;
+	return rp_flow_naks(flow)->requests_lost.count || flow->trouble->refilled.count;
 }
 
 /* A later ACK makes up for a lost one, so only the loss of the last of a flight shows. */
@@ -265,7 +265,7 @@ static void mark_lossy_paths(const struct rp_hosts *hosts)
 		lossy.qps++;
 		lossy.losses += rp_flow_losses(flow);
 		lossy.chances += count_chances(flow, worst);
-		from_ns = rp_min(from_ns, flow->requests.first_stall_ns);
+		from_ns = rp_min(from_ns, flow->trouble->first_stall_ns);
 		to_ns = rp_max(to_ns, flow->last_ns);
 	}
 	RP_EACH_FLOW_OF(flow, hosts) {

@@ -72,7 +72,7 @@ struct rp_finding *rp_blame_add_finding(struct rp_report *report, struct rp_blam
 
 static struct rp_phrase stalled_request_text(const struct rp_flow *flow)
 {
-	const struct rp_stall *stall = &flow->requests.stall;
+	const struct rp_stall *stall = &flow->trouble->stall;
 
 	if (flow->kind == RP_FLOW_CM)
 		return rp_phrase("A REQ");
@@ -83,7 +83,7 @@ static struct rp_phrase stalled_request_text(const struct rp_flow *flow)
 
 void rp_cite_stall(struct rp_finding *finding, const struct rp_flow *flow)
 {
-	const struct rp_stall *stall = &flow->requests.stall;
+	const struct rp_stall *stall = &flow->trouble->stall;
 	const char *although = "";
 
 	if (stall->ignored_answers)
@@ -96,7 +96,7 @@ void rp_cite_stall(struct rp_finding *finding, const struct rp_flow *flow)
 
 void rp_count_stall(struct rp_finding *finding, const struct rp_flow *flow)
 {
-	uint32_t resends = flow->requests.stall.passes;
+	uint32_t resends = flow->trouble->stall.passes;
 
 	rp_finding_count(finding, resends, resends);
 }
@@ -105,15 +105,15 @@ static bool damage_explains_stall(const struct rp_flow *flow)
 {
 	const struct rp_icrc_record *icrc = &flow->hosts->icrc;
 	bool all_bad = icrc->checked && icrc->bad.count == icrc->checked;
-	uint64_t damaged = flow->bad_icrcs.count;
+	uint64_t damaged = flow->trouble->bad_icrcs.count;
 
 	/* If every ICRC is bad and the peer acknowledges them, only the capture's copies are bad.
 	 */
 	if (all_bad && icrc->then_acked.count)
 		return false;
 	if (flow->partner)
-		damaged += flow->partner->bad_icrcs.count;
-	return damaged >= flow->requests.stall.passes;
+		damaged += flow->partner->trouble->bad_icrcs.count;
+	return damaged >= flow->trouble->stall.passes;
 }
 
 /* diag ends with a real operation, which the fault that its probes have met may stop too. */
@@ -121,13 +121,13 @@ static bool follows_lost_probes(const struct rp_flow *flow)
 {
 	const struct rp_hosts *hosts = flow->hosts;
 
-	return hosts->hellos && flow->requests.stall.first_frame > hosts->first_hello_frame &&
+	return hosts->hellos && flow->trouble->stall.first_frame > hosts->first_hello_frame &&
 	       rp_hosts_unanswered_datagrams(hosts) >= RP_LOSSES_THAT_EXPLAIN;
 }
 
 static bool is_stall_explained(const struct rp_flow *flow)
 {
-	return flow->causes || rp_flow_answers(flow)->fatal_frame || damage_explains_stall(flow) ||
+	return flow->causes || rp_flow_naks(flow)->fatal_frame || damage_explains_stall(flow) ||
 	       follows_lost_probes(flow);
 }
 
@@ -138,7 +138,7 @@ bool rp_flow_stalls(const struct rp_flow *flow)
 
 bool rp_flow_ends_unanswered(const struct rp_flow *flow)
 {
-	const struct rp_stall *stall = &flow->requests.stall;
+	const struct rp_stall *stall = &flow->trouble->stall;
 	bool is_open = stall->passes && !stall->answered && !stall->moved_on && !stall->not_ready;
 	bool has_waited = rp_since(stall->began_ns, stall->last_ns) >= UNANSWERED_NS;
 	bool has_only_naks = flow->requests.answer_frame && !flow->requests.executed;
@@ -181,16 +181,17 @@ static uint32_t responder_pmtu(const struct rp_flow *flow)
 uint32_t rp_flow_largest_passed(const struct rp_flow *flow)
 {
 	const struct rp_requests *requests = &flow->requests;
+	const struct rp_trouble *trouble = flow->trouble;
 
 	/* Other QPs may take other paths. That matters once this one's path is known to work. */
-	if (requests->stall.nak_frame || (requests->executed && requests->stall.others_went_on))
+	if (trouble->stall.nak_frame || (requests->executed && trouble->stall.others_went_on))
 		return requests->largest_answered;
 	return flow->hosts->largest_answered;
 }
 
 bool rp_flow_stalls_on_size(const struct rp_flow *flow)
 {
-	const struct rp_stall *stall = &flow->requests.stall;
+	const struct rp_stall *stall = &flow->trouble->stall;
 	uint32_t response_bytes = (uint32_t)rp_min(stall->read_bytes, responder_pmtu(flow));
 
 	if (rp_flow_ignores_answers(flow))

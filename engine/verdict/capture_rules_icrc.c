@@ -54,8 +54,9 @@ static const struct rp_hosts *faulty_sender(const struct rp_flow *flow,
 {
 	const struct rp_flow *other = flow->partner;
 	const struct rp_hosts *hosts = flow->hosts;
-	bool has_bad_requests = flow->bad_icrcs.count && (flow->requests.packets || !other);
-	bool has_bad_answers = other && other->bad_icrcs.count &&
+	bool has_bad_requests =
+		flow->trouble->bad_icrcs.count && (flow->requests.packets || !other);
+	bool has_bad_answers = other && other->trouble->bad_icrcs.count &&
 			       (flow->requests.packets || !other->requests.packets);
 	/* The QPN may be what is damaged, and then the frame is counted for no flow. */
 	bool has_unplaced = hosts->icrc.unplaced >= RP_LOSS_THRESHOLD && !hosts->has_stuck_flow;
@@ -172,7 +173,7 @@ static uint64_t weigh_corrupted(const struct rp_flow *flow)
 
 	if (!hosts || hosts->icrc.bad.count + hosts->back->icrc.bad.count < RP_LOSS_THRESHOLD)
 		return 0;
-	return hosts->icrc.bad.count + flow->requests.after_damage;
+	return hosts->icrc.bad.count + flow->trouble->after_damage;
 }
 
 RP_CAPTURE_RULE(rp_capture_rule_corruption)

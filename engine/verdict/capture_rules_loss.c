@@ -17,14 +17,15 @@ static bool is_lossy(const struct rp_hosts *hosts)
 void rp_cite_losses(struct rp_finding *finding, const struct rp_flow *flow)
 {
 	const struct rp_requests *requests = &flow->requests;
+	const struct rp_trouble *trouble = flow->trouble;
 	const struct sign {
 		const struct rp_sightings *tally;
 		const char *noun, *what;
 	} signs[] = {
-		{ &rp_flow_answers(flow)->requests_lost, "sequence NAK", "" },
-		{ &requests->refilled, "gap", " that a resend filled" },
-		{ &requests->answers_lost, "request", " resent although the peer had answered" },
-		{ &requests->timeouts, "timeout", "" },
+		{ &rp_flow_naks(flow)->requests_lost, "sequence NAK", "" },
+		{ &trouble->refilled, "gap", " that a resend filled" },
+		{ &trouble->answers_lost, "request", " resent although the peer had answered" },
+		{ &trouble->timeouts, "timeout", "" },
 	};
 	struct rp_phrase list = { "" }, resends = { "" };
 	const struct sign *sign;
@@ -36,7 +37,7 @@ void rp_cite_losses(struct rp_finding *finding, const struct rp_flow *flow)
 				      RP_FRAME(sign->tally->first_frame));
 	if (flow->frames)
 		resends = rp_phrase(" The requester needed %s for %s.",
-				    rp_phrase_count(requests->resends.count, "resend").s,
+				    rp_phrase_count(trouble->resends.count, "resend").s,
 				    rp_phrase_count(requests->packets, "packet").s);
 	rp_finding_cite(finding, "The capture shows %s.%s", list.s, resends.s);
 }
@@ -131,12 +132,12 @@ static void cite_place(struct rp_finding *finding, const struct rp_flow *flow, u
 				"READ responses were reordered beyond the capture point.");
 	else if (!flow->frames)
 		rp_finding_cite(finding, "Damaged or reordered requests would cause the same NAK.");
-	else if (2 * flow->requests.gaps.count >= forward)
+	else if (2 * flow->trouble->gaps.count >= forward)
 		rp_finding_cite(
 			finding,
 			"The requests are missing from the capture too, first before frame %" PRIu64
 			". So they are lost before the capture point, unless they were reordered.",
-			RP_FRAME(flow->requests.gaps.first_frame));
+			RP_FRAME(flow->trouble->gaps.first_frame));
 	else
 		rp_finding_cite(finding,
 				"The requests are in the capture, so they are lost beyond the "
@@ -161,9 +162,9 @@ RP_CAPTURE_RULE(rp_capture_rule_loss)
 	if (!flow)
 		return;
 	losses = rp_flow_losses(flow);
-	forward = rp_flow_answers(flow)->requests_lost.count + flow->requests.refilled.count;
+	forward = rp_flow_naks(flow)->requests_lost.count + flow->trouble->refilled.count;
 	if (losses)
-		direction = rp_loss_direction(forward, flow->requests.answers_lost.count);
+		direction = rp_loss_direction(forward, flow->trouble->answers_lost.count);
 	if (losses && flow->frames)
 		how_often = rp_phrase(" This happened %s in %s.",
 				      rp_phrase_count(flow->hosts->losses, "time").s,

@@ -113,7 +113,7 @@ RP_CAPTURE_RULE(rp_capture_rule_wrong_mac)
 			RP_FRAME(doubt.sender->last_frame), rp_mac_text(&doubt.sender->macs.src).s,
 			rp_mac_text(&doubt.sender->macs.dst).s);
 	cite_better_mac(finding, &doubt);
-	if (blame.flow->requests.stall.passes) {
+	if (blame.flow->trouble->stall.passes) {
 		rp_count_stall(finding, blame.flow);
 		rp_cite_stall(finding, blame.flow);
 	}

@@ -22,7 +22,7 @@ static bool has_holes(const struct rp_stall *stall)
 /* Some packets never come, and it is not just the first PSN that is in dispute. */
 static bool lacks_large(const struct rp_flow *flow)
 {
-	const struct rp_stall *stall = &flow->requests.stall;
+	const struct rp_stall *stall = &flow->trouble->stall;
 
 	return !stall->starts_message || flow->requests.verbs_executed ||
 	       stall->skips >= stall->passes;
@@ -31,7 +31,7 @@ static bool lacks_large(const struct rp_flow *flow)
 /* A sequence NAK shows that a later packet arrived. An MTU fits only if that one is smaller. */
 static bool loses_large(const struct rp_flow *flow)
 {
-	const struct rp_stall *stall = &flow->requests.stall;
+	const struct rp_stall *stall = &flow->trouble->stall;
 
 	if (stall->nak_frame)
 		return stall->frame_bytes >
@@ -42,7 +42,7 @@ static bool loses_large(const struct rp_flow *flow)
 
 static bool loses_large_responses(const struct rp_flow *flow)
 {
-	const struct rp_stall *stall = &flow->requests.stall;
+	const struct rp_stall *stall = &flow->trouble->stall;
 	/* If other QPs get large responses, their small ones say nothing about this QP's path. */
 	bool has_own_path = flow->hosts->largest_response > RP_SMALL_FRAME_BYTES;
 
@@ -59,7 +59,7 @@ static bool loses_large_responses(const struct rp_flow *flow)
 
 static bool waits_for_responses(const struct rp_flow *flow)
 {
-	return flow->requests.stall.read_bytes || rp_flow_ignores_answers(flow);
+	return flow->trouble->stall.read_bytes || rp_flow_ignores_answers(flow);
 }
 
 /* An ICMP error names only the hosts. If a flow between them is stuck, the error is for that one.
@@ -87,11 +87,11 @@ static uint64_t weigh_path_mtu(const struct rp_flow *flow)
 		return 0;
 	if (waits_for_responses(flow))
 		return loses_large_responses(flow);
-	if (has_holes(&flow->requests.stall))
+	if (has_holes(&flow->trouble->stall))
 		return lacks_large(flow);
 	if (!loses_large(flow))
 		return 0;
-	if (flow->requests.stall.nak_frame)
+	if (flow->trouble->stall.nak_frame)
 		return 2;
 	return 1;
 }
@@ -144,7 +144,7 @@ static struct rp_finding *explain_icmp(struct rp_report *report, struct rp_blame
 
 static struct rp_finding *explain_reverse(struct rp_report *report, struct rp_blame blame)
 {
-	const struct rp_stall *stall = &blame.flow->requests.stall;
+	const struct rp_stall *stall = &blame.flow->trouble->stall;
 	bool proven = !stall->ignored_answers && stall->later_answers.count >= stall->passes;
 	struct rp_finding *finding = rp_blame_add_finding(
 		report, blame, RP_CAUSE_PATH_MTU, rp_capture_confidence(proven),
@@ -174,7 +174,7 @@ static struct rp_finding *explain_reverse(struct rp_report *report, struct rp_bl
 
 static void cite_lost_request(struct rp_finding *finding, const struct rp_flow *flow)
 {
-	const struct rp_stall *stall = &flow->requests.stall;
+	const struct rp_stall *stall = &flow->trouble->stall;
 
 	if (stall->unseen)
 		rp_finding_cite(finding,
@@ -187,7 +187,7 @@ static void cite_lost_request(struct rp_finding *finding, const struct rp_flow *
 				"Every round of resends lacks the same packets, which were first "
 				"missing before frame %" PRIu64
 				". A filter on that kind of packet would look the same.",
-				RP_FRAME(flow->requests.gaps.first_frame));
+				RP_FRAME(flow->trouble->gaps.first_frame));
 	else if (stall->nak_frame)
 		rp_finding_cite(finding,
 				"The NAK in frame %" PRIu64
@@ -220,7 +220,7 @@ static void cite_other_causes(struct rp_finding *finding, const struct rp_flow *
 
 static struct rp_finding *explain_forward(struct rp_report *report, struct rp_blame blame)
 {
-	const struct rp_stall *stall = &blame.flow->requests.stall;
+	const struct rp_stall *stall = &blame.flow->trouble->stall;
 	/* NAKs that go on during the stall show that the path has not simply broken. */
 	bool proven = stall->nak_frame > stall->first_frame && !has_holes(stall);
 	struct rp_phrase frames = rp_phrase("Frames of %u bytes", stall->frame_bytes);
@@ -262,17 +262,17 @@ RP_CAPTURE_RULE(rp_capture_rule_path_mtu)
 /* A QP that has executed a WRITE or a SEND refuses the first packet of another for its length. */
 static bool is_refused_for_length(const struct rp_flow *flow)
 {
-	const struct rp_message_head *refused = &flow->requests.refused;
+	const struct rp_message_head *refused = &flow->trouble->refused;
 	const struct rp_opcode *opcode = &rp_opcodes[refused->opcode];
-	const struct rp_answers *answers = rp_flow_answers(flow);
+	const struct rp_naks *naks = rp_flow_naks(flow);
 	bool has_executed_write = flow->requests.verbs_executed >> RP_VERB_WRITE & 1;
 
-	if (!answers->fatal_frame || answers->fatal_syndrome != RP_SYNDROME_INVALID_REQUEST)
+	if (!naks->fatal_frame || naks->fatal_syndrome != RP_SYNDROME_INVALID_REQUEST)
 		return false;
 	/* diag's empty WRITEs are executed by a QP that refuses all data, too. */
-	if (flow->requests.probes.count)
+	if (flow->trouble->probes.count)
 		return false;
-	if (!refused->frame || refused->psn != answers->fatal_psn)
+	if (!refused->frame || refused->psn != naks->fatal_psn)
 		return false;
 	if (opcode->verb != RP_VERB_WRITE || !has_executed_write ||
 	    refused->payload_bytes < RP_PMTU_MIN)
@@ -290,7 +290,7 @@ static uint64_t weigh_pmtu(const struct rp_flow *flow)
 	if (flow->kind != RP_FLOW_RC)
 		return 0;
 	differ = rp_flow_pmtus_differ(flow, &own, &other);
-	if (differ && rp_flow_answers(flow)->fatal_frame)
+	if (differ && rp_flow_naks(flow)->fatal_frame)
 		return 3;
 	if (differ && rp_flow_leads(flow))
 		return 2;
@@ -318,7 +318,7 @@ static struct rp_finding *explain_two_pmtus(struct rp_report *report, struct rp_
 
 static struct rp_finding *explain_refused_length(struct rp_report *report, struct rp_blame blame)
 {
-	const struct rp_message_head *refused = &blame.flow->requests.refused;
+	const struct rp_message_head *refused = &blame.flow->trouble->refused;
 	struct rp_finding *finding = rp_blame_add_finding(
 		report, blame, RP_CAUSE_PMTU_MISMATCH, RP_LIKELY,
 		"The peer's QP does not accept packets of %u bytes, so its path MTU differs.",
@@ -335,7 +335,7 @@ RP_CAPTURE_RULE(rp_capture_rule_pmtu_mismatch)
 {
 	struct rp_blame blame =
 		rp_capture_summary_blame(summary, RP_CAUSE_PMTU_MISMATCH, weigh_pmtu);
-	const struct rp_answers *answers;
+	const struct rp_naks *naks;
 	struct rp_finding *finding;
 	uint32_t own, other;
 
@@ -345,13 +345,13 @@ RP_CAPTURE_RULE(rp_capture_rule_pmtu_mismatch)
 		finding = explain_two_pmtus(report, blame, own, other);
 	else
 		finding = explain_refused_length(report, blame);
-	answers = rp_flow_answers(blame.flow);
-	if (answers->fatal_frame)
+	naks = rp_flow_naks(blame.flow);
+	if (naks->fatal_frame)
 		rp_finding_cite(finding,
 				"Frame %" PRIu64
 				" is a NAK (%s), which puts the QP into the error state.",
-				RP_FRAME(answers->fatal_frame),
-				rp_answer_name(rp_syndrome_answer(answers->fatal_syndrome)));
+				RP_FRAME(naks->fatal_frame),
+				rp_answer_name(rp_syndrome_answer(naks->fatal_syndrome)));
 	rp_finding_advise(finding, "Give both QPs the same path MTU. If the application uses each "
 				   "port's active MTU, set the same MTU on both hosts.");
 }

@@ -71,7 +71,7 @@ static void declare_unanswered(const struct rp_flow *flow, struct rp_report *rep
 	struct rp_phrase causes = { "" };
 	struct rp_finding *finding;
 
-	if (flow->requests.stall.ignored_answers)
+	if (flow->trouble->stall.ignored_answers)
 		summary = "A requester resends requests that were answered, and the capture does "
 			  "not show why.";
 	finding = undetermined(report, summary);
@@ -93,9 +93,9 @@ static void declare_unanswered(const struct rp_flow *flow, struct rp_report *rep
 /* The peer has not recovered since its first RNR NAK, as when the requester may not retry. */
 static bool ends_not_ready(const struct rp_flow *flow)
 {
-	const struct rp_answers *answers = rp_flow_answers(flow);
+	const struct rp_naks *naks = rp_flow_naks(flow);
 
-	return answers->rnr_run && answers->rnr_run == answers->counts[RP_NAK_RNR];
+	return naks->rnr_run && naks->rnr_run == naks->counts[RP_NAK_RNR];
 }
 
 static void declare_not_ready(const struct rp_flow *flow, struct rp_report *report)
@@ -104,7 +104,7 @@ static void declare_not_ready(const struct rp_flow *flow, struct rp_report *repo
 		report, "A receiver was not ready, and the capture ends before it recovers.");
 
 	rp_finding_cite(finding, "Frame %" PRIu64 " is an RNR NAK for the requests from %s.",
-			RP_FRAME(rp_flow_answers(flow)->last_rnr_frame), rp_flow_text(flow).s);
+			RP_FRAME(rp_flow_naks(flow)->last_rnr_frame), rp_flow_text(flow).s);
 	rp_finding_advise(finding,
 			  "If the job failed there, post receives sooner, and set rnr_retry to 7.");
 }
@@ -132,7 +132,7 @@ static void declare_waiting(const struct rp_flow *flow, struct rp_report *report
 
 static bool resends_unseen(const struct rp_flow *flow)
 {
-	return flow->requests.unexplained.count >= RP_LOSS_THRESHOLD;
+	return flow->trouble->unexplained.count >= RP_LOSS_THRESHOLD;
 }
 
 static void declare_resends(const struct rp_flow *flow, struct rp_report *report)
@@ -144,14 +144,14 @@ static void declare_resends(const struct rp_flow *flow, struct rp_report *report
 	rp_finding_cite(finding,
 			"The capture has %s from %s, starting at frame %" PRIu64
 			". Either loss or RNR NAKs could be the cause.",
-			rp_phrase_count(flow->requests.resends.count, "resend").s,
-			rp_flow_text(flow).s, RP_FRAME(flow->requests.resends.first_frame));
+			rp_phrase_count(flow->trouble->resends.count, "resend").s,
+			rp_flow_text(flow).s, RP_FRAME(flow->trouble->resends.first_frame));
 	rp_finding_advise(finding, BOTH_WAYS);
 }
 
 static bool may_hide_loss(const struct rp_flow *flow)
 {
-	return flow->requests.unclear_naks >= RP_LOSS_THRESHOLD;
+	return flow->trouble->unclear_naks >= RP_LOSS_THRESHOLD;
 }
 
 static void declare_reordered(const struct rp_flow *flow, struct rp_report *report)
@@ -165,9 +165,9 @@ static void declare_reordered(const struct rp_flow *flow, struct rp_report *repo
 	rp_finding_cite(finding,
 			"From frame %" PRIu64 " on, the peer's answers show %s. Either loss or "
 			"reordering could have drawn %s.",
-			RP_FRAME(flow->requests.reordered.first_frame),
-			rp_phrase_count(flow->requests.resent_for_order, "late request").s,
-			rp_phrase_count(flow->requests.unclear_naks, "more sequence NAK").s);
+			RP_FRAME(flow->trouble->reordered.first_frame),
+			rp_phrase_count(flow->trouble->resent_for_order, "late request").s,
+			rp_phrase_count(flow->trouble->unclear_naks, "more sequence NAK").s);
 	rp_finding_advise(finding,
 			  "Capture at %s, where a late request and a lost one look different.",
 			  rp_gid_text(&flow->hosts->dst).s);
@@ -177,10 +177,11 @@ static void declare_reordered(const struct rp_flow *flow, struct rp_report *repo
 static uint64_t count_unanswered_questions(const struct rp_flow *flow)
 {
 	const struct rp_answers *answers = rp_flow_answers(flow);
-	uint64_t early = flow->requests.early_probes;
-	uint64_t early_answers = rp_min(early, answers->counts[RP_NAK_SEQUENCE]);
+	const struct rp_naks *naks = rp_flow_naks(flow);
+	uint64_t early = flow->trouble->early_probes;
+	uint64_t early_answers = rp_min(early, naks->counts[RP_NAK_SEQUENCE]);
 
-	return rp_excess(flow->requests.questions,
+	return rp_excess(flow->trouble->questions,
 			 early + rp_excess(answers->replies, early_answers));
 }
 
@@ -206,7 +207,7 @@ static bool has_executed_nothing(const struct rp_flow *flow)
 
 static bool has_failed_probes(const struct rp_flow *flow)
 {
-	return flow->requests.probes.count &&
+	return flow->trouble->probes.count &&
 	       (has_executed_nothing(flow) || count_missing_answers(flow) >= RP_LOSS_THRESHOLD);
 }
 
@@ -217,7 +218,7 @@ static void declare_probed(const struct rp_flow *flow, struct rp_report *report)
 	uint64_t missing = count_missing_answers(flow);
 
 	rp_finding_cite(finding, "The probes go from %s, as in frame %" PRIu64 ".",
-			rp_flow_text(flow).s, RP_FRAME(flow->requests.probes.first_frame));
+			rp_flow_text(flow).s, RP_FRAME(flow->trouble->probes.first_frame));
 	if (missing)
 		rp_finding_cite(finding,
 				"The capture lacks %s. The probes vary in size, class and source "

@@ -95,49 +95,51 @@ static void add_flow_if(struct rp_sightings *tally, bool holds, uint64_t frame)
 static void add_gaps(struct totals *totals, const struct rp_flow *flow)
 {
 	const struct rp_requests *requests = &flow->requests;
+	const struct rp_trouble *trouble = flow->trouble;
 
-	if (!requests->missing || rp_flow_is_stuck(flow) || rp_flow_reuses_psn(flow))
+	if (!trouble->missing || rp_flow_is_stuck(flow) || rp_flow_reuses_psn(flow))
 		return;
 	/* A READ that comes out of order fills only the first of its PSNs. */
-	if (requests->reordered.count && requests->verbs >> RP_VERB_READ & 1)
+	if (trouble->reordered.count && requests->verbs >> RP_VERB_READ & 1)
 		return;
 	if (flow->kind != RP_FLOW_RC) {
-		rp_sightings_merge(&totals->unreliable_gaps, &requests->gaps);
-	} else if (!rp_flow_answers(flow)->requests_lost.count || requests->resends.count) {
-		rp_sightings_merge(&totals->missed, &requests->gaps);
-		totals->missing += requests->missing;
+		rp_sightings_merge(&totals->unreliable_gaps, &trouble->gaps);
+	} else if (!rp_flow_naks(flow)->requests_lost.count || trouble->resends.count) {
+		rp_sightings_merge(&totals->missed, &trouble->gaps);
+		totals->missing += trouble->missing;
 	}
 }
 
 static void add_reordering(struct totals *totals, const struct rp_flow *flow)
 {
 	/* Beside another cause, a resend whose NAK the capture has missed is the better guess. */
-	if (flow->causes && !flow->requests.resent_for_order)
+	if (flow->causes && !flow->trouble->resent_for_order)
 		return;
-	rp_sightings_merge(&totals->reordered, &flow->requests.reordered);
-	totals->resent_for_order += flow->requests.resent_for_order;
+	rp_sightings_merge(&totals->reordered, &flow->trouble->reordered);
+	totals->resent_for_order += flow->trouble->resent_for_order;
 }
 
 static void add_recoveries(struct totals *totals, const struct rp_flow *flow)
 {
 	const struct rp_requests *requests = &flow->requests;
-	const struct rp_answers *answers = rp_flow_answers(flow);
+	const struct rp_trouble *trouble = flow->trouble;
+	const struct rp_naks *naks = rp_flow_naks(flow);
 
 	if (flow->causes & ~(RP_CAUSE_BIT(RP_CAUSE_ECN) | RP_CAUSE_BIT(RP_CAUSE_NO_CNP)))
 		return;
 	if (!rp_flow_is_stuck(flow) && (rp_flow_losses(flow) || requests->executed)) {
-		rp_sightings_merge(&totals->losses, &answers->requests_lost);
-		rp_sightings_merge(&totals->losses, &requests->refilled);
-		rp_sightings_merge(&totals->losses, &requests->answers_lost);
-		rp_sightings_merge(&totals->losses, &requests->timeouts);
-		rp_sightings_merge(&totals->outages, &requests->outages);
+		rp_sightings_merge(&totals->losses, &naks->requests_lost);
+		rp_sightings_merge(&totals->losses, &trouble->refilled);
+		rp_sightings_merge(&totals->losses, &trouble->answers_lost);
+		rp_sightings_merge(&totals->losses, &trouble->timeouts);
+		rp_sightings_merge(&totals->outages, &trouble->outages);
 	}
-	rp_sightings_merge(&totals->early, &requests->early);
-	rp_sightings_merge(&totals->unexplained, &requests->unexplained);
-	rp_sightings_merge(&totals->strays, &requests->strays);
-	rp_sightings_merge(&totals->rnr, &(struct rp_sightings){ answers->counts[RP_NAK_RNR],
-								 answers->first_rnr_frame });
-	rp_sightings_merge(&totals->rejections, &flow->rejections.tally);
+	rp_sightings_merge(&totals->early, &trouble->early);
+	rp_sightings_merge(&totals->unexplained, &trouble->unexplained);
+	rp_sightings_merge(&totals->strays, &trouble->strays);
+	rp_sightings_merge(&totals->rnr, &(struct rp_sightings){ naks->counts[RP_NAK_RNR],
+								 naks->first_rnr_frame });
+	rp_sightings_merge(&totals->rejections, &flow->trouble->rejections.tally);
 }
 
 static void add_settings(struct totals *totals, const struct rp_flow *flow)
@@ -179,7 +181,7 @@ static struct totals add_up(const struct rp_capture_summary *summary)
 			    !flow->causes && flow->requests.unanswered_bytes &&
 				    rp_since(flow->last_ns, summary->last_ns) >= RP_SECOND,
 			    flow->last_frame);
-		rp_sightings_merge(&totals.probes, &flow->requests.probes);
+		rp_sightings_merge(&totals.probes, &flow->trouble->probes);
 		rp_sightings_merge(&totals.ce_marks, &flow->ce_marks);
 		rp_sightings_merge(&totals.cnps, &flow->cnps);
 		if (!flow->causes && !flow->hosts->has_stuck_flow && !totals.icmp.count)

@@ -9,14 +9,14 @@ static bool has_one_return_path(const struct rp_flow *flow)
 
 static enum rp_direction direction_of(const struct rp_flow *flow)
 {
-	const struct rp_requests *requests = &flow->requests;
-	uint64_t forward = rp_flow_answers(flow)->requests_lost.count + requests->refilled.count;
+	const struct rp_trouble *trouble = flow->trouble;
+	uint64_t forward = rp_flow_naks(flow)->requests_lost.count + trouble->refilled.count;
 
 	if (!rp_flow_is_stuck(flow))
-		return rp_loss_direction(forward, requests->answers_lost.count);
-	if (rp_flow_ignores_answers(flow) || requests->stall.later_answers.count)
+		return rp_loss_direction(forward, trouble->answers_lost.count);
+	if (rp_flow_ignores_answers(flow) || trouble->stall.later_answers.count)
 		return RP_REVERSE;
-	if (requests->stall.nak_frame > requests->stall.first_frame)
+	if (trouble->stall.nak_frame > trouble->stall.first_frame)
 		return RP_FORWARD;
 	return RP_DIRECTION_UNKNOWN;
 }
@@ -98,8 +98,8 @@ static struct failures add_up(const struct rp_hosts *hosts)
 		failures.direction = combine(failures.direction, direction_of(flow));
 		if (rp_flow_is_stuck(flow)) {
 			failures.stuck_qps++;
-			failures.sent += flow->requests.stall.passes;
-			failures.lost += flow->requests.stall.passes;
+			failures.sent += flow->trouble->stall.passes;
+			failures.lost += flow->trouble->stall.passes;
 		} else {
 			failures.sent += rp_flow_count_packets(flow);
 			failures.lost += rp_flow_losses(flow);
@@ -195,7 +195,7 @@ RP_CAPTURE_RULE(rp_capture_rule_bad_path)
 static bool passes_as_large(const struct rp_flow *flow, const struct rp_flow *sick,
 			    enum rp_direction direction)
 {
-	const struct rp_stall *stall = &sick->requests.stall;
+	const struct rp_stall *stall = &sick->trouble->stall;
 	uint32_t bytes = flow->requests.largest_answered;
 
 	if (direction == RP_REVERSE)

@@ -84,20 +84,22 @@ RP_CAPTURE_RULE(rp_capture_rule_psn_reused)
 static uint64_t weigh_psn(const struct rp_flow *flow)
 {
 	const struct rp_requests *requests = &flow->requests;
+	const struct rp_trouble *trouble = flow->trouble;
 
 	if (flow->kind != RP_FLOW_RC || !rp_flow_stalls(flow) ||
 	    !rp_flow_answers(flow)->first_frame)
 		return 0;
 	if (!requests->answer_frame)
 		return 2;
-	return requests->stall.unseen && requests->stall.starts_message &&
-	       !requests->verbs_executed && !requests->stall.skips;
+	return trouble->stall.unseen && trouble->stall.starts_message &&
+	       !requests->verbs_executed && !trouble->stall.skips;
 }
 
 RP_CAPTURE_RULE(rp_capture_rule_psn_mismatch)
 {
 	struct rp_blame blame = rp_capture_summary_blame(summary, RP_CAUSE_PSN_MISMATCH, weigh_psn);
 	const struct rp_answers *answers;
+	const struct rp_naks *naks;
 	const char *caveat = "Only its source port ties that answer to these requests.";
 	struct rp_finding *finding;
 	uint32_t expected;
@@ -106,7 +108,8 @@ RP_CAPTURE_RULE(rp_capture_rule_psn_mismatch)
 	if (!blame.flow)
 		return;
 	answers = rp_flow_answers(blame.flow);
-	is_nak = answers->requests_lost.first_frame == answers->first_frame;
+	naks = rp_flow_naks(blame.flow);
+	is_nak = naks->requests_lost.first_frame == answers->first_frame;
 	/* A NAK names the PSN that the QP expects, and an ACK names the one before it. */
 	expected = answers->first_psn;
 	if (!is_nak)
@@ -116,7 +119,7 @@ RP_CAPTURE_RULE(rp_capture_rule_psn_mismatch)
 	finding = rp_blame_add_finding(
 		report, blame, RP_CAUSE_PSN_MISMATCH, RP_LIKELY,
 		"The peer's QP expects PSN %u, but the requester sends PSN %u.", expected,
-		blame.flow->requests.stall.psn);
+		blame.flow->trouble->stall.psn);
 	rp_cite_stall(finding, blame.flow);
 	rp_finding_cite(finding,
 			"The %s in frame %" PRIu64 " names a PSN that is not in the capture. %s",
@@ -127,9 +130,9 @@ RP_CAPTURE_RULE(rp_capture_rule_psn_mismatch)
 
 static uint64_t weigh_rejected(const struct rp_flow *flow)
 {
-	if (flow->rejections.overcome)
+	if (flow->trouble->rejections.overcome)
 		return 0;
-	return flow->rejections.tally.count;
+	return flow->trouble->rejections.tally.count;
 }
 
 static void cite_rejection(struct rp_finding *finding, const struct rp_rejections *rejections)
@@ -254,7 +257,7 @@ RP_CAPTURE_RULE(rp_capture_rule_cm_rejected)
 
 	if (!blame.flow)
 		return;
-	rejections = &blame.flow->rejections;
+	rejections = &blame.flow->trouble->rejections;
 	if (blame.flow->cm_port)
 		port = rp_phrase(" to port %u", blame.flow->cm_port);
 	if (has_nvme_status(rejections))
@@ -282,13 +285,13 @@ RP_CAPTURE_RULE(rp_capture_rule_cm_rejected)
 
 static uint64_t weigh_nak(const struct rp_flow *flow, enum rp_cause cause)
 {
-	const struct rp_answers *answers = rp_flow_answers(flow);
+	const struct rp_naks *naks = rp_flow_naks(flow);
 
 	/* The first of several failures is the one that the others may follow from. */
-	if (!answers->fatal_frame || rp_flow_has(flow, RP_CAUSE_PMTU_MISMATCH) ||
-	    rp_nak_cause(rp_syndrome_answer(answers->fatal_syndrome)) != cause)
+	if (!naks->fatal_frame || rp_flow_has(flow, RP_CAUSE_PMTU_MISMATCH) ||
+	    rp_nak_cause(rp_syndrome_answer(naks->fatal_syndrome)) != cause)
 		return 0;
-	return UINT64_MAX - answers->fatal_frame;
+	return UINT64_MAX - naks->fatal_frame;
 }
 
 static uint64_t weigh_access(const struct rp_flow *flow)
@@ -300,7 +303,7 @@ static uint64_t weigh_invalid(const struct rp_flow *flow)
 {
 	/* The peer took the start of a message for a duplicate, so the rest is out of place. */
 	if (rp_flow_has(flow, RP_CAUSE_PSN_MISMATCH) && rp_flow_reuses_psn(flow) &&
-	    flow->requests.tightest_read.frame < rp_flow_answers(flow)->fatal_frame)
+	    flow->requests.tightest_read.frame < rp_flow_naks(flow)->fatal_frame)
 		return 0;
 	return weigh_nak(flow, RP_CAUSE_INVALID_REQUEST);
 }
@@ -344,8 +347,8 @@ static void explain_invalid(struct rp_finding *finding, const struct rp_flow *fl
 
 static void explain_nak(struct rp_report *report, struct rp_blame blame, enum rp_cause cause)
 {
-	const struct rp_answers *answers = rp_flow_answers(blame.flow);
-	enum rp_answer answer = rp_syndrome_answer(answers->fatal_syndrome);
+	const struct rp_naks *naks = rp_flow_naks(blame.flow);
+	enum rp_answer answer = rp_syndrome_answer(naks->fatal_syndrome);
 	struct rp_phrase pmtu = { "" };
 	struct rp_finding *finding;
 
@@ -358,9 +361,9 @@ static void explain_nak(struct rp_report *report, struct rp_blame blame, enum rp
 		finding,
 		"Frame %" PRIu64
 		" is NAK 0x%02x (%s) for PSN %u. That NAK puts the QP into the error state.",
-		RP_FRAME(answers->fatal_frame), answers->fatal_syndrome, rp_answer_name(answer),
-		answers->fatal_psn);
-	cite_request(finding, &blame.flow->requests.refused);
+		RP_FRAME(naks->fatal_frame), naks->fatal_syndrome, rp_answer_name(answer),
+		naks->fatal_psn);
+	cite_request(finding, &blame.flow->trouble->refused);
 	if (cause == RP_CAUSE_INVALID_REQUEST)
 		explain_invalid(finding, blame.flow);
 	else if (cause == RP_CAUSE_REMOTE_ACCESS)
@@ -397,21 +400,21 @@ RP_CAPTURE_RULE(rp_capture_rule_refused)
 /* It never tried again, though the connection was closed in good order: no RNR retries. */
 static bool gives_up(const struct rp_flow *flow)
 {
-	const struct rp_answers *answers = rp_flow_answers(flow);
+	const struct rp_naks *naks = rp_flow_naks(flow);
 
-	return answers->rnr_run && flow->disconnect_frame > answers->last_rnr_frame &&
-	       flow->requests.stall.last_frame < answers->last_rnr_frame;
+	return naks->rnr_run && flow->disconnect_frame > naks->last_rnr_frame &&
+	       flow->trouble->stall.last_frame < naks->last_rnr_frame;
 }
 
 static bool stays_not_ready(const struct rp_flow *flow)
 {
-	return rp_flow_answers(flow)->rnr_run >= RNR_RUN || gives_up(flow);
+	return rp_flow_naks(flow)->rnr_run >= RNR_RUN || gives_up(flow);
 }
 
 static uint64_t weigh_rnr(const struct rp_flow *flow)
 {
 	const struct rp_answers *answers = rp_flow_answers(flow);
-	uint64_t naks = answers->counts[RP_NAK_RNR];
+	uint64_t naks = rp_flow_naks(flow)->counts[RP_NAK_RNR];
 	uint64_t messages = flow->requests.messages;
 
 	if (stays_not_ready(flow))
@@ -427,21 +430,21 @@ RP_CAPTURE_RULE(rp_capture_rule_rnr)
 {
 	struct rp_blame blame = rp_capture_summary_blame(summary, RP_CAUSE_RNR, weigh_rnr);
 	const char *problem = "The peer keeps running out of receive buffers.";
-	const struct rp_answers *answers;
+	const struct rp_naks *naks;
 	struct rp_finding *finding;
 
 	if (!blame.flow)
 		return;
-	answers = rp_flow_answers(blame.flow);
+	naks = rp_flow_naks(blame.flow);
 	if (stays_not_ready(blame.flow))
 		problem = "The peer has no receive buffer posted.";
 	finding = rp_blame_add_finding(report, blame, RP_CAUSE_RNR, RP_PROVEN, "%s", problem);
 	rp_finding_cite(finding,
 			"The peer sends %s (frames %" PRIu64 " to %" PRIu64
 			"). The last one asks for a wait of %s.",
-			rp_phrase_count(answers->counts[RP_NAK_RNR], "RNR NAK").s,
-			RP_FRAME(answers->first_rnr_frame), RP_FRAME(answers->last_rnr_frame),
-			rp_phrase_time(rp_syndrome_rnr_ns(answers->rnr_syndrome)).s);
+			rp_phrase_count(naks->counts[RP_NAK_RNR], "RNR NAK").s,
+			RP_FRAME(naks->first_rnr_frame), RP_FRAME(naks->last_rnr_frame),
+			rp_phrase_time(rp_syndrome_rnr_ns(naks->rnr_syndrome)).s);
 	if (gives_up(blame.flow))
 		rp_finding_cite(finding,
 				"The requester does not try again, and frame %" PRIu64
@@ -449,7 +452,7 @@ RP_CAPTURE_RULE(rp_capture_rule_rnr)
 				RP_FRAME(blame.flow->disconnect_frame));
 	else if (blame.flow->frames)
 		rp_finding_cite(finding, "The requester needed %s for %s.",
-				rp_phrase_count(blame.flow->requests.resends.count, "resend").s,
+				rp_phrase_count(blame.flow->trouble->resends.count, "resend").s,
 				rp_phrase_count(blame.flow->requests.messages, "message").s);
 	rp_finding_advise(finding, "Have the peer post more receives, or post them sooner.");
 }

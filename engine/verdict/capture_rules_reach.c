@@ -181,7 +181,7 @@ static void explain_icmp(struct rp_blame blame, struct rp_report *report)
 /* The flow whose frames have no hop left: the requests, or else the answers that do not arrive. */
 static const struct rp_flow *flow_without_hops(const struct rp_flow *flow)
 {
-	const struct rp_stall *stall = &flow->requests.stall;
+	const struct rp_stall *stall = &flow->trouble->stall;
 
 	if (rp_flow_is_unanswered(flow) && flow->hop_limit <= 1 &&
 	    flow->hosts->least_answered_hops != 1)
@@ -211,7 +211,7 @@ static void explain_hop_limit(struct rp_capture_summary *summary, struct rp_repo
 	if (!flow || rp_report_finding(report, RP_CAUSE_TTL_EXPIRED))
 		return;
 	/* Now that the flow has its cause, flow_without_hops() no longer sees a stall. */
-	if (flow->requests.stall.ignored_answers && flow->partner) {
+	if (flow->trouble->stall.ignored_answers && flow->partner) {
 		sender = flow->partner;
 		frames = "answers";
 	}
@@ -303,7 +303,7 @@ static uint64_t weigh_cm(const struct rp_flow *flow)
 	if (flow->hosts->hellos)
 		return 0;
 	return flow->kind == RP_FLOW_CM && rp_flow_stalls(flow) &&
-	       !flow->requests.stall.ignored_answers && flow->hosts->back->answer_frame;
+	       !flow->trouble->stall.ignored_answers && flow->hosts->back->answer_frame;
 }
 
 RP_CAPTURE_RULE(rp_capture_rule_cm_unanswered)
