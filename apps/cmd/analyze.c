@@ -178,6 +178,7 @@ static enum status run(const struct options *opt)
 	if (opt->operand_count == 2)
 		return analyze_two_captures(opt);
 	source.take = take;
+	source.is_silent = true;
 	status = source_open(&source, opt);
 	if (status == STATUS_OK)
 		status = analyze(&source);

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/stop.h"
 #include "base/time.h"
+#include "capture/two_threads.h"
 #include "cli/signals.h"
 #include "host/process.h"
 #include "render/json.h"
@@ -21,6 +23,17 @@
 static bool is_live(const struct options *opt)
 {
 	return opt->port.device || opt->port.vdev;
+}
+
+static bool is_regular_file(const struct source *source)
+{
+	struct stat status;
+
+	if (is_live(source->opt))
+		return false;
+	if (fstat(source->reader.in.fd, &status))
+		return false;
+	return S_ISREG(status.st_mode);
 }
 
 static bool is_full(const struct source *source)
@@ -214,12 +227,11 @@ static void keep(struct source *source, const struct rp_frame *frame)
 }
 
 /* False if the frame is not wanted. */
-static bool track(struct source *source, const struct rp_record *record, struct rp_frame *frame)
+static bool track(struct source *source, struct rp_frame *frame)
 {
 	if (!source->frames)
-		source->first_ns = record->time_ns;
+		source->first_ns = frame->record.time_ns;
 	source->frames++;
-	rp_frame_read(frame, record, source->frames);
 	if (!rp_filter_has_host(&source->opt->capture.filter, frame))
 		return false;
 	rp_tracker_take(source->tracker, frame);
@@ -239,7 +251,10 @@ static void take_record(void *context, const struct rp_record *record)
 	struct source *source = context;
 	struct rp_frame frame;
 
-	if (!is_full(source) && track(source, record, &frame))
+	if (is_full(source))
+		return;
+	rp_frame_read(&frame, record, source->frames + 1);
+	if (track(source, &frame))
 		pass_on(source, &frame);
 }
 
@@ -256,16 +271,53 @@ bool source_next(struct source *source, struct rp_frame *frame)
 	while (!is_full(source) && !is_stopped() && !is_out_of_time(source)) {
 		if (!rp_reader_next(&source->reader, &record))
 			break;
-		if (track(source, &record, frame))
+		rp_frame_read(frame, &record, source->frames + 1);
+		if (track(source, frame))
 			return true;
 	}
 	return false;
+}
+
+static bool has_several_cores(void)
+{
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return false;
+	return CPU_COUNT(&allowed) > 1;
+}
+
+/* A batch would read past -c or -D, and a write that fails could not stop it at its frame. */
+static bool may_use_two_threads(const struct source *source)
+{
+	const struct options *opt = source->opt;
+
+	if (opt->capture.count.set || opt->run.duration_ns.set)
+		return false;
+	if (!source->is_silent || source->writer)
+		return false;
+	return is_regular_file(source) && has_several_cores();
+}
+
+static void take_batch(void *context, struct rp_frame *frames, uint32_t count)
+{
+	struct source *source = context;
+
+	rp_tracker_warm(source->tracker);
+	for (uint32_t i = 0; i < count; i++) {
+		if (track(source, &frames[i]))
+			pass_on(source, &frames[i]);
+	}
 }
 
 static const char *read_file(struct source *source)
 {
 	struct rp_frame frame;
 
+	if (may_use_two_threads(source)) {
+		if (rp_read_on_two_threads(&source->reader, take_batch, source))
+			return source->reader.damage;
+	}
 	while (source_next(source, &frame))
 		pass_on(source, &frame);
 	return source->reader.damage;
@@ -347,18 +399,6 @@ static const char *read_port(struct source *source)
 	return NULL;
 }
 
-/* For a pipe or a port, Ctrl-C is the usual end. */
-static bool is_regular_file(const struct source *source)
-{
-	struct stat status;
-
-	if (is_live(source->opt))
-		return false;
-	if (fstat(source->reader.in.fd, &status))
-		return false;
-	return S_ISREG(status.st_mode);
-}
-
 bool source_can_be_read_again(const struct source *source)
 {
 	return source->reader.in.fd != STDIN_FILENO && is_regular_file(source);
@@ -391,6 +431,7 @@ void source_finish(struct source *source, const char *damage)
 		summary->dropped = rp_reader_dropped(&source->reader);
 	summary->filtered = filter->qpn_count || filter->by_opcode;
 	summary->passed_over = source->frames - summary->frames;
+	/* For a pipe or a port, Ctrl-C is the usual end. */
 	summary->abandoned = rp_stop_requested() && is_regular_file(source);
 	source->evidence.capture_summary = summary;
 	if (!live && rp_stop_requested())

@@ -13,6 +13,7 @@ struct source {
 	bool (*take)(struct source *source, struct rp_frame *frame);
 	void *context;
 	unsigned int operand; /* that names its file */
+	bool is_silent;	      /* take() prints nothing, and may run on another thread */
 
 	const struct options *opt;
 	const char *name;

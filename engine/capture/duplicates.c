@@ -183,3 +183,14 @@ bool rp_duplicates_take(struct rp_duplicates *duplicates, const struct rp_flow_s
 		return true;
 	return match_recent(duplicates, s, frame);
 }
+
+/* One sweep is far faster than a miss for each frame. A CPU would drop so many prefetch hints. */
+void rp_duplicates_warm(const struct rp_duplicates *duplicates)
+{
+	const volatile struct rp_recent_frame *recent = duplicates->recent;
+
+	if (duplicates->unsuspected < RP_RECENT_FRAMES)
+		return;
+	for (size_t i = 0; i < NARROW; i++)
+		(void)recent[i].fingerprint;
+}

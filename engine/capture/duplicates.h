@@ -26,3 +26,6 @@ struct rp_duplicates {
 /* True if @frame, of flow @s, is a copy. If not, it is remembered. */
 bool rp_duplicates_take(struct rp_duplicates *duplicates, const struct rp_flow_state *s,
 			const struct rp_frame *frame);
+
+/* Brings the slots in use into this core's cache, if they are few. */
+void rp_duplicates_warm(const struct rp_duplicates *duplicates);

@@ -57,6 +57,7 @@ static size_t inflate_some(struct rp_input *in, uint8_t *to, size_t room)
 static void begin(struct rp_input *in)
 {
 	in->begun = true;
+	in->bytes = in->own;
 	while (in->end < 2 && !in->ended) {
 		size_t got = read_some(in, in->bytes + in->end, sizeof(in->raw) - in->end);
 
@@ -75,16 +76,24 @@ static void begin(struct rp_input *in)
 		in->damage = strerror(ENOMEM);
 }
 
+void rp_input_move(struct rp_input *in, uint8_t *buffer)
+{
+	if (!buffer)
+		buffer = in->own;
+	memmove(buffer, in->bytes + in->at, in->end - in->at);
+	in->bytes = buffer;
+	in->end -= in->at;
+	in->at = 0;
+}
+
 bool rp_input_fill(struct rp_input *in, size_t bytes)
 {
 	if (!in->begun)
 		begin(in);
-	memmove(in->bytes, in->bytes + in->at, in->end - in->at);
-	in->end -= in->at;
-	in->at = 0;
+	rp_input_move(in, in->bytes);
 	while (in->end < bytes && !in->ended) {
 		/* Small pieces are still in the cache when they are parsed. */
-		size_t room = rp_min(sizeof(in->bytes) - in->end, 2 * sizeof(in->raw));
+		size_t room = rp_min(RP_INPUT_ROOM - in->end, 2 * sizeof(in->raw));
 		size_t got;
 
 		if (in->packed)

@@ -7,6 +7,7 @@
 #include "base/util.h"
 
 #define RP_INPUT_PEEK_MAX (1u << 20)
+#define RP_INPUT_ROOM	  (RP_INPUT_PEEK_MAX + (1u << 16))
 
 struct rp_input {
 	int fd;
@@ -23,7 +24,8 @@ struct rp_input {
 	bool begun, ended, packed, within_member;
 	z_stream zlib;
 	uint8_t raw[1 << 16];
-	uint8_t bytes[RP_INPUT_PEEK_MAX + (1 << 16)];
+	uint8_t *bytes; /* in @own, unless it has been moved */
+	uint8_t own[RP_INPUT_ROOM];
 };
 
 bool rp_input_fill(struct rp_input *in, size_t bytes);
@@ -40,6 +42,22 @@ static inline const uint8_t *rp_input_peek(struct rp_input *in, size_t bytes)
 
 /* False if there are not so many. What was peeked at stays, if that is all it skips. */
 bool rp_input_skip(struct rp_input *in, size_t bytes);
+
+/* Goes on in the caller's @buffer, of at least RP_INPUT_ROOM bytes, or in its own if that is NULL.
+ */
+void rp_input_move(struct rp_input *in, uint8_t *buffer);
+
+/*
+ * Leaves what has been skipped in the caller's buffer, and goes on behind it. Returns that place.
+ * The caller must move the input before it goes on, if less than RP_INPUT_ROOM bytes follow there.
+ */
+static inline const uint8_t *rp_input_keep(struct rp_input *in)
+{
+	in->bytes += in->at;
+	in->end -= in->at;
+	in->at = 0;
+	return in->bytes;
+}
 
 /* Leaves the descriptor open. */
 void rp_input_end(struct rp_input *in);

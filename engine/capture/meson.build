@@ -18,6 +18,7 @@ core_sources += files(
   'requests.c',
   'rewinds.c',
   'tracker.c',
+  'two_threads.c',
   'unwrap.c',
   'writer.c',
 )

@@ -481,6 +481,11 @@ void rp_tracker_take(struct rp_tracker *tracker, struct rp_frame *frame)
 	time_error(frame);
 }
 
+void rp_tracker_warm(const struct rp_tracker *tracker)
+{
+	rp_duplicates_warm(&tracker->duplicates);
+}
+
 /* Answers that fit no request are those of a QP that expects another PSN, or all that we see. */
 static void find_requester(struct rp_tracker *tracker, struct rp_flow_state *responder)
 {

@@ -15,5 +15,8 @@ void rp_tracker_free(struct rp_tracker *tracker);
 /* Also fills in the frame's marks, flow and position. */
 void rp_tracker_take(struct rp_tracker *tracker, struct rp_frame *frame);
 
+/* Speeds up the next few thousand frames, if another core has taken the last ones. */
+void rp_tracker_warm(const struct rp_tracker *tracker);
+
 /* Takes no more frames. The trace lasts as long as the tracker. */
 struct rp_capture_summary *rp_tracker_finish(struct rp_tracker *tracker);

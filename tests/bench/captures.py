@@ -32,14 +32,22 @@ def mfps(*command):
     return 1 / (time.monotonic() - start)
 
 
-def peak_mib(frames, connections, status=0):
+def peak_mib(frames, connections, status=0, options=""):
     with subprocess.Popen(process.words(RECORDER, frames, connections, 256),
                           stdout=subprocess.PIPE) as recorder:
-        run = subprocess.run(process.words("/usr/bin/time -qf %M", PROGRAM, "analyze -"),
-                             stdin=recorder.stdout, capture_output=True, text=True, timeout=900)
+        run = subprocess.run(process.words("/usr/bin/time -qf %M", PROGRAM, "analyze -", options),
+                             stdin=recorder.stdout, stdout=subprocess.DEVNULL,
+                             stderr=subprocess.PIPE, text=True, timeout=900)
     if run.returncode != status:
-        raise RuntimeError(run.stdout + run.stderr)
+        raise RuntimeError(f"analyze exited with status {run.returncode}: {run.stderr}")
     return int(run.stderr) / 1024
+
+
+def kib_for_each_connection(options):
+    """The slope leaves out the tables of fixed size, which even the smaller run fills."""
+    few, many = 50000, 250000
+    more_mib = peak_mib(MILLION, many, options=options) - peak_mib(MILLION, few, options=options)
+    return 1024 * more_mib / (many - few)
 
 
 def peak_mib_of_two(frames):
@@ -68,12 +76,19 @@ def memory(name, ours, baseline_name, baseline):
                       lambda: peak_mib(*baseline), at_most=1.05)
 
 
+def connection_memory(name, options):
+    return Comparison(f"analyze, each connection, {name}", "KiB",
+                      lambda: kib_for_each_connection(options), "allowed", lambda: 1.5, at_most=1)
+
+
 COMPARISONS = [
-    speed("analyze", 20),
+    speed("analyze", 55),
     speed("decode", 5),
     memory("10 million frames", (10 * MILLION, 64), "1 million", (MILLION, 64)),
     Comparison("analyze, two of 10 million", "MiB", lambda: peak_mib_of_two(10 * MILLION),
                "two of 1 million", lambda: peak_mib_of_two(MILLION), at_most=1.05),
+    connection_memory("text", ""),
+    connection_memory("JSON", "--json"),
     memory("100,000 QPs, 10 million", (10 * MILLION, 10**5), "1 million", (MILLION, 10**5)),
     memory("1,000,000 QPs", (4 * MILLION, MILLION, 3), "250,000, the limit", (MILLION, 250000)),
 ]
