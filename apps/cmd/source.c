@@ -19,21 +19,11 @@
 #define FRAMES_PER_CLOCK_READING 1024
 #define LINK_CHECK_NS		 (100 * RP_MS)
 #define DRAIN_NS		 (500 * RP_MS)
+#define TWO_THREADS_BYTES	 (1 << 20) /* a smaller file is done before a second thread can help */
 
 static bool is_live(const struct options *opt)
 {
 	return opt->port.device || opt->port.vdev;
-}
-
-static bool is_regular_file(const struct source *source)
-{
-	struct stat status;
-
-	if (is_live(source->opt))
-		return false;
-	if (fstat(source->reader.in.fd, &status))
-		return false;
-	return S_ISREG(status.st_mode);
 }
 
 static bool is_full(const struct source *source)
@@ -278,6 +268,15 @@ bool source_next(struct source *source, struct rp_frame *frame)
 	return false;
 }
 
+static bool is_large_file(const struct source *source)
+{
+	struct stat status;
+
+	if (fstat(source->reader.in.fd, &status))
+		return false;
+	return S_ISREG(status.st_mode) && status.st_size >= TWO_THREADS_BYTES;
+}
+
 static bool has_several_cores(void)
 {
 	cpu_set_t allowed;
@@ -296,7 +295,7 @@ static bool may_use_two_threads(const struct source *source)
 		return false;
 	if (!source->is_silent || source->writer)
 		return false;
-	return is_regular_file(source) && has_several_cores();
+	return is_large_file(source) && has_several_cores();
 }
 
 static void take_batch(void *context, struct rp_frame *frames, uint32_t count)
@@ -399,6 +398,18 @@ static const char *read_port(struct source *source)
 	return NULL;
 }
 
+/* For a pipe or a port, Ctrl-C is the usual end. */
+static bool is_regular_file(const struct source *source)
+{
+	struct stat status;
+
+	if (is_live(source->opt))
+		return false;
+	if (fstat(source->reader.in.fd, &status))
+		return false;
+	return S_ISREG(status.st_mode);
+}
+
 bool source_can_be_read_again(const struct source *source)
 {
 	return source->reader.in.fd != STDIN_FILENO && is_regular_file(source);
@@ -431,7 +442,6 @@ void source_finish(struct source *source, const char *damage)
 		summary->dropped = rp_reader_dropped(&source->reader);
 	summary->filtered = filter->qpn_count || filter->by_opcode;
 	summary->passed_over = source->frames - summary->frames;
-	/* For a pipe or a port, Ctrl-C is the usual end. */
 	summary->abandoned = rp_stop_requested() && is_regular_file(source);
 	source->evidence.capture_summary = summary;
 	if (!live && rp_stop_requested())

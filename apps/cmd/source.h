@@ -23,9 +23,9 @@ struct source {
 	struct rp_error err;
 
 	/* Private. */
-	struct rp_tracker *tracker;
 	struct rp_reader reader;
 	struct rp_tap tap;
+	struct rp_tracker *tracker; /* far from @reader, which another core writes to meanwhile */
 	struct rp_capture_writer *writer;
 	uint64_t deadline_ns, link_check_ns;
 	bool had_link;

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 
 #include "capture/pairing.h"
+#include "capture/warm.h"
 #include "wire/bytes.h"
 
-#define MIXER UINT64_C(0x9e3779b97f4a7c15)
+#define MIXER	       UINT64_C(0x9e3779b97f4a7c15)
+#define WARM_FLOWS_MAX 256
 
 struct rp_host_pair {
 	struct rp_hosts ways[2];
@@ -29,6 +31,12 @@ static bool has_room(const struct rp_directory *directory, uint64_t count)
 	return count < 2 * directory->summary->max_connections;
 }
 
+static bool has_ends(const struct rp_hosts *hosts, const struct rp_gid *src,
+		     const struct rp_gid *dst)
+{
+	return rp_gid_equal(&hosts->src, src) && rp_gid_equal(&hosts->dst, dst);
+}
+
 static void init_pair(struct rp_host_pair *pair, const struct rp_gid *src, const struct rp_gid *dst,
 		      uint32_t ordinal)
 {
@@ -45,8 +53,8 @@ static void init_pair(struct rp_host_pair *pair, const struct rp_gid *src, const
 	}
 }
 
-struct rp_hosts *rp_directory_hosts(struct rp_directory *directory, const struct rp_gid *src,
-				    const struct rp_gid *dst, bool create)
+static struct rp_hosts *look_up_hosts(struct rp_directory *directory, const struct rp_gid *src,
+				      const struct rp_gid *dst, bool create)
 {
 	uint64_t hash = rp_directory_hash_gid(directory->seed, src) +
 			rp_directory_hash_gid(directory->seed, dst);
@@ -54,8 +62,7 @@ struct rp_hosts *rp_directory_hosts(struct rp_directory *directory, const struct
 
 	for (pair = *head; pair; pair = pair->same_hash)
 		for (int way = 0; way < 2; way++)
-			if (rp_gid_equal(&pair->ways[way].src, src) &&
-			    rp_gid_equal(&pair->ways[way].dst, dst))
+			if (has_ends(&pair->ways[way], src, dst))
 				return &pair->ways[way];
 	if (!create || !has_room(directory, rp_max(directory->pair_count, directory->flow_count)))
 		return NULL;
@@ -69,6 +76,20 @@ struct rp_hosts *rp_directory_hosts(struct rp_directory *directory, const struct
 	*head = pair;
 	directory->pair_count++;
 	return pair->ways;
+}
+
+/* Frames come in bursts, so most need no hash. */
+struct rp_hosts *rp_directory_hosts(struct rp_directory *directory, const struct rp_gid *src,
+				    const struct rp_gid *dst, bool create)
+{
+	struct rp_hosts *latest = directory->latest_hosts;
+
+	if (latest && has_ends(latest, src, dst))
+		return latest;
+	if (latest && has_ends(latest, dst, src))
+		return latest->back;
+	directory->latest_hosts = look_up_hosts(directory, src, dst, create);
+	return directory->latest_hosts;
 }
 
 struct rp_flow_state *rp_directory_add_unlisted(struct rp_directory *directory,
@@ -102,8 +123,8 @@ static struct rp_flow_state **find(struct rp_directory *directory, const struct 
 	return link;
 }
 
-struct rp_flow_state *rp_directory_flow(struct rp_directory *directory, struct rp_hosts *hosts,
-					uint32_t qpn, bool create)
+static struct rp_flow_state *look_up_flow(struct rp_directory *directory, struct rp_hosts *hosts,
+					  uint32_t qpn, bool create)
 {
 	struct rp_flow_state **link = find(directory, hosts, qpn);
 
@@ -119,6 +140,19 @@ struct rp_flow_state *rp_directory_flow(struct rp_directory *directory, struct r
 	return *link;
 }
 
+struct rp_flow_state *rp_directory_flow(struct rp_directory *directory, struct rp_hosts *hosts,
+					uint32_t qpn, bool create)
+{
+	struct rp_flow_state *s = rp_flow_state_of(hosts->memory.latest);
+
+	if (s && s->key == qpn)
+		return s;
+	s = look_up_flow(directory, hosts, qpn, create);
+	if (s)
+		hosts->memory.latest = &s->flow;
+	return s;
+}
+
 void rp_directory_retire(struct rp_directory *directory, struct rp_flow_state *s)
 {
 	struct rp_flow_state *both[] = { s, rp_flow_state_of(s->flow.partner) };
@@ -129,6 +163,17 @@ void rp_directory_retire(struct rp_directory *directory, struct rp_flow_state *s
 
 		if (*link == both[i])
 			*link = both[i]->same_hash;
+		both[i]->flow.hosts->memory.latest = NULL;
+	}
+}
+
+void rp_directory_warm(const struct rp_directory *directory)
+{
+	if (directory->flow_count > WARM_FLOWS_MAX)
+		return;
+	RP_EACH_FLOW(flow, directory->summary) {
+		rp_warm(flow, sizeof(struct rp_flow_state));
+		rp_warm(flow->hosts, sizeof(*flow->hosts));
 	}
 }
 

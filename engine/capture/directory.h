@@ -15,6 +15,7 @@ struct rp_directory {
 	struct rp_capture_summary *summary;
 	uint64_t seed; /* so that no sender can choose what collides */
 	struct rp_flow_pool pool;
+	struct rp_hosts *latest_hosts; /* that were looked up; may be NULL */
 	struct rp_flow *last;
 	uint64_t flow_count, pair_count;
 	struct rp_flow_state *flows[RP_DIRECTORY_BUCKETS];
@@ -35,5 +36,8 @@ struct rp_flow_state *rp_directory_add_unlisted(struct rp_directory *directory,
 
 /* Its QPN, and its partner's, now belong to a new connection. It stays in the trace. */
 void rp_directory_retire(struct rp_directory *directory, struct rp_flow_state *s);
+
+/* Brings the flows and their hosts into this core's cache, if they are few. */
+void rp_directory_warm(const struct rp_directory *directory);
 
 void rp_directory_free(struct rp_directory *directory);

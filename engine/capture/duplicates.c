@@ -1,5 +1,7 @@
 #include "capture/duplicates.h"
 
+#include "capture/warm.h"
+
 #define ELSEWHERE_NS RP_SECOND	  /* interfaces are written in batches, and clocks differ */
 #define MIRROR_NS    RP_MS	  /* the longest that a frame waits in a switch */
 #define SKEW_NS	     (20 * RP_MS) /* between two hosts whose captures were merged */
@@ -184,13 +186,8 @@ bool rp_duplicates_take(struct rp_duplicates *duplicates, const struct rp_flow_s
 	return match_recent(duplicates, s, frame);
 }
 
-/* One sweep is far faster than a miss for each frame. A CPU would drop so many prefetch hints. */
 void rp_duplicates_warm(const struct rp_duplicates *duplicates)
 {
-	const volatile struct rp_recent_frame *recent = duplicates->recent;
-
-	if (duplicates->unsuspected < RP_RECENT_FRAMES)
-		return;
-	for (size_t i = 0; i < NARROW; i++)
-		(void)recent[i].fingerprint;
+	if (duplicates->unsuspected >= RP_RECENT_FRAMES)
+		rp_warm(duplicates->recent, NARROW * sizeof(duplicates->recent[0]));
 }

@@ -484,6 +484,7 @@ void rp_tracker_take(struct rp_tracker *tracker, struct rp_frame *frame)
 void rp_tracker_warm(const struct rp_tracker *tracker)
 {
 	rp_duplicates_warm(&tracker->duplicates);
+	rp_directory_warm(&tracker->directory);
 }
 
 /* Answers that fit no request are those of a QP that expects another PSN, or all that we see. */

@@ -8,13 +8,13 @@
 #include "capture/two_threads.h"
 
 #include <semaphore.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/background.h"
 #include "base/stop.h"
 
-#define BATCH_BYTES  (2u << 20)
-#define BATCH_FRAMES 4096
+#define BATCH_BYTES  (4u << 20)
+#define BATCH_FRAMES 8192
 
 struct job {
 	struct rp_reader *reader;
@@ -36,6 +36,8 @@ struct worker {
 	struct rp_frame frames[BATCH_FRAMES];
 	uint8_t bytes[BATCH_BYTES + RP_INPUT_ROOM];
 };
+
+#define WORKERS_BYTES (2 * sizeof(struct worker))
 
 /* It fails only if a signal interrupts it. */
 static void await_turn(sem_t *turn)
@@ -110,10 +112,23 @@ static void init_worker(struct worker *worker, struct worker *other, struct job 
 	sem_init(&worker->may_hand_over, 0, is_first);
 }
 
+/* Both workers, as zeros; NULL without memory. */
+static struct worker *map_workers(void)
+{
+	void *workers = mmap(NULL, WORKERS_BYTES, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (workers == MAP_FAILED)
+		return NULL;
+	/* A batch has more small pages than the TLB can hold. */
+	madvise(workers, WORKERS_BYTES, MADV_HUGEPAGE);
+	return workers;
+}
+
 bool rp_read_on_two_threads(struct rp_reader *reader, rp_batch_taker *take, void *context)
 {
 	struct job job = { .reader = reader, .take = take, .context = context };
-	struct worker *workers = calloc(2, sizeof(*workers));
+	struct worker *workers = map_workers();
 	struct rp_background second = { 0 };
 	bool has_started;
 
@@ -127,6 +142,6 @@ bool rp_read_on_two_threads(struct rp_reader *reader, rp_batch_taker *take, void
 		rp_background_finish(&second, RP_NEVER);
 		rp_input_move(&reader->in, NULL);
 	}
-	free(workers);
+	munmap(workers, WORKERS_BYTES);
 	return has_started;
 }

@@ -88,6 +88,7 @@ struct rp_hosts {
 		uint8_t probe_hops; /* the highest hop limit of a probe */
 		bool is_traced;	    /* so some probes were meant to expire */
 		uint32_t damaged_qpn, damaged_psn;
+		struct rp_flow *latest; /* that was looked up; may be NULL */
 		struct rp_flow *prober; /* which has sent the latest probe */
 	} memory;			/* the tracker's own */
 	uint64_t frames, copies, cnps, last_ns;
