@@ -221,8 +221,8 @@ struct rp_moment {
 };
 
 /*
- * What stays zero in a healthy flow. It takes no memory until something is stored in it, even a
- * zero. So the code that runs for every frame or flow only reads it.
+ * What stays zero in a healthy flow. It takes no memory until the first store, and a store of zero
+ * counts. So the code that runs for every frame or flow must only read it.
  */
 struct rp_trouble {
 	struct rp_moment first_error, last_error; /* of its resends, NAKs, REJs and bad ICRCs */
