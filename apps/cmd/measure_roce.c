@@ -4,7 +4,6 @@
 #include "base/stop.h"
 #include "cmd/measurement.h"
 #include "diag/diag.h"
-#include "measure/cnp_delay.h"
 
 /* perftest's defaults, and its range for -a. */
 #define LAT_BYTES  2
@@ -12,8 +11,7 @@
 #define SWEEP_FROM 2
 #define SWEEP_TO   (8u << 20)
 
-#define SEARCH_FROM  64
-#define MARKED_BYTES 64
+#define SEARCH_FROM 64
 
 /* perftest's server walks through a page with small messages, and takes twice that to be safe. */
 #define MEMORY_MIN_BYTES (2 * 65536)
@@ -271,55 +269,10 @@ static void explain_resends(struct measurement *m)
 		"Packets were resent");
 }
 
-static bool can_time_cnps(const struct measurement *m)
-{
-	const struct session *s = &m->session;
-	const struct options *opt = s->opt;
-	bool peer_counts_messages =
-		opt->qp.source == QP_PERFTEST && options_verb(opt) == RP_VERB_SEND;
-
-	if (opt->command != BW || opt->run.open_loop || opt->run.both_ways || peer_counts_messages)
-		return false;
-	return s->outcome.evidence.operation.outcome <= RP_OPERATION_DONE && can_send(s);
-}
-
-/* Only after a run with CNPs, so that a fabric without congestion counts no marks of ours. */
-static void time_cnps(struct measurement *m)
-{
-	struct session *s = &m->session;
-	struct rp_marked_traffic own;
-	struct rp_work work;
-
-	if (!m->results.total.rc.cnps || !can_time_cnps(m))
-		return;
-	work = connection_work(&s->connection, (uint32_t)rp_min(m->results.sizes[0], MARKED_BYTES));
-	work.least_rate = 0;
-	rp_histogram_clear(&m->uncounted_rtt);
-	own = rp_measure_cnp_delay(&s->connection.via, s->connection.qp, &work, &m->uncounted_rtt);
-	s->connection.cm.uncounted_packets = own.packets;
-	s->connection.cm.uncounted_marks = own.ce_marks;
-	m->results.cnp_delay_ns = rp_histogram_summary(&m->uncounted_rtt);
-}
-
-static enum status check_congestion_control(struct session *s)
-{
-	const struct options *opt = s->opt;
-	bool ignores_cnps = opt->run.open_loop || opt->run.ignores_cnps;
-
-	if (!ignores_cnps || opt->command != BW || opt->run.rate > 0 || opt->force ||
-	    !rp_device_is_physical(&s->local.device))
-		return STATUS_OK;
-	return outcome_fail(&s->outcome,
-			    "%s ignores congestion control and can pause the fabric behind %s. Add "
-			    "--rate_limit, or add --force to run it anyway.",
-			    opt->run.open_loop ? "--open-loop" : "--no-dcqcn",
-			    s->local.device.name);
-}
-
 enum status measure_roce(struct measurement *m)
 {
 	struct session *s = &m->session;
-	enum status status = check_congestion_control(s);
+	enum status status = measurement_check_dcqcn(s);
 
 	if (status)
 		return status;
@@ -334,7 +287,7 @@ enum status measure_roce(struct measurement *m)
 	rp_lanes_follow(m->lanes);
 	measurement_announce(m);
 	measure_sizes(m);
-	time_cnps(m);
+	measurement_time_cnps(m);
 	explain_resends(m);
 	return STATUS_OK;
 }

@@ -89,6 +89,15 @@ void measurement_close_clocks(struct measurement *m);
 
 void measurement_show(struct measurement *m, const struct rp_result *result);
 
+/* Refuses a RoCE load without congestion control where it could pause a fabric. */
+enum status measurement_check_dcqcn(struct session *s);
+
+/* If the run drew CNPs, sets m->results.cnp_delay_ns. */
+void measurement_time_cnps(struct measurement *m);
+
+/* Notes what may have disturbed the figures. Call it once there are results. */
+void measurement_add_notes(struct measurement *m);
+
 /* Compares @result with the user's thresholds. */
 void limits_check(struct measurement *m, const struct rp_result *result);
 void limits_check_regression(struct measurement *m, uint32_t bytes, struct regression worst);

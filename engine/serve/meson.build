@@ -1,6 +1,7 @@
 live_sources += files(
   'clients.c',
   'cores.c',
+  'echo.c',
   'faults.c',
   'hop_errors.c',
   'listener.c',

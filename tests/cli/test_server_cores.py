@@ -34,7 +34,8 @@ def test_each_qp_is_on_one_core_and_every_message_is_executed_once(veth, op):
 
 @pytest.mark.soak
 def test_faults_and_cnps_work_on_every_core(veth):
-    with server(veth, "serve -D 170 --inject loss=5% --inject cnp=20%").await_text("Serving") as far:
+    faults = "--inject loss=5% --inject cnp=20%"
+    with server(veth, "serve -D 170", faults).await_text("Serving") as far:
         near = rdmapkt("bw -q 2 -n 100 -s 4096 --window 8 --json -d v0 192.0.2.2 -u 14",
                        inside=veth.near)
         served = far.interrupt()
