@@ -78,8 +78,6 @@ static void begin(struct rp_input *in)
 
 void rp_input_move(struct rp_input *in, uint8_t *buffer)
 {
-	if (!buffer)
-		buffer = in->own;
 	memmove(buffer, in->bytes + in->at, in->end - in->at);
 	in->bytes = buffer;
 	in->end -= in->at;

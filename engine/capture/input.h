@@ -43,7 +43,7 @@ static inline const uint8_t *rp_input_peek(struct rp_input *in, size_t bytes)
 /* False if there are not so many. What was peeked at stays, if that is all it skips. */
 bool rp_input_skip(struct rp_input *in, size_t bytes);
 
-/* Goes on in @buffer, of at least RP_INPUT_ROOM bytes, or in its own if that is NULL. */
+/* Goes on in @buffer, of at least RP_INPUT_ROOM bytes. That may be @in->own. */
 void rp_input_move(struct rp_input *in, uint8_t *buffer);
 
 /*

@@ -140,7 +140,7 @@ bool rp_read_on_two_threads(struct rp_reader *reader, rp_batch_taker *take, void
 	if (has_started) {
 		work(&workers[0]);
 		rp_background_finish(&second, RP_NEVER);
-		rp_input_move(&reader->in, NULL);
+		rp_input_move(&reader->in, reader->in.own);
 	}
 	munmap(workers, WORKERS_BYTES);
 	return has_started;
