@@ -245,9 +245,8 @@ static void finish_output(struct measurement *m)
 	json_object_set_new(outcome->document, "settings", measurement_settings_json(m));
 	measurement_end_comparison(m);
 	if (m->results.count) {
-		note_doubts(m);
 		measurement_note_clocks(m);
-		note_host_noise(m);
+		measurement_add_notes(m);
 		if (!opt->output.json && m->view->end)
 			m->view->end(&m->results);
 	} else if (rp_stop_requested()) { /* what was not measured cannot pass */

@@ -254,11 +254,11 @@ static unsigned int write_messages(struct rp_responder *rs, const struct rp_pack
 {
 	size_t payload_at = (size_t)(first->payload - frames[0].at);
 	uint32_t bytes = first->payload_bytes;
+	struct rp_packet pkt = { 0 };
 	unsigned int taken = 0;
 
 	for (; taken < count; taken++) {
 		const uint8_t *payload = frames[taken + 1].at + payload_at;
-		struct rp_packet pkt;
 
 		rp_header_load(RP_RETH, &pkt, payload - rp_layouts[RP_RETH].bytes);
 		if (pkt.reth.length != bytes || !holds(rs, pkt.reth.rkey, pkt.reth.addr, bytes))
