@@ -78,7 +78,8 @@ static void begin(struct rp_input *in)
 
 void rp_input_move(struct rp_input *in, uint8_t *buffer)
 {
-	memmove(buffer, in->bytes + in->at, in->end - in->at);
+	if (in->end > in->at)
+		memmove(buffer, in->bytes + in->at, in->end - in->at);
 	in->bytes = buffer;
 	in->end -= in->at;
 	in->at = 0;

@@ -130,6 +130,12 @@ def test_the_repair_of_a_small_mtu_starts_no_other_fault():
     Run(160, at(40, "break", loss=1, kind="mtu"), at(110, "repair"), nics=256, seed=8).only_fault()
 
 
+def test_the_last_turn_of_a_busy_host_is_no_fault_of_the_wire():
+    busy = FAULTS["busy host"][0]
+    for repair in 45, 45.4, 45.8:
+        Run(80, at(20, "break", **busy), at(repair, "repair")).only_fault()
+
+
 def test_a_low_rate_does_not_stretch_the_traces():
     run = Run(90, at(25, "break", loss=1, on="nic"), rate=10, nics=128)
     assert run.events[0]["right"] and run.figures["tracing_seconds"] < 30

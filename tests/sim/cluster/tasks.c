@@ -45,6 +45,13 @@ static double overrun_of(const struct clos *clos, uint32_t host)
 	return 0;
 }
 
+/* A real task reports its drops even if the host is idle again when it is asked. */
+static void remember_overrun(struct rp_reply *collected)
+{
+	if (!collected->nics.count)
+		((struct rp_nic_state *)ADD(collected->nics))->has_overrun = true;
+}
+
 static bool route(const struct tasks *tasks, uint32_t host, const struct rp_flow_key *flow,
 		  struct path *path)
 {
@@ -82,6 +89,8 @@ static void send_trial(struct tasks *tasks, uint32_t host, const struct rp_trial
 		send_requests(tasks, &path, trial, result);
 		return;
 	}
+	if (chance < 1)
+		remember_overrun(&tasks->collected[receiver / NICS_PER_HOST]);
 	chance *= clos_chance(tasks->clos, &path, path.count - 1, trial->payload_bytes);
 	for (unsigned int i = 0; i < trial->probes; i++)
 		tally.arrived |= (uint64_t)rp_random_chance(&tasks->random, chance) << i;
@@ -188,8 +197,10 @@ static void describe_nics(const struct tasks *tasks, uint32_t host, struct rp_re
 
 		state->nic = i;
 		state->qpn = 100 + i;
-		state->has_overrun = overrun_of(tasks->clos, host) > 0;
+		state->has_overrun =
+			overrun_of(tasks->clos, host) > 0 || tasks->collected[host].nics.count;
 	}
+	rp_list_free(&tasks->collected[host].nics.any);
 }
 
 uint64_t tasks_carry_out(struct tasks *tasks, uint32_t host, const struct rp_order *order,
