@@ -36,15 +36,16 @@ OPTION_READER(read_text);     /* const char * */
 OPTION_READER(read_constant); /* struct rp_maybe: a flag that stores min */
 OPTION_READER(read_integer);  /* struct rp_maybe, from min to max; likewise the next three */
 OPTION_READER(read_size);
-OPTION_READER(read_time);    /* needs a unit */
-OPTION_READER(read_seconds); /* a time that needs none */
-OPTION_READER(read_choice);  /* struct rp_maybe: min + the word's place in the argument, "a|b" */
-OPTION_READER(read_decimal); /* double, above zero */
-OPTION_READER(read_share);   /* struct share */
-OPTION_READER(read_ignored); /* nothing: an option of perftest's that means nothing to DPDK */
-OPTION_READER(read_refused); /* nothing: one that we cannot honour, and must not ignore */
-OPTION_READER(read_only);    /* nothing: one that we honour for some values */
-OPTION_READER(read_ip);	     /* struct rp_gid: any address, for a header */
+OPTION_READER(read_time);     /* needs a unit */
+OPTION_READER(read_seconds);  /* a time that needs none */
+OPTION_READER(read_choice);   /* struct rp_maybe: min + the word's place in the argument, "a|b" */
+OPTION_READER(read_decimal);  /* double, above zero */
+OPTION_READER(read_share);    /* struct share */
+OPTION_READER(read_increase); /* the same, and above 100% too */
+OPTION_READER(read_ignored);  /* nothing: an option of perftest's that means nothing to DPDK */
+OPTION_READER(read_refused);  /* nothing: one that we cannot honour, and must not ignore */
+OPTION_READER(read_only);     /* nothing: one that we honour for some values */
+OPTION_READER(read_ip);	      /* struct rp_gid: any address, for a header */
 OPTION_READER(read_mac);
 OPTION_READER(read_gid);
 OPTION_READER(read_host); /* struct rp_gid, from a name too */

@@ -235,7 +235,7 @@ const struct option_spec option_table[] = {
 	  .help = "fail for loss only if more than this is lost or resent" },
 	{ OURS("baseline", 0, MEASURING), VALUE(read_text, limits.baseline, "FILE"),
 	  .help = "compare with a result that --json has saved; - is stdin" },
-	{ OURS("max-regression", 0, MEASURING), VALUE(read_share, limits.regression, "PERCENT"),
+	{ OURS("max-regression", 0, MEASURING), VALUE(read_increase, limits.regression, "PERCENT"),
 	  .help = "fail if p50, p99 or the rate is worse than in --baseline by more than this" },
 	{ PERFTEST("limit_bw", 'w', MEASURING), VALUE(read_decimal, limits.bandwidth, "RATE"),
 	  .help = "fail below this many MiB/s, or Gb/s with --report_gbits", .helps = BW },

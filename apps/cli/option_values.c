@@ -136,6 +136,16 @@ OPTION_READER(read_share)
 	return 0;
 }
 
+OPTION_READER(read_increase)
+{
+	struct share *share = member;
+
+	share->set = true;
+	if (!rp_parse_percent(text, &share->value) && !rp_parse_share(text, &share->value))
+		return rp_fail(err, EINVAL, "Use a percentage, like 10%%.");
+	return 0;
+}
+
 OPTION_READER(read_ip)
 {
 	if (!rp_gid_parse(text, member))

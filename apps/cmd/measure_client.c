@@ -63,8 +63,7 @@ static void record_loss(struct measurement *m, const struct rp_plan *plan,
 	/* A load can crowd out our questions. Its own tally shows that the server is there. */
 	if (tally_is_missing && !result->load.received.set && !rp_stop_requested()) {
 		evidence->raw.gone = true;
-		evidence->raw.waited_ns =
-			lane->gave_up ? RP_RAW_SILENCE_NS : RP_RAW_TALLY_PATIENCE_NS;
+		evidence->raw.waited_ns = lane->gave_up ? RP_RAW_SILENCE_NS : lane->raw.patience_ns;
 		return;
 	}
 	if (shows_size_limits(plan, result) && check_for_size_limit(m, result))

@@ -3,8 +3,9 @@
 #include "cmd/measurement.h"
 #include "measure/nic_timer.h"
 
-#define MESSAGE_BYTES 65536
-#define SHORTFALL     0.9
+#define MESSAGE_BYTES	65536
+#define STEADY_MESSAGES 10
+#define SHORTFALL	0.9
 
 enum status measurement_prepare_load(struct measurement *m)
 {
@@ -53,6 +54,13 @@ static void note_shortfall(struct measurement *m, const struct rp_result *result
 	double share = rp_ratio(load->sent, load->elapsed_ns) * 1e9 / rate;
 	const char *cause = "This host or the path could not carry more.";
 
+	if (rate * rp_ratio(load->elapsed_ns, RP_SECOND) < STEADY_MESSAGES) {
+		rp_report_note(&m->session.outcome.report, "load-sparse",
+			       "The load sends only once in %s, so most probes of %u bytes met an "
+			       "idle path. Use a smaller --load-size, or a higher --load.",
+			       rp_phrase_time((uint64_t)(1e9 / rate)).s, result->bytes);
+		return;
+	}
 	if (share >= SHORTFALL || rp_stop_requested())
 		return;
 	if (load->rate_cuts)
@@ -69,8 +77,16 @@ static void check_arrival(struct measurement *m, const struct rp_result *result)
 	const struct rp_load_result *load = &result->load;
 	const char *what = "None of the load arrived";
 
-	if (load->received.value || !load->sent || rp_stop_requested())
+	if (!load->sent || rp_stop_requested() || 2 * load->received.value >= load->sent)
 		return;
+	if (load->received.value) {
+		rp_report_note(
+			&m->session.outcome.report, "load-lost",
+			"Only %.2g%% of the load arrived. If a policer dropped the rest, and not a "
+			"full queue, the probes of %u bytes had little to wait behind.",
+			100 * rp_ratio(load->received.value, load->sent), result->bytes);
+		return;
+	}
 	if (!load->received.set)
 		what = "Nothing came back in the load's class, so none of the load may have "
 		       "arrived";

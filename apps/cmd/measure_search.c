@@ -1,9 +1,35 @@
 /* bw --search: runs the trials that measure/search.h asks for. */
+#include <math.h>
+
 #include "cmd/measurement.h"
 
 #define WAITING_SHARE 0.2 /* a sender that waits for more of the time is not the limit */
 #define KEPT_SHARE    0.95
 #define BUSY_SHARE    0.7 /* a receiver that is busy for more of the time is */
+
+#define LEAST_PACKETS  20.0 /* a second */
+#define LEAST_MESSAGES 2    /* in a long trial */
+#define COARSE_FACTOR  1.05
+
+/* A queue that takes longer than both of these to empty has been growing. */
+#define QUEUE_NS    (50 * RP_MS)
+#define QUEUE_SHARE 0.02 /* of the trial */
+
+static uint32_t packets_of(const struct measurement *m, uint32_t bytes)
+{
+	return options_raw(m->session.opt) ? 1 : rp_packets_for(bytes, m->results.path_mtu);
+}
+
+/* The round trips tell a queue from a peer that has merely stalled at the end. */
+static bool has_filled_queue(const struct rp_result *result)
+{
+	const struct rp_distribution *rtt = &result->rtt_ns;
+	uint64_t queued_ns = rp_excess(result->drained_ns, rtt->min);
+
+	if (rp_result_lost(result) || rtt->max - rtt->min < QUEUE_NS / 2)
+		return false;
+	return queued_ns > QUEUE_NS && rp_ratio(queued_ns, result->elapsed_ns) > QUEUE_SHARE;
+}
 
 static enum rp_limit place_of_loss(const struct rp_result *result)
 {
@@ -12,7 +38,7 @@ static enum rp_limit place_of_loss(const struct rp_result *result)
 	uint64_t there = result->peer_rx_dropped + result->rc.answers[RP_NAK_RNR];
 
 	/* One lost packet causes many resends, so with RoCE any drop in a ring explains them. */
-	if (result->roce)
+	if (result->roce || !lost)
 		lost = 1;
 	if (2 * (here + there) < lost)
 		return RP_LIMIT_NETWORK;
@@ -39,8 +65,7 @@ static struct rp_plan plan_of(const struct measurement *m, uint32_t bytes,
 	struct rp_plan plan = measurement_plan(m, bytes);
 	double packets = trial->rate * rp_ratio(trial->duration_ns, RP_SECOND);
 
-	if (!options_raw(m->session.opt))
-		packets *= rp_packets_for(bytes, m->results.path_mtu);
+	packets *= packets_of(m, bytes);
 	plan.rate = trial->rate / options_queues(m->session.opt);
 	plan.duration_ns = trial->duration_ns;
 	plan.is_trial = true;
@@ -65,7 +90,9 @@ static bool run_trial(struct measurement *m, uint32_t bytes, phase_runner *run_p
 	}
 	trial->elapsed_ns = rp_now() - start;
 	trial->offered = rp_result_per_second(result, result->sent);
-	trial->delivered = rp_result_per_second(result, result->received.value);
+	trial->delivered =
+		rp_ratio(result->received.value, result->elapsed_ns + result->drained_ns) * 1e9;
+	trial->has_filled_queue = has_filled_queue(result);
 	trial->loss = rp_result_loss_share(result);
 	if (rp_trial_has_passed(search, trial))
 		trial->limit = cause_of_slowness(m, result);
@@ -85,16 +112,22 @@ static void note_doubts(struct measurement *m, uint32_t bytes)
 		m->failed = true;
 		rp_report_note(
 			report, "no-lossless-rate",
-			"With %u bytes, no rate passed. At %.0f a second, %.3g%% were lost. Run "
+			"With %u bytes, no rate passed. At %.3g a second, %.3g%% were lost. Run "
 			"'rdmapkt diag' to find out why, or allow for that with --max-loss.",
 			bytes, last->rate, 100 * last->loss);
 	} else if (search->has_lost_above && found->offered < KEPT_SHARE * found->rate) {
-		rp_report_note(report, "behind-schedule",
-			       "With %u bytes, the last passing trial sent only %.0f%% of its "
-			       "rate, so the "
-			       "path may carry more. Use a core that nothing else runs on.",
-			       bytes, 100 * found->offered / found->rate);
+		rp_report_note(
+			report, "behind-schedule",
+			"With %u bytes, the last passing trial sent only %.0f%% of its rate, so "
+			"the path may carry more. Use a core that nothing else runs on.",
+			bytes, 100 * found->offered / found->rate);
 	}
+	if (found && search->is_out_of_time && search->failing > COARSE_FACTOR * search->passing)
+		rp_report_note(
+			report, "out-of-time",
+			"With %u bytes, the search ran out of time. The limit lies between %.4g "
+			"and %.4g Mpps. Repeat it with --rate_limit at the higher rate.",
+			bytes, search->passing / 1e6, search->failing / 1e6);
 	if (search->is_loss_steady) {
 		rp_report_note(
 			report, "steady-loss",
@@ -110,9 +143,11 @@ bool measurement_search(struct measurement *m, uint32_t bytes, phase_runner *run
 	const struct options *opt = m->session.opt;
 	struct rp_search *search = &m->results.search;
 	struct rp_result shown = { .bytes = bytes, .roce = !options_raw(opt) }, result;
+	double least_rate = fmax(LEAST_PACKETS / packets_of(m, bytes),
+				 LEAST_MESSAGES / rp_ratio(opt->run.duration_ns.value, RP_SECOND));
 	bool go_on = true;
 
-	rp_search_init(search, measurement_per_second(opt, opt->run.rate, bytes),
+	rp_search_init(search, least_rate, measurement_per_second(opt, opt->run.rate, bytes),
 		       opt->limits.loss.value, opt->run.duration_ns.value);
 	while (go_on && !search->is_over) {
 		struct rp_rate_trial trial = search->next;

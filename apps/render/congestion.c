@@ -7,6 +7,7 @@
 
 #define COUNT_A_BIN    256 /* with fewer, a rate over time shows only the edges of bursts */
 #define INTERVALS_MIN  4
+#define TEXT_MESSAGES  64 /* with fewer, most intervals are empty */
 #define TEXT_INTERVALS 16
 #define JSON_INTERVALS 128
 
@@ -56,7 +57,7 @@ static void print_rate_over_time(const struct rp_result *result)
 
 	for (unsigned int i = 0; i < rates.count; i++)
 		rp_phrase_add(&list, "%.3g", gbps_of(result, rates.per_second[i]));
-	if (rates.count && result->bytes)
+	if (rates.count && result->bytes && result->sent >= TEXT_MESSAGES)
 		text_line(stdout, "Rate", "In steps of %s: %s Gb/s",
 			  rp_phrase_time((uint64_t)(rates.interval_seconds * RP_SECOND)).s, list.s);
 }

@@ -29,6 +29,8 @@ void search_print_trial(FILE *out, const struct rp_search *search, uint32_t byte
 		outcome = rp_phrase("%.3g%% %s", 100 * trial->loss,
 				    rp_trial_has_passed(search, trial) ? "lost, which passes"
 								       : "lost");
+	if (trial->has_filled_queue)
+		outcome = rp_phrase("a queue kept growing");
 	if (trial->rate > 0)
 		asked = rp_phrase("%.6f Mpps", trial->rate / 1e6);
 	fprintf(out, "%5u bytes  %-7s  at %15s  sent %10.6f Mpps in %5.2f s  %s\n", bytes,
@@ -49,7 +51,8 @@ static const char *explanation_of(const struct rp_search *search, const struct r
 		return "The receiver. It loses nothing, but takes frames no faster. Give it more "
 		       "cores.";
 	if (search->limit == RP_LIMIT_NETWORK && lost_above)
-		return "The network. At a higher rate, frames are lost between the two ports.";
+		return "The network. At a higher rate, frames are lost or pile up between the two "
+		       "ports.";
 	if (search->limit == RP_LIMIT_NETWORK && result->rc.rate_cuts)
 		return "The network. It loses nothing, because its marks make DCQCN slow down.";
 	if (search->limit == RP_LIMIT_NETWORK && result->roce)

@@ -12,7 +12,7 @@ static struct rp_phrase regression_phrase(const struct threshold *threshold)
 
 	if (!threshold->is_measured)
 		return rp_phrase("%s could not be compared", label);
-	return rp_phrase("%s is %.4g %% %s", label, fabs(threshold->measured),
+	return rp_phrase("%s is %.1f %% %s", label, fabs(threshold->measured),
 			 threshold->measured > 0 ? "worse" : "better");
 }
 

@@ -88,6 +88,16 @@ bool rp_parse_decimal(const char *text, double *value)
 	return rest && !*rest;
 }
 
+bool rp_parse_percent(const char *text, double *share)
+{
+	const char *rest = take_decimal(text, share);
+
+	if (!rest || strcmp(rest, "%") != 0)
+		return false;
+	*share /= 100;
+	return true;
+}
+
 bool rp_parse_share(const char *text, double *share)
 {
 	const char *rest = take_decimal(text, share);

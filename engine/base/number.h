@@ -17,3 +17,6 @@ bool rp_parse_decimal(const char *text, double *value);
 
 /* "5%" or "0.05", giving 0 to 1. */
 bool rp_parse_share(const char *text, double *share);
+
+/* Any percentage with its sign, like 250%. */
+bool rp_parse_percent(const char *text, double *share);

@@ -76,29 +76,40 @@ static void prepare(struct rp_lane *lane, void (*loop)(struct rp_lane *),
 	rp_meter_clear(&lane->meter);
 	if (lane->raw_queues)
 		rp_raw_client_begin(&lane->raw, plan->bytes - RP_FCS_BYTES, run);
+	if (loop == rp_loop_raw_bw || plan->load)
+		lane->raw.patience_ns = RP_RAW_QUEUED_PATIENCE_NS;
 }
 
-static void start_load(struct rp_lane *lanes, const struct rp_plan *plan)
+/* Returns when it began. */
+static uint64_t start_load(struct rp_lane *lanes, const struct rp_plan *plan)
 {
 	unsigned int index = rp_measuring_lanes(lanes);
-	uint64_t settled = rp_now() + LOAD_SETTLES_NS;
+	uint64_t start = rp_now(), settled = start + LOAD_SETTLES_NS;
 
 	prepare(&lanes[index], lanes->qps.count ? rp_loop_rc_bw : rp_loop_raw_bw, plan,
 		rp_raw_new_run() | RP_RUN_BACKGROUND);
 	rp_eal_launch(index, work, &lanes[index]);
 	while (rp_now() < settled && !rp_stop_requested())
 		poll_first(lanes);
+	return start;
 }
 
-static struct rp_load_result stop_load(struct rp_lane *lanes)
+static struct rp_load_result stop_load(struct rp_lane *lanes, uint64_t start_ns)
 {
 	unsigned int index = rp_measuring_lanes(lanes);
 	struct rp_lane *load = &lanes[index];
+	uint64_t elapsed_ns = rp_now() - start_ns, completed = load->meter.done;
 
 	atomic_store(&load->is_ending, true);
 	receive_for(lanes, load);
 	rp_eal_join(index);
 	rp_iface_queue_gather(lanes->via, load->via);
+	/* A QP can take long to finish what is in flight, and that is no part of the load. */
+	if (load->result.roce) {
+		load->result.sent = completed;
+		load->result.received = rp_some(completed);
+		load->result.elapsed_ns = elapsed_ns;
+	}
 	return (struct rp_load_result){
 		.bytes = load->result.bytes,
 		.sent = load->result.sent,
@@ -115,13 +126,14 @@ void rp_lanes_run(struct rp_lane *lanes, void (*loop)(struct rp_lane *), const s
 	unsigned int count = rp_measuring_lanes(lanes);
 	struct rp_port_drops before = rp_port_drops(lanes->via->iface->port), after;
 	uint32_t run = RP_RUN_UNCOUNTED;
+	uint64_t load_start_ns = 0;
 
 	if (plan->counted)
 		run = rp_raw_new_run();
 	for (unsigned int i = 0; i < count; i++)
 		prepare(&lanes[i], loop, plan, run);
 	if (plan->load)
-		start_load(lanes, plan->load);
+		load_start_ns = start_load(lanes, plan->load);
 	for (unsigned int i = 1; i < count; i++)
 		rp_eal_launch(i, work, &lanes[i]);
 	work(lanes);
@@ -138,7 +150,7 @@ void rp_lanes_run(struct rp_lane *lanes, void (*loop)(struct rp_lane *), const s
 		rp_iface_queue_gather(lanes->via, lanes[i].via);
 	}
 	if (plan->load)
-		result->load = stop_load(lanes);
+		result->load = stop_load(lanes, load_start_ns);
 	after = rp_port_drops(lanes->via->iface->port);
 	result->rx_dropped = after.rx - before.rx;
 	result->tx_dropped = after.tx - before.tx;

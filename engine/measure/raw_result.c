@@ -5,11 +5,13 @@
 bool rp_raw_result_tally(struct rp_raw_client *client, struct rp_result *result)
 {
 	const struct rp_tally *tally = &client->tally;
+	uint64_t asked_ns = rp_now();
 
 	client->elapsed_ns = result->elapsed_ns;
 	result->tallied = rp_raw_client_tally(client, result->tx_frames);
 	if (!result->tallied)
 		return false;
+	result->drained_ns = rp_now() - asked_ns;
 	result->lost_forward = rp_excess(result->tx_frames, tally->received);
 	/* What happens to a frame on the way there shows in its echo too. */
 	result->duplicated = rp_max(tally->duplicated, client->echoes.duplicated);

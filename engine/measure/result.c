@@ -29,6 +29,7 @@ void rp_result_add(struct rp_result *sum, const struct rp_result *more)
 	sum->tallied = more->tallied && (first || sum->tallied);
 	sum->lost_forward += more->lost_forward;
 	sum->lost_reverse += more->lost_reverse;
+	sum->drained_ns = rp_max(sum->drained_ns, more->drained_ns);
 	sum->late += more->late;
 	sum->duplicated += more->duplicated;
 	sum->reordered += more->reordered;

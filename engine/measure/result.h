@@ -59,6 +59,7 @@ struct rp_result {
 	uint64_t lost_forward, lost_reverse;
 	uint64_t late, duplicated, reordered;
 	uint64_t peer_rx_dropped;
+	uint64_t drained_ns;   /* from the last frame until the tally had come */
 	uint64_t peer_busy_ns; /* only in a search, with RoCE */
 
 	enum rp_limit limit; /* that a search has found */

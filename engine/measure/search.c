@@ -26,9 +26,11 @@ static void plan(struct rp_search *search, enum rp_trial_kind kind, double rate,
 									 (double)search->long_ns) };
 }
 
-void rp_search_init(struct rp_search *search, double most_rate, double tolerance, uint64_t long_ns)
+void rp_search_init(struct rp_search *search, double least_rate, double most_rate, double tolerance,
+		    uint64_t long_ns)
 {
-	*search = (struct rp_search){ .most_rate = most_rate,
+	*search = (struct rp_search){ .least_rate = least_rate,
+				      .most_rate = most_rate,
 				      .tolerance = tolerance,
 				      .long_ns = long_ns };
 	plan(search, RP_TRIAL_FIRST, most_rate, 1);
@@ -70,6 +72,7 @@ static void plan_control(struct rp_search *search)
 	double rate = CONTROL_FACTOR * search->passing;
 	bool is_allowed = search->most_rate == 0 || rate <= search->most_rate;
 
+	search->is_out_of_time = !is_resolved(search);
 	if (search->failing > 0 && search->limit == RP_LIMIT_NETWORK && is_allowed)
 		plan(search, RP_TRIAL_CONTROL, rate, CONTROL_LENGTH);
 	else
@@ -97,7 +100,7 @@ static void confirm(struct rp_search *search, const struct rp_rate_trial *trial)
 /* What got through is a good first guess. */
 static void after_first(struct rp_search *search, const struct rp_rate_trial *trial, bool passed)
 {
-	double guess = fmax(trial->delivered, RP_SEARCH_LEAST_RATE);
+	double guess = fmax(trial->delivered, search->least_rate);
 
 	if (passed) {
 		confirm(search, trial);
@@ -121,10 +124,10 @@ static void after_short(struct rp_search *search, const struct rp_rate_trial *tr
 
 	if (search->failing == 0 && can_go_faster)
 		plan(search, RP_TRIAL_SHORT, 2 * trial->rate, SHORT_LENGTH);
-	else if (search->passing == 0 && trial->rate <= RP_SEARCH_LEAST_RATE)
+	else if (search->passing == 0 && trial->rate <= search->least_rate)
 		search->is_over = true;
 	else if (search->passing == 0)
-		plan(search, RP_TRIAL_SHORT, fmax(trial->rate / 2, RP_SEARCH_LEAST_RATE),
+		plan(search, RP_TRIAL_SHORT, fmax(trial->rate / 2, search->least_rate),
 		     SHORT_LENGTH);
 	else if (!is_resolved(search))
 		plan(search, RP_TRIAL_SHORT, between(search), SHORT_LENGTH);
@@ -137,14 +140,14 @@ static void step_down(struct rp_search *search)
 {
 	bool is_hopeless = search->step == STEP_MAX && !has_time_for_long_trial(search);
 
-	if (search->failing <= RP_SEARCH_LEAST_RATE || is_hopeless) {
+	if (search->failing <= search->least_rate || is_hopeless) {
 		search->is_over = true;
 		return;
 	}
 	search->step = fmin(fmax(2 * search->step, FIRST_STEP), STEP_MAX);
 	if (!has_time_for_long_trial(search))
 		search->step = STEP_MAX;
-	plan_long_trial(search, fmax(search->failing * (1 - search->step), RP_SEARCH_LEAST_RATE),
+	plan_long_trial(search, fmax(search->failing * (1 - search->step), search->least_rate),
 			true);
 }
 

@@ -8,7 +8,6 @@
 #include "base/util.h"
 
 #define RP_SEARCH_TRIALS_MAX 64
-#define RP_SEARCH_LEAST_RATE 20.0
 
 enum rp_trial_kind {
 	RP_TRIAL_FIRST,	  /* at the highest rate, and long enough to be the result */
@@ -32,12 +31,14 @@ struct rp_rate_trial {
 	/* Its outcome. */
 	uint64_t elapsed_ns;
 	double offered, delivered;
-	double loss;	     /* as a share */
-	enum rp_limit limit; /* where it lost, or else what kept it from going faster */
+	double loss;	       /* as a share */
+	bool has_filled_queue; /* it lost nothing only because it ended in time */
+	enum rp_limit limit;   /* where it lost, or else what kept it from going faster */
 };
 
 struct rp_search {
 	double most_rate; /* 0: no limit */
+	double least_rate;
 	double tolerance;
 	uint64_t long_ns;
 
@@ -49,6 +50,7 @@ struct rp_search {
 	unsigned int confirmed; /* 1 + the index of the trial that is the result; 0 without one */
 	enum rp_limit limit;
 	bool has_lost_above; /* the limit is one of loss, and not of speed */
+	bool is_out_of_time; /* so the result may be further below the limit than usual */
 	bool is_loss_steady; /* the control found that a much higher rate gets through as well */
 
 	double passing, failing; /* the nearest rates on each side; 0 if there is none */
@@ -60,7 +62,8 @@ struct rp_search {
 	uint64_t spent_ns;
 };
 
-void rp_search_init(struct rp_search *search, double most_rate, double tolerance, uint64_t long_ns);
+void rp_search_init(struct rp_search *search, double least_rate, double most_rate, double tolerance,
+		    uint64_t long_ns);
 
 /* Takes search->next with its outcome filled in. Returns true if that is the result so far. */
 bool rp_search_take(struct rp_search *search, const struct rp_rate_trial *trial);
@@ -68,7 +71,7 @@ bool rp_search_take(struct rp_search *search, const struct rp_rate_trial *trial)
 static inline bool rp_trial_has_passed(const struct rp_search *search,
 				       const struct rp_rate_trial *trial)
 {
-	return trial->loss <= search->tolerance;
+	return trial->loss <= search->tolerance && !trial->has_filled_queue;
 }
 
 /* NULL if no rate has passed a long trial. */

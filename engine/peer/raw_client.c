@@ -24,6 +24,7 @@ void rp_raw_client_begin(struct rp_raw_client *client, uint32_t frame_bytes, uin
 	client->echoes = (struct rp_sequence){ 0 };
 	client->unstamped = client->elapsed_ns = 0;
 	client->tallied = false;
+	client->patience_ns = RP_RAW_TALLY_PATIENCE_NS;
 }
 
 void rp_raw_client_fill(const struct rp_raw_client *client, struct rp_burst *burst, uint64_t first,
@@ -171,7 +172,7 @@ bool rp_raw_client_tally(struct rp_raw_client *client, uint64_t sent)
 		rp_raw_client_poll(client);
 	if (!client->peer_counts)
 		return false;
-	return ask_until_tallied(client, RP_STAMP_ASK, sent, RP_RAW_TALLY_PATIENCE_NS);
+	return ask_until_tallied(client, RP_STAMP_ASK, sent, client->patience_ns);
 }
 
 uint32_t rp_raw_client_try_small(struct rp_raw_client *client, uint32_t count)

@@ -8,6 +8,9 @@
 
 #define RP_RAW_TALLY_PATIENCE_NS RP_SECOND
 
+/* After a load, the question waits behind whatever that has left in the queues. */
+#define RP_RAW_QUEUED_PATIENCE_NS (4 * RP_SECOND)
+
 struct rp_raw_client {
 	struct rp_iface_queue *via;
 	struct rp_raw_headers flow;
@@ -20,7 +23,8 @@ struct rp_raw_client {
 	struct rp_sequence echoes; /* of this run */
 	uint64_t unstamped;	   /* frames from perftest, likewise */
 
-	uint64_t elapsed_ns; /* of this run, once it is over */
+	uint64_t elapsed_ns;  /* of this run, once it is over */
+	uint64_t patience_ns; /* for its tally */
 	uint64_t tallies;
 	bool tallied; /* @tally is of this run, and answers the question of that number */
 	uint32_t tally_number;

@@ -14,7 +14,7 @@ static void note_cause_of_resends(const struct rp_evidence *ev, struct rp_report
 	if (!experiments->count || ev->complete || ev->interrupted || experiments->pattern_count ||
 	    experiments->outages.count || ev->stream.unanswered >= RP_LOSS_THRESHOLD)
 		return;
-	if (ev->order.overtaken)
+	if (ev->order.overtaken && ev->operation.gaps)
 		cause = "The path reorders packets, and a QP takes that for loss.";
 	else if (!ev->operation.gaps)
 		cause = "The peer reported no gap. Either the path was down for a moment, or its "

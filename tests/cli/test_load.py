@@ -70,6 +70,12 @@ def test_a_server_for_one_client_reports_the_probes_alone(veth):
     assert [(result["bytes"], result["received"]) for result in results] == [(64, 20)] * 2
 
 
+def test_a_load_that_is_mostly_policed_or_sparse_says_so(queued):
+    with queued.switch.rules("ip dscp 20 meta length > 1000 limit rate over 20/second drop"):
+        assert "load-lost" in measure(queued, "raw", "--load-dscp 20").topics
+    assert "load-sparse" in measure(queued, "raw", "--load 0.00001").topics
+
+
 def test_a_load_that_falls_short_says_so():
     run = rdmapkt("lat --loopback --json -n 5 --load 100000 --timeout 1s")
     assert "load-short" in run.topics

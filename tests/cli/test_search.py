@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from support.fabric import Fabric
 from support.program import Running, assert_refused, rdmapkt
 
 POLICER = 'iifname "s0" limit rate over 2000/second burst 40 packets drop'
@@ -76,6 +77,28 @@ def test_a_way_back_that_loses_everything_is_not_lossless(served):
         plain = rdmapkt("bw -n 20", flags, inside=served.near)
     assert (search.status, search.result["lossless_mpps"]) == (1, None)
     assert (plain.status, plain.json["thresholds"][0]["measured"]) == (1, 100)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("queue", ["1m", "4m"])
+def test_a_deep_queue_is_no_capacity_and_no_dead_peer(queue):
+    """Only a router's queue does not slow the sender. This one passes 2,500 frames a second."""
+    with Fabric(spines=1) as fabric:
+        near, far = fabric.hosts
+        port = fabric.link("leaf1", "host1").sender
+        port.node.run("tc qdisc add dev", port.port, "root tbf rate 20mbit burst 20k limit", queue)
+        with Running("serve -d v0 -D 170", inside=far.node).await_text("Serving"):
+            run = rdmapkt("bw --search --json -d v0 --client -s 1004", far.address(),
+                          inside=near.node)
+    assert (run.status, run.result["limit"]) == (0, "network")
+    assert run.result["lossless_mpps"] * 1e6 == pytest.approx(2500, rel=0.05)
+
+
+@pytest.mark.soak
+def test_large_messages_go_below_twenty_a_second(served):
+    with served.switch.rules('iifname "s0" limit rate over 3000/second burst 600 packets drop'):
+        run = rdmapkt("bw --search -D 1 -s 1M --json -d v0 192.0.2.2", inside=served.near)
+    assert run.status == 0 and 4 < run.result["lossless_mpps"] * 1e6 < 15
 
 
 def test_the_text_and_the_plot(tmp_path):

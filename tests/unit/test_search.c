@@ -57,7 +57,7 @@ static struct rp_search search_on(struct path path, double most_rate, double tol
 	struct rp_search search;
 
 	path.credit = path.bucket;
-	rp_search_init(&search, most_rate, tolerance, LONG_NS);
+	rp_search_init(&search, 20, most_rate, tolerance, LONG_NS);
 	while (!search.is_over) {
 		struct rp_rate_trial trial = search.next;
 
