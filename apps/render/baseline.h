@@ -97,7 +97,7 @@ struct setting_difference {
 struct comparison {
 	struct baseline baseline;
 	RP_LIST(struct figures)
-		sizes; /* of this run. With several results, the worst of each figure */
+	sizes; /* of this run. With several results, the worst of each figure */
 	RP_LIST(struct setting_difference) settings;
 	bool is_incomplete; /* memory ran out */
 };

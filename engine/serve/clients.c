@@ -11,6 +11,7 @@ void rp_clients_init(struct rp_clients *clients, struct rp_iface_queue *via, uin
 	memset(clients, 0, sizeof(*clients));
 	clients->via = via;
 	clients->hosting = *hosting;
+	clients->cores = 1;
 	for (uint32_t i = 0; i < RP_CLIENTS_MAX; i++)
 		clients->responders[i] =
 			(struct rp_responder){ .qp.local_qpn = first_qpn + i, .failed = true };
@@ -29,7 +30,7 @@ static void tell(const struct rp_clients *clients, unsigned int index, bool over
 /* The first among those with the fewest QPs, so that a client's first QP is on the first core. */
 static unsigned int least_used_core(const struct rp_clients *clients)
 {
-	unsigned int cores = clients->via->queue->count, qps[RP_CORES_MAX] = { 0 }, least = 0;
+	unsigned int cores = clients->cores, qps[RP_CORES_MAX] = { 0 }, least = 0;
 
 	for (uint32_t index = 0; index < RP_CLIENTS_MAX; index++)
 		if (clients->of[index].kind)
@@ -52,7 +53,7 @@ static int free_slot(struct rp_clients *clients)
 		if (clients->of[index].kind ||
 		    clients->responders[index].qp.local_qpn > RP_QPN_MASK)
 			continue;
-		if (rp_core_of_qp(index, clients->via->queue->count) == core)
+		if (rp_core_of_qp(index, clients->cores) == core)
 			return (int)index;
 		on_other_core = (int)index;
 	}
@@ -67,7 +68,7 @@ static void prepare_change(const struct rp_clients *clients)
 
 static uint64_t own_core_busy_ns(const struct rp_clients *clients, unsigned int index)
 {
-	return clients->busy[rp_core_of_qp(index, clients->via->queue->count)].ns;
+	return clients->busy[rp_core_of_qp(index, clients->cores)].ns;
 }
 
 int rp_clients_add(struct rp_clients *clients, enum rp_visitor kind, struct rp_qp *qp,

@@ -32,6 +32,8 @@ struct rp_clients {
 	unsigned int next;
 	uint64_t memory_in_use;
 
+	unsigned int cores; /* that share the QPs */
+
 	/* If set, it is called before a QP is added or removed, to keep other cores away. */
 	void (*before_change)(void *context);
 	void *context;

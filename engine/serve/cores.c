@@ -72,6 +72,7 @@ int rp_server_start_cores(struct rp_server *first, struct rp_error *err)
 	memset(first->others, 0, bytes);
 	first->other_count = count;
 	if (first->clients) {
+		first->clients->cores = count + 1;
 		first->clients->before_change = settle;
 		first->clients->context = first;
 	}

@@ -58,7 +58,7 @@ SEEDS = {
                 for fate in (2, 12)],
 }
 RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600, "cm": 10000, "meeting": 600,
-        "fabric_probe": 3000, "cluster": 600, "baseline": 1500,
+        "fabric_probe": 3000, "cluster": 600, "predictor": 5000, "baseline": 1500,
         "exchange": 3000, "path_probe": 3000, "snapshot": 1200, "matcher": 40, "names": 3000}
 
 
