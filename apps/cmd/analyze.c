@@ -172,18 +172,23 @@ static enum status analyze(struct source *source)
 
 static enum status run(const struct options *opt)
 {
-	static struct source source;
+	struct source *source;
 	enum status status;
 
 	if (opt->operand_count == 2)
 		return analyze_two_captures(opt);
-	source.take = take;
-	source.is_silent = true;
-	status = source_open(&source, opt);
+	source = source_allocate(sizeof(*source));
+	if (!source)
+		return STATUS_CANNOT_RUN;
+	source->take = take;
+	source->is_silent = true;
+	status = source_open(source, opt);
 	if (status == STATUS_OK)
-		status = analyze(&source);
-	free(source.context);
-	return source_close(&source, status);
+		status = analyze(source);
+	free(source->context);
+	status = source_close(source, status);
+	free(source);
+	return status;
 }
 
 const struct command analyze_command = {

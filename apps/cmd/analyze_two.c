@@ -165,19 +165,22 @@ static enum status judge_and_print(struct pair *pair)
 
 enum status analyze_two_captures(const struct options *opt)
 {
-	static struct pair pair;
+	struct pair *pair = source_allocate(sizeof(*pair));
 	enum status status;
 
-	pair.opt = opt;
-	status = match(&pair, false);
-	if (status == STATUS_OK && deserves_another_try(&pair)) {
-		close_pair(&pair);
-		memset(&pair, 0, sizeof(pair));
-		pair.opt = opt;
-		status = match(&pair, true);
+	if (!pair)
+		return STATUS_CANNOT_RUN;
+	pair->opt = opt;
+	status = match(pair, false);
+	if (status == STATUS_OK && deserves_another_try(pair)) {
+		close_pair(pair);
+		memset(pair, 0, sizeof(*pair));
+		pair->opt = opt;
+		status = match(pair, true);
 	}
 	if (status == STATUS_OK)
-		status = judge_and_print(&pair);
-	close_pair(&pair);
+		status = judge_and_print(pair);
+	close_pair(pair);
+	free(pair);
 	return status;
 }

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <stdio_ext.h>
+#include <stdlib.h>
 
 #include "cli/output.h"
 #include "cmd/source.h"
@@ -82,23 +83,27 @@ static enum status warn(const struct source *source)
 static enum status run(const struct options *opt)
 {
 	static char buffer[1 << 16];
-	static struct source source;
 	static struct line line;
+	struct source *source = source_allocate(sizeof(*source));
 	enum status status;
 
+	if (!source)
+		return STATUS_CANNOT_RUN;
 	setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
 	line.out = stdout;
-	source.take = take;
-	source.context = &line;
-	status = source_open(&source, opt);
+	source->take = take;
+	source->context = &line;
+	status = source_open(source, opt);
 	if (!status) {
-		source_read(&source);
+		source_read(source);
 		if (reader_has_left())
-			status = end_early(&source);
+			status = end_early(source);
 		else
-			status = warn(&source);
+			status = warn(source);
 	}
-	return source_close(&source, status);
+	status = source_close(source, status);
+	free(source);
+	return status;
 }
 
 const struct command decode_command = {

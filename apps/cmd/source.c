@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -464,4 +465,16 @@ enum status source_close(struct source *source, enum status status)
 	if (rp_capture_close(source->writer, &source->err))
 		return refuse_with(&source->err);
 	return status;
+}
+
+void *source_allocate(size_t bytes)
+{
+	void *room = aligned_alloc(_Alignof(struct source), bytes);
+	struct rp_error err;
+
+	if (room)
+		return memset(room, 0, bytes);
+	rp_error_set(&err, "There is no memory to read a capture. Free some.");
+	refuse_with(&err);
+	return NULL;
 }

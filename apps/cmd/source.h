@@ -49,3 +49,9 @@ enum status source_close(struct source *source, enum status status);
 
 /* Fails, with source->err set, if writing to @path would destroy the capture being read. */
 int source_check_output(struct source *source, const char *option, const char *path);
+
+/*
+ * Zeroed room for a struct that holds sources, to be released with free(). Without memory it says
+ * so and returns NULL. They are too large to be static, because lat locks all static data.
+ */
+void *source_allocate(size_t bytes);

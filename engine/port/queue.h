@@ -117,8 +117,20 @@ static RP_ALWAYS_INLINE uint8_t *rp_burst_fill(struct rp_burst *burst, unsigned 
 static RP_ALWAYS_INLINE void rp_burst_fill_run(struct rp_burst *burst,
 					       const struct rp_template *tpl, uint32_t psn)
 {
-	struct rp_template_run run = rp_template_run(tpl, psn);
+	uint32_t sequence_at = tpl->sequence_at, icrc_at = tpl->icrc_at, id = tpl->id;
+	struct rte_mbuf **buffer = burst->buffers, **end = buffer + burst->count;
 
-	for (unsigned int i = 0, count = burst->count; i < count; i++)
-		rp_template_run_stamp(&run, rp_burst_fill(burst, i, tpl));
+	while (buffer < end) {
+		struct rp_template_run run = rp_template_run(tpl, psn, (uint32_t)(end - buffer));
+
+		for (uint32_t k = 0; k < run.count; k++, buffer++) {
+			uint8_t *frame = rte_pktmbuf_mtod(*buffer, uint8_t *);
+
+			if (rp_unlikely((*buffer)->hash.usr != id))
+				rp_burst_fill(burst, (unsigned int)(buffer - burst->buffers), tpl);
+			rp_store_be(frame + sequence_at, 4, run.psn + k);
+			rp_store_le32(frame + icrc_at, run.icrc_above ^ run.icrc_changes[k]);
+		}
+		psn += run.count;
+	}
 }

@@ -38,31 +38,22 @@ static RP_ALWAYS_INLINE void rp_template_stamp(const struct rp_template *restric
 	rp_store_le32(frame + tpl->icrc_at, icrc);
 }
 
-/* For consecutive PSNs without AckReq: only their lowest byte needs a look-up each time. */
+/* PSNs without AckReq that differ only in their lowest byte, so that each needs one look-up. */
 struct rp_template_run {
-	const struct rp_template *tpl;
-	uint32_t psn, icrc_above; /* the ICRC for this PSN with its lowest byte zero */
-	uint32_t sequence_at, icrc_at;
+	uint32_t psn, count;
+	uint32_t icrc_above;	      /* the ICRC for that PSN with its lowest byte zero */
+	const uint32_t *icrc_changes; /* to that, for each of them */
 };
 
+/* The run from @psn on, of at most @most packets. */
 static RP_ALWAYS_INLINE struct rp_template_run rp_template_run(const struct rp_template *tpl,
-							       uint32_t psn)
+							       uint32_t psn, uint32_t most)
 {
 	return (struct rp_template_run){
-		.tpl = tpl,
 		.psn = psn & RP_PSN_MASK,
+		.count = (uint32_t)rp_min(most, 256 - (psn & 0xff)),
 		.icrc_above = tpl->icrc ^ tpl->icrc_change[1][psn >> 8 & 0xff] ^
 			      tpl->icrc_change[2][psn >> 16 & 0xff],
-		.sequence_at = tpl->sequence_at,
-		.icrc_at = tpl->icrc_at,
+		.icrc_changes = &tpl->icrc_change[0][psn & 0xff],
 	};
-}
-
-static RP_ALWAYS_INLINE void rp_template_run_stamp(struct rp_template_run *run, uint8_t *frame)
-{
-	rp_store_be(frame + run->sequence_at, 4, run->psn);
-	rp_store_le32(frame + run->icrc_at,
-		      run->icrc_above ^ run->tpl->icrc_change[0][run->psn & 0xff]);
-	if (rp_unlikely(!(++run->psn & 0xff)))
-		*run = rp_template_run(run->tpl, run->psn);
 }
