@@ -55,7 +55,7 @@ void rp_reflector_state_hold(struct rp_reflector *reflector, uint64_t held_ns)
 	reflector->held_field = NULL;
 }
 
-/* A memcpy() of variable length here adds 8% to a round trip on memif, so most frames avoid it. */
+/* A memcpy() of variable length shows in a round trip on memif, so frames without IP avoid it. */
 static void make_expected_echo(const struct rp_expected_probe *expected, uint8_t *frame)
 {
 	if (rp_unlikely(expected->has_ip)) {
