@@ -1,6 +1,7 @@
 """decode and analyze beside tshark, and analyze's memory."""
 import functools
 import json
+import os
 import pathlib
 import subprocess
 import tempfile
@@ -21,6 +22,7 @@ def million_frames():
     path = pathlib.Path(SCRATCH.name) / "million.pcap"
     with path.open("wb") as file:
         subprocess.run(process.words(RECORDER, MILLION, 64, 1024), stdout=file, check=True)
+        os.fsync(file.fileno())  # or the kernel writes it out during the first rounds
     return path
 
 

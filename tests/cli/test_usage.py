@@ -39,6 +39,7 @@ COMMANDS = ["ping", "lat", "bw", "diag", "serve"]
     ("lat --loopback --timeout 5", ["'5'", "unit"]),
     ("lat --loopback --op write -m 4000", ["4000", "4096"]),
     ("lat --loopback --op atomic", ["'atomic'", "write|send|read"]),
+    ("bw --loopback --rate_limit 100M", ["'100M'", "Gbit/s", "--rate_units"]),
     ("lat --loopback --dscp 64", ["'64'", "63"]),
     ("diag --loopback --dscp 1 --tclass 106", ["--dscp", "--tclass", "26"]),
     ("lat --loopback --json=yes", ["--json", "'=yes'"]),
