@@ -181,7 +181,12 @@ static void run_diag(const struct scenario *s, struct diagnosis *diagnosis)
 		.via = &near,
 		.sends_trailers = s->sends_trailers,
 		.qp = qp_as_named(s),
-		.work = { s->verb, 2 * s->pmtu, 1, 512, rp_timeout_ns(14), 7 },
+		.work = { .verb = s->verb,
+			  .message_bytes = 2 * s->pmtu,
+			  .depth = 1,
+			  .window = 512,
+			  .timeout_ns = rp_timeout_ns(14),
+			  .retry_count = 7 },
 		.evidence = &evidence,
 	};
 
