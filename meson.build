@@ -16,6 +16,7 @@ add_project_arguments(
   language: 'c',
 )
 
+archive = dependency('libarchive')
 bsd = dependency('libbsd')
 dpdk = dependency('libdpdk', version: '>= 21.11', include_type: 'system')
 isal = dependency('libisal')

@@ -3,7 +3,7 @@ subdir('render')
 subdir('cmd')
 
 rdmapkt = executable('rdmapkt', cli_sources, render_sources, cmd_sources,
-  dependencies: [engine, microhttpd],
+  dependencies: [archive, engine, microhttpd],
   install: true)
 
 # Links with the names of perftest's tools, in a directory of their own so as not to clash with it.

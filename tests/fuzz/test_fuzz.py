@@ -1,5 +1,6 @@
 """Each libFuzzer target, from seeds that are made here: briefly, or in the soak for 10 minutes."""
 import gzip
+import os
 import re
 import struct
 
@@ -10,6 +11,7 @@ from support import process
 from support.program import ROOT
 from support.traffic import Traffic, every
 
+SOAK_SECONDS = round(60 * float(os.environ.get("RDMAPKT_SOAK_MINUTES") or 10))
 WAY = p.Way()
 FRAMES = [WAY.cm(p.REQ, qpn=0x11), WAY.back().cm(p.REP, qpn=0x22), WAY.frame(p.WRITE, 1, 5),
           WAY.back().frame(p.ACK, 1, syndrome=p.RNR), p.pfc(3, 9),
@@ -67,9 +69,9 @@ RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600, "cm": 1000
 def test_target(target, long, tmp_path):
     for index, seed in enumerate(SEEDS[target]):
         (tmp_path / str(index)).write_bytes(seed)
+    length = f"-max_total_time={SOAK_SECONDS}" if long else f"-seed=1 -runs={RUNS[target]}"
     log = process.check(ROOT / "build/fuzz/tests/fuzz" / f"fuzz_{target}", tmp_path,
-                        f"-artifact_prefix={tmp_path}/ -timeout=60",
-                        "-max_total_time=600" if long else f"-seed=1 -runs={RUNS[target]}",
-                        timeout=900, stream="stderr")
+                        f"-artifact_prefix={tmp_path}/ -timeout=60", length,
+                        timeout=SOAK_SECONDS + 300, stream="stderr")
     print(re.search(r"#\d+\s+DONE.*", log)[0])
     assert len(list(tmp_path.iterdir())) > 5 * len(SEEDS[target]), "it found no new paths"

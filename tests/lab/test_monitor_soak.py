@@ -18,7 +18,7 @@ from support.monitor import MonitoredCluster
 pytestmark = pytest.mark.soak
 
 FULL_SECONDS = 20 * 60
-SECONDS = 60 * float(os.environ.get("RDMAPKT_SOAK_MINUTES", 20))
+SECONDS = 60 * float(os.environ.get("RDMAPKT_SOAK_MINUTES") or 20)
 FAULT_INTERVAL_SECONDS = 50
 FAULTS = [faults.dead, functools.partial(faults.loss, percent=10),
           functools.partial(faults.silent_mtu, mtu_bytes=1500),
