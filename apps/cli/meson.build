@@ -2,6 +2,7 @@ cli_sources = files(
   'event_queue.c',
   'help.c',
   'line_queue.c',
+  'option_advice.c',
   'option_craft.c',
   'option_fabric.c',
   'option_flow.c',

@@ -1,4 +1,5 @@
 /* The options of fabric, which has three ways to start: by a launcher, --hosts and --from. */
+#include "cli/option_advice.h"
 #include "cli/option_spec.h"
 
 OPTION_READER(read_devices)
@@ -8,6 +9,7 @@ OPTION_READER(read_devices)
 	(void)spec;
 	for (const char *name = text;; name++) {
 		size_t bytes = strcspn(name, ",");
+		struct rp_phrase advice;
 
 		if (!bytes || bytes >= RP_RDMA_NAME_BYTES)
 			return rp_fail(err, EINVAL,
@@ -15,7 +17,10 @@ OPTION_READER(read_devices)
 		if (fabric->device_count == RP_TASK_NICS_MAX)
 			return rp_fail(err, E2BIG, "These are too many devices. Name at most %d.",
 				       RP_TASK_NICS_MAX);
-		memcpy(fabric->devices[fabric->device_count++], name, bytes);
+		memcpy(fabric->devices[fabric->device_count], name, bytes);
+		advice = advice_for_device(fabric->devices[fabric->device_count++]);
+		if (advice.s[0])
+			return rp_fail(err, EINVAL, "%s", advice.s);
 		name += bytes;
 		if (!*name)
 			return 0;

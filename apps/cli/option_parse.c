@@ -4,6 +4,8 @@
  */
 #include <bsd/string.h>
 
+#include "base/spelling.h"
+#include "cli/option_advice.h"
 #include "cli/option_spec.h"
 
 struct reading {
@@ -38,6 +40,19 @@ static bool is_synonym(const struct option_spec *a, const struct option_spec *b)
 	return a->member && a->member == b->member && a->min == b->min;
 }
 
+static struct rp_phrase advice_for_name(const struct options *opt, const char *typed)
+{
+	struct rp_spelling spelling = { .typed = typed };
+
+	for (const struct option_spec *spec = option_table; spec < option_table + option_count;
+	     spec++)
+		if (spec->help && applies(spec, opt) && rp_spelling_is(&spelling, spec->name))
+			return rp_phrase("Did you mean --%s?", spec->name);
+	if (rp_spelling_is_close(&spelling))
+		return rp_phrase("Did you mean --%s?", spelling.nearest);
+	return rp_phrase("--help lists the options.");
+}
+
 static int find_long(struct reading *reading, const char *typed, int bytes,
 		     const struct option_spec **found)
 {
@@ -65,8 +80,8 @@ static int find_long(struct reading *reading, const char *typed, int bytes,
 			       "--%.*s is not for this command. --help lists the options.", bytes,
 			       typed);
 	if (!abbreviated)
-		return rp_fail(reading->err, EINVAL, "--%.*s is unknown. --help lists the options.",
-			       bytes, typed);
+		return rp_fail(reading->err, EINVAL, "--%.*s is unknown. %s", bytes, typed,
+			       advice_for_name(reading->opt, rp_phrase("%.*s", bytes, typed).s).s);
 	if (other_match)
 		return rp_fail(reading->err, EINVAL,
 			       "--%.*s could mean --%s or --%s. Write the name in full.", bytes,
@@ -78,6 +93,7 @@ static int find_long(struct reading *reading, const char *typed, int bytes,
 static int apply(struct reading *reading, const struct option_spec *spec, const char *as,
 		 const char *text)
 {
+	struct rp_phrase advice;
 	struct rp_error why;
 
 	if (spec->read == read_refused)
@@ -95,7 +111,9 @@ static int apply(struct reading *reading, const struct option_spec *spec, const 
 		return 0;
 	if (!text)
 		return rp_fail(reading->err, EINVAL, "%s: %.380s", as, why.text);
-	return rp_fail(reading->err, EINVAL, "%s '%.80s': %.380s", as, text, why.text);
+	advice = advice_for_value(spec->name, text);
+	return rp_fail(reading->err, EINVAL, "%s '%.80s': %.380s", as, text,
+		       advice.s[0] ? advice.s : why.text);
 }
 
 /* What follows the '=' after a name of @bytes, or NULL. */
@@ -146,8 +164,22 @@ static const struct option_spec *find_letter(char letter, unsigned int commands)
 	return NULL;
 }
 
+/* Otherwise -dscp would name the device "scp". A name of two letters may well be meant as letters.
+ */
+static bool is_long_name(const struct options *opt, const char *letters)
+{
+	for (const struct option_spec *spec = option_table; spec < option_table + option_count;
+	     spec++)
+		if (applies(spec, opt) && strlen(letters) > 2 && !strcmp(spec->name, letters))
+			return true;
+	return false;
+}
+
 static int read_letters(struct reading *reading, const char *letters)
 {
+	if (is_long_name(reading->opt, letters))
+		return rp_fail(reading->err, EINVAL, "-%s needs two dashes. Write --%s.", letters,
+			       letters);
 	for (; *letters; letters++) {
 		const struct option_spec *spec = find_letter(*letters, reading->opt->command);
 		const char as[] = { '-', *letters, '\0' };

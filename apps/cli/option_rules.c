@@ -1,9 +1,11 @@
 /* What the options mean together. Nothing here opens a port. */
 #include <inttypes.h>
 
+#include "cli/option_advice.h"
 #include "cli/option_spec.h"
 #include "host/process.h"
 
+#define ETHERNET_MTU	  1500
 #define ENDLESS_PERIOD_NS (5 * RP_SECOND)
 #define ONLY_FOR_BW	  "%s is for throughput tests. Leave it out, or run 'rdmapkt bw'."
 
@@ -98,6 +100,18 @@ static int check_port(const struct options *opt, struct rp_error *err)
 	return 0;
 }
 
+static int refuse_mtu(uint32_t mtu, struct rp_error *err)
+{
+	const struct rp_path over_ipv6 = { 0 };
+	struct rp_phrase advice = { "" };
+
+	if (mtu >= ETHERNET_MTU)
+		advice = rp_phrase(" A port with MTU %u carries -m %u.", mtu,
+				   rp_path_pmtu_within(&over_ipv6, mtu));
+	return rp_fail(err, EINVAL, "-m %u is not a RoCE MTU. Use 256, 512, 1024, 2048 or 4096.%s",
+		       mtu, advice.s);
+}
+
 static int settle_op(struct options *opt, struct rp_error *err)
 {
 	struct run_options *run = &opt->run;
@@ -130,10 +144,7 @@ static int settle_op(struct options *opt, struct rp_error *err)
 			       "--open-loop cannot be used for a READ, which always waits for its "
 			       "response. Use '--op write' or '--op send'.");
 	if (!options_raw(opt) && run->mtu.set && !rp_pmtu_valid(run->mtu.value))
-		return rp_fail(err, EINVAL,
-			       "-m %" PRIu64
-			       " is not a RoCE MTU. Use 256, 512, 1024, 2048 or 4096.",
-			       run->mtu.value);
+		return refuse_mtu((uint32_t)run->mtu.value, err);
 	return 0;
 }
 
@@ -268,8 +279,19 @@ static int settle_cluster(struct options *opt, struct rp_error *err)
 	return options_settle_fabric(opt, err);
 }
 
+static int check_device(const char *name, struct rp_error *err)
+{
+	struct rp_phrase advice = advice_for_device(name);
+
+	if (advice.s[0])
+		return rp_fail(err, EINVAL, "-d '%.80s': %s", name, advice.s);
+	return 0;
+}
+
 int options_settle(struct options *opt, struct rp_error *err)
 {
+	if (opt->port.device && check_device(opt->port.device, err))
+		return -EINVAL;
 	if ((opt->port.eal || opt->port.vdev) && rp_process_is_elevated())
 		return rp_fail(err, EPERM,
 			       "--eal and --vdev can load code and open files, so a program with "

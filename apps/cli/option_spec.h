@@ -41,7 +41,8 @@ OPTION_READER(read_seconds);  /* a time that needs none */
 OPTION_READER(read_choice);   /* struct rp_maybe: min + the word's place in the argument, "a|b" */
 OPTION_READER(read_decimal);  /* double, above zero */
 OPTION_READER(read_share);    /* struct share */
-OPTION_READER(read_increase); /* the same, and above 100% too */
+OPTION_READER(read_loss);     /* the same, and only with its % */
+OPTION_READER(read_increase); /* likewise, and above 100% too */
 OPTION_READER(read_ignored);  /* nothing: an option of perftest's that means nothing to DPDK */
 OPTION_READER(read_refused);  /* nothing: one that we cannot honour, and must not ignore */
 OPTION_READER(read_only);     /* nothing: one that we honour for some values */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/number.h"
+#include "cli/option_advice.h"
 #include "cli/option_spec.h"
 #include "host/socket.h"
 #include "peer/perftest_protocol.h"
@@ -136,14 +137,24 @@ OPTION_READER(read_share)
 	return 0;
 }
 
+/* A plain 1 may mean 1% or all, and a limit of 100% would let every run pass. */
 OPTION_READER(read_increase)
 {
 	struct share *share = member;
 
 	share->set = true;
-	if (!rp_parse_percent(text, &share->value) && !rp_parse_share(text, &share->value))
-		return rp_fail(err, EINVAL, "Use a percentage, like 10%%.");
-	return 0;
+	if (rp_parse_percent(text, &share->value))
+		return 0;
+	if (rp_parse_decimal(text, &share->value) && share->value == 0)
+		return 0;
+	return rp_fail(err, EINVAL, "Use a percentage with its sign, like 0.1%% or 10%%.");
+}
+
+OPTION_READER(read_loss)
+{
+	if (read_increase(spec, text, member, err))
+		return -EINVAL;
+	return read_share(spec, text, member, err);
 }
 
 OPTION_READER(read_ip)
@@ -159,12 +170,7 @@ OPTION_READER(read_decimal)
 {
 	if (rp_parse_decimal(text, member) && *(double *)member >= 1e-6)
 		return 0;
-	if (strcmp(spec->argument, "RATE") == 0 && spec->letter == 0)
-		return rp_fail(
-			err, EINVAL,
-			"Use a number above zero without a unit, like 2.5. It counts Gbit/s, "
-			"unless --rate_units says otherwise.");
-	return rp_fail(err, EINVAL, "Use a number above zero, like 2.5.");
+	return rp_fail(err, EINVAL, "Use a number above zero without a unit, like 2.5.");
 }
 
 OPTION_READER(read_mac)
@@ -197,8 +203,13 @@ OPTION_READER(read_gid)
 
 OPTION_READER(read_host)
 {
+	struct rp_phrase advice;
+
 	if (rp_host_resolve(text, member))
 		return check_unicast(member, err);
+	advice = advice_for_host(text);
+	if (advice.s[0])
+		return rp_fail(err, EINVAL, "%s", advice.s);
 	return rp_fail(err, EINVAL,
 		       "This is neither a GID nor a known host name. Write it like 192.0.2.2, "
 		       "2001:db8::2, or as show_gids prints it.");

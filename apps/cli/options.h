@@ -197,7 +197,7 @@ struct craft_options {
 
 struct output_options {
 	bool json, hex, verbose, help, version;
-	const char *pcap, *plot;
+	const char *pcap, *plot, *bundle;
 
 	/* perftest's. */
 	struct rp_maybe figure, service_level, moderation;
@@ -210,7 +210,7 @@ struct options {
 	enum persona persona;
 	const char *operands[OPERANDS_MAX]; /* peers or files, as typed */
 	unsigned int operand_count;
-	bool force, trailers;
+	bool force, trailers, shares_snapshot;
 	struct port_options port;
 	struct rp_addressing address;
 	struct rp_maybe tclass;

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/signals.h"
@@ -9,10 +10,24 @@
 #include "port/eal.h"
 #include "render/record.h"
 
-static const struct command *const commands[] = {
-	&lat_command,	 &bw_command,	   &ping_command,   &diag_command,   &trace_command,
-	&fabric_command, &monitor_command, &serve_command,  &decode_command, &analyze_command,
-	&send_command,	 &run_command,	   &doctor_command,
+/* In the order of the help. A heading starts the commands for one job. */
+static const struct listed_command {
+	const struct command *command;
+	const char *heading;
+} commands[] = {
+	{ &doctor_command, "Find out why RDMA fails between two hosts" },
+	{ &ping_command, NULL },
+	{ &diag_command, NULL },
+	{ &trace_command, NULL },
+	{ &fabric_command, "Check or watch a cluster" },
+	{ &monitor_command, NULL },
+	{ &lat_command, "Measure a link" },
+	{ &bw_command, NULL },
+	{ &serve_command, "Be the far end" },
+	{ &decode_command, "Read captures" },
+	{ &analyze_command, NULL },
+	{ &send_command, "Test a RoCE stack, frame by frame" },
+	{ &run_command, NULL },
 };
 
 /* Started through a link with one of these names, we stand in for that tool of perftest's. */
@@ -46,12 +61,17 @@ static enum status print_help(const struct command *command, enum persona person
 
 static enum status print_overview(FILE *out)
 {
+	const struct listed_command *listed;
+
 	only_informs = true;
 	fprintf(out, "Usage: rdmapkt COMMAND [OPTION]... [PEER]\n"
 		     "Measures RoCE and raw Ethernet, and tells what causes drops: the wire, the "
-		     "MTU or the QP.\n\n");
-	for (size_t i = 0; i < RP_COUNT(commands); i++)
-		fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+		     "MTU or the QP.\n");
+	RP_FOR_EACH(listed, commands) {
+		if (listed->heading)
+			fprintf(out, "\n%s\n", listed->heading);
+		fprintf(out, "  %-9s%s\n", listed->command->name, listed->command->summary);
+	}
 	fprintf(out, "\nTry 'rdmapkt diag --loopback --inject mtu=1500', which needs no hardware "
 		     "and no root.\n'rdmapkt COMMAND --help' lists the options, and 'rdmapkt "
 		     "--version' the release.\n");
@@ -91,10 +111,31 @@ static enum status run(const struct command *command, enum persona persona, int 
 
 static const struct command *find_command(const char *name)
 {
-	for (size_t i = 0; i < RP_COUNT(commands); i++)
-		if (!strcmp(name, commands[i]->name))
-			return commands[i];
+	const struct listed_command *listed;
+
+	RP_FOR_EACH(listed, commands)
+		if (!strcmp(name, listed->command->name))
+			return listed->command;
 	return NULL;
+}
+
+static struct rp_phrase advice_for_command(const char *typed)
+{
+	struct rp_spelling spelling = { .typed = typed };
+	const struct listed_command *listed;
+	struct rp_gid address;
+
+	if (rp_gid_parse(typed, &address))
+		return rp_phrase("To test the path to that host, run 'rdmapkt diag %s'.",
+				 rp_gid_text(&address).s);
+	if (typed[0] == '-')
+		return rp_phrase("Put the command before its options.");
+	RP_FOR_EACH(listed, commands)
+		if (rp_spelling_is(&spelling, listed->command->name))
+			return rp_phrase("Did you mean '%s'?", listed->command->name);
+	if (rp_spelling_is_close(&spelling))
+		return rp_phrase("Did you mean '%s'?", spelling.nearest);
+	return rp_phrase("'rdmapkt --help' lists the commands.");
 }
 
 static enum status dispatch(int argc, char **argv)
@@ -111,8 +152,7 @@ static enum status dispatch(int argc, char **argv)
 		return print_version(AS_RDMAPKT);
 	if (find_command(argv[1]))
 		return run(find_command(argv[1]), AS_RDMAPKT, argc - 2, argv + 2);
-	rp_error_set(&err, "'%.80s' is not a command. 'rdmapkt --help' lists the commands.",
-		     argv[1]);
+	rp_error_set(&err, "'%.80s' is not a command. %s", argv[1], advice_for_command(argv[1]).s);
 	return refuse_with(&err);
 }
 

@@ -33,9 +33,13 @@ def command_parts(text: str) -> dict[str, str]:
 
 
 def overview_parts(text: str) -> dict[str, str]:
-    commands = re.findall(r"^  (\w+) +(.+)", text, re.MULTILINE)
-    return {"COMMANDS": "\n\n".join(f"*rdmapkt-{name}*(1)\n\t{escaped(summary)}."
-                                    for name, summary in commands)}
+    parts = []
+    for job in text.split("\n\n")[1:-1]:
+        heading, *commands = job.splitlines()
+        parts.append(f"## {escaped(heading)}")
+        for name, summary in (command.split(maxsplit=1) for command in commands):
+            parts.append(f"*rdmapkt-{name}*(1)\n\t{escaped(summary)}.")
+    return {"COMMANDS": "\n\n".join(parts)}
 
 
 def main(page: str, rdmapkt: str, scdoc: str) -> None:

@@ -57,3 +57,10 @@ bool rp_spelling_is(struct rp_spelling *spelling, const char *name)
 	}
 	return false;
 }
+
+bool rp_spelling_is_close(const struct rp_spelling *spelling)
+{
+	size_t mistakes_allowed = rp_min(strlen(spelling->typed) / 3, 2);
+
+	return spelling->nearest[0] && spelling->distance <= mistakes_allowed;
+}

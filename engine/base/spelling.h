@@ -14,3 +14,6 @@ struct rp_spelling {
 
 /* True if @name is what was typed. If not, it may become the nearest. */
 bool rp_spelling_is(struct rp_spelling *spelling, const char *name);
+
+/* True if the nearest name differs so little that it was probably meant. */
+bool rp_spelling_is_close(const struct rp_spelling *spelling);

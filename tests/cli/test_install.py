@@ -6,7 +6,7 @@ import pytest
 from support import process
 from support.program import BUILD, PROGRAM, ROOT, rdmapkt
 
-COMMANDS = "lat bw ping diag trace fabric monitor serve decode analyze send run doctor".split()
+COMMANDS = "doctor ping diag trace fabric monitor lat bw serve decode analyze send run".split()
 
 
 @pytest.fixture(scope="module")

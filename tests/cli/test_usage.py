@@ -39,8 +39,7 @@ COMMANDS = ["ping", "lat", "bw", "diag", "serve"]
     ("lat --loopback --timeout 5", ["'5'", "unit"]),
     ("lat --loopback --op write -m 4000", ["4000", "4096"]),
     ("lat --loopback --op atomic", ["'atomic'", "write|send|read"]),
-    ("bw --loopback --rate_limit 100M", ["'100M'", "Gbit/s", "--rate_units"]),
-    ("lat --loopback --dscp 64", ["'64'", "63"]),
+    ("lat --loopback --dscp 256", ["'256'", "63"]),
     ("diag --loopback --dscp 1 --tclass 106", ["--dscp", "--tclass", "26"]),
     ("lat --loopback --json=yes", ["--json", "'=yes'"]),
     ("lat --loop", ["--loop", "--help"]),
@@ -63,6 +62,48 @@ COMMANDS = ["ping", "lat", "bw", "diag", "serve"]
 ])
 def test_refusals(args, phrases):
     assert_refused(rdmapkt(args), *phrases)
+
+
+@pytest.mark.parametrize("args, cure", [
+    ("diag --loopback --dscp 106", "use --tclass 106, which has DSCP 26."),
+    ("fabric --dscp AF31", "--dscp 26."),
+    ("lat --loopback --load 1 --load-dscp 106", "--load-dscp 26."),
+    ("bw --loopback --rate_limit 100M", "packets a second. For 100 Mbit/s, use --rate_limit 0.1."),
+    ("lat --loopback --load 10Gb/s", "For 10 Gbit/s, use --load 10."),
+    ("bw --loopback --rate_limit 5Mpps", "or p for packets a second."),
+    ("bw --loopback --rate_limit 5MB/s", "or p for packets a second."),
+    ("bw --loopback --max-loss 1", "with its sign, like 0.1% or 10%."),
+    ("bw --loopback --max-loss 101%", "up to 100%, like 0.1%."),
+    ("diag --loopback -m 1500", "A port with MTU 1500 carries -m 1024."),
+    ("diag --loopback -u 67ms", "Use -u 14, which is 67.1 ms."),
+    ("diag --loopback -x -1", "rdmapkt chooses the GID."),
+    ("doctor -d mlx5_0:1", "-i names one."),
+    ("fabric -d mlx5_0,mlx5_1:1", "-i names one."),
+    ("doctor -d =mlx5_0", "without NCCL's '='."),
+    ("doctor 192.0.2.2/24", "Write only the address, 192.0.2.2."),
+    ("doctor 192.0.2.2:4791", "Write only the address, 192.0.2.2."),
+    ("doctor [2001:db8::2]:4791", "Write only the address, 2001:db8::2."),
+    ("doctor fe80::2%v0", "name the interface with -d."),
+    ("doctor 192.0.2.2<40001>", "shows on that host."),
+    ("ping /etc/hosts", "with --hosts."),
+    ("diag --loopback -dscp 26", "Write --dscp."),
+    ("diag --dcsp 26", "Did you mean --dscp?"),
+    ("diag --nothing", "--help lists the options."),
+    ("daig", "Did you mean 'diag'?"),
+    ("192.0.2.2", "run 'rdmapkt diag 192.0.2.2'."),
+    ("--json diag", "Put the command before its options."),
+])
+def test_a_common_mistake_ends_with_its_cure(args, cure):
+    run = rdmapkt(args)
+    assert_refused(run)
+    assert run.err.endswith(cure + "\n")
+
+
+def test_the_help_groups_the_commands_by_job():
+    jobs = [job.splitlines() for job in rdmapkt("--help").out.split("\n\n")[1:-1]]
+    names = {heading: [line.split()[0] for line in lines] for heading, *lines in jobs}
+    assert names["Check or watch a cluster"] == ["fabric", "monitor"]
+    assert sum(map(len, names.values())) == 13
 
 
 def test_a_value_cannot_break_the_line_or_drive_the_terminal():
