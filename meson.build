@@ -1,5 +1,5 @@
 project('rdmapkt', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'BSD-3-Clause',
   meson_version: '>= 0.61',
   default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=3', 'debug=true', 'b_lto=true'],
