@@ -1,5 +1,5 @@
 install_data(
-  'architecture.md', 'captures.md', 'clocks.md',
+  'architecture.md', 'bundle.md', 'captures.md', 'clocks.md',
   'congestion.md', 'development.md', 'diagnosis.md', 'doctor.md',
   'fabric.md', 'fabric-example.json', 'fabric-report.png', 'fabric-result.md', 'flows.md',
   'hardware.md', 'install.md', 'interface.md', 'latency.svg', 'measuring.md', 'method.md',

@@ -1,4 +1,5 @@
 #include "diag/diag.h"
+#include "cmd/bundle.h"
 #include "cmd/session.h"
 #include "cmd/tracing.h"
 #include "render/json.h"
@@ -6,6 +7,14 @@
 #define PERFTEST_SENDS 1000
 
 static struct tracing tracing;
+static struct bundle bundle;
+
+static struct rp_peer_snapshot *wanted_snapshot(const struct options *opt)
+{
+	if (opt->output.bundle && !opt->port.loopback)
+		return &bundle.peer;
+	return NULL;
+}
 
 static void record_host_step(struct session *s)
 {
@@ -61,6 +70,7 @@ static enum status diagnose_with_frames(struct session *s)
 		.connect = s->opt->qp.source == QP_CM ? connect_by_cm : NULL,
 		.context = s,
 		.tracing = tracing_for_diag(&tracing),
+		.peer_snapshot = wanted_snapshot(s->opt),
 		.evidence = &s->outcome.evidence,
 		.step_done = session_record_step,
 	};
@@ -110,6 +120,7 @@ static enum status diagnose_through_verbs(struct session *s)
 		.connects_without_cm = s->opt->qp.source != QP_CM,
 		.context = s,
 		.tracing = tracing_for_diag(&tracing),
+		.peer_snapshot = wanted_snapshot(s->opt),
 		.evidence = &s->outcome.evidence,
 		.step_done = session_record_step,
 	};
@@ -126,6 +137,19 @@ static enum status diagnose_through_verbs(struct session *s)
 	return STATUS_OK;
 }
 
+static void save_bundle(struct outcome *outcome)
+{
+	(void)outcome;
+	bundle_save(&bundle);
+}
+
+static enum status begin_bundle(struct session *s)
+{
+	tracing.evidence.wants_whole_map = true;
+	s->outcome.save_results = save_bundle;
+	return bundle_begin(&bundle, s, &tracing.evidence.trace);
+}
+
 static enum status run(const struct options *opt)
 {
 	static struct session s;
@@ -135,6 +159,8 @@ static enum status run(const struct options *opt)
 	s.outcome.gives_verdict = true;
 	s.connection.params.verifies_mac = true;
 	s.outcome.evidence.cm.optional = !opt->qp.cm_port.set;
+	if (opt->output.bundle && !s.outcome.err.text[0] && begin_bundle(&s))
+		status = STATUS_CANNOT_RUN;
 	if (!status)
 		status = tracing_begin(&tracing, &s.outcome);
 	if (!status)
@@ -147,7 +173,10 @@ static enum status run(const struct options *opt)
 	s.connection.perftest_report.iterations = s.outcome.evidence.operation.completed;
 	json_add_steps(s.outcome.document, &s.outcome.report);
 	tracing_take_names(&tracing);
+	if (bundle.session)
+		bundle_take_counters(&bundle);
 	status = session_end(&s, status);
+	bundle_free(&bundle);
 	tracing_end(&tracing);
 	return status;
 }
@@ -161,7 +190,8 @@ const struct command diag_command = {
 		    "serve' there\n"
 		    "  rdmapkt diag --peer perftest 192.0.2.2      # ib_write_bw runs there\n"
 		    "  rdmapkt diag --driver verbs 192.0.2.2       # through this host's RDMA "
-		    "stack; no root\n",
+		    "stack; no root\n"
+		    "  rdmapkt diag --bundle case.tar.gz 192.0.2.2 # one file for the vendor\n",
 	.statuses = "0 for ok; 1 for a finding; 2 if it could not run; 3 for undetermined.",
 	.run = run,
 };

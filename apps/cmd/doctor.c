@@ -1,7 +1,6 @@
 #include "render/doctor.h"
 
 #include <bsd/string.h>
-#include <sys/stat.h>
 
 #include "base/stop.h"
 #include "cli/commands.h"
@@ -9,6 +8,7 @@
 #include "host/job_settings.h"
 #include "host/snapshot.h"
 #include "host/snapshot_file.h"
+#include "host/text_file.h"
 #include "render/json.h"
 #include "render/text.h"
 #include "verdict/judge.h"
@@ -28,14 +28,6 @@ static bool is_stream(const char *path)
 	return path && !strcmp(path, "-");
 }
 
-static bool same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return a && b && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 static int check_options(const struct options *opt, struct rp_error *err)
 {
 	const struct doctor_options *doctor = &opt->doctor;
@@ -52,7 +44,7 @@ static int check_options(const struct options *opt, struct rp_error *err)
 		return rp_fail(err, EINVAL,
 			       "'--save -' and %s cannot both write to stdout. Give --save a file.",
 			       opt->output.json ? "--json" : "--against");
-	if (same_file(doctor->save, doctor->against))
+	if (rp_same_file(doctor->save, doctor->against))
 		return rp_fail(err, EINVAL,
 			       "--save would overwrite %.200s, the other end's snapshot. Name "
 			       "another file.",

@@ -1,8 +1,5 @@
 #include "render/fabric.h"
 
-#include <libgen.h>
-#include <limits.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/stop.h"
@@ -11,6 +8,7 @@
 #include "cli/signals.h"
 #include "cmd/cluster_setup.h"
 #include "cmd/fabric_run.h"
+#include "host/text_file.h"
 #include "ranks/worker.h"
 #include "render/json.h"
 #include "verdict/cluster_judge.h"
@@ -22,34 +20,23 @@ static int fail_to_write(const char *path, int code, struct rp_error *err)
 		       path, strerror(code));
 }
 
-static bool same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return a && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 /* This is told before the run, and not after it. */
 static int check_html_path(const struct options *opt, struct rp_error *err)
 {
 	const char *path = opt->fabric.html;
-	char copy[PATH_MAX];
-	struct stat file;
+	int failure;
 
 	if (!path)
 		return 0;
-	if (same_file(opt->fabric.from, path) || same_file(opt->ping.hosts_file, path) ||
-	    same_file(opt->trace.names_file, path))
+	if (rp_same_file(opt->fabric.from, path) || rp_same_file(opt->ping.hosts_file, path) ||
+	    rp_same_file(opt->trace.names_file, path))
 		return rp_fail(
 			err, EINVAL,
 			"--html would overwrite %.200s, which this run reads. Name another file.",
 			path);
-	if (!stat(path, &file) && S_ISDIR(file.st_mode))
-		return fail_to_write(path, EISDIR, err);
-	snprintf(copy, sizeof(copy), "%s", path);
-	if (access(path, W_OK) && access(dirname(copy), W_OK))
-		return fail_to_write(path, errno, err);
+	failure = rp_file_check_writable(path);
+	if (failure)
+		return fail_to_write(path, -failure, err);
 	return 0;
 }
 

@@ -86,6 +86,16 @@ static void share_out_cores(struct local_end *local)
 		rp_device_size(&local->far_device, loops, 0);
 }
 
+static void record_frame(void *context, const uint8_t *frame, uint32_t bytes, bool is_sent)
+{
+	struct local_end *local = context;
+
+	if (local->capture)
+		rp_capture_write(local->capture, frame, bytes);
+	if (local->own_capture)
+		rp_own_capture_add(local->own_capture, frame, bytes, is_sent);
+}
+
 static int open_ports(struct local_end *local)
 {
 	const struct options *opt = local->opt;
@@ -111,8 +121,10 @@ static int open_ports(struct local_end *local)
 			     &opt->port.faults, &local->outcome->err))
 		return -EIO;
 	config = (struct rp_port_config){ .shares_core = local->cores.shared,
-					  .wants_timestamps = local->needs.nic_timestamps,
-					  .capture = local->capture };
+					  .wants_timestamps = local->needs.nic_timestamps };
+	local->recorder = (struct rp_recorder){ record_frame, local };
+	if (local->capture || local->own_capture)
+		config.recorder = &local->recorder;
 	if (!rp_port_open(&local->port, &local->device, &config, &local->outcome->err))
 		return 0;
 	local_end_explain_port(local);

@@ -1,6 +1,7 @@
 /* This host's end of a live command: a DPDK port with its addresses, or else the RDMA stack. */
 #pragma once
 
+#include "capture/own_capture.h"
 #include "cmd/outcome.h"
 #include "peer/address.h"
 #include "peer/verbs_cm.h"
@@ -21,7 +22,10 @@ struct local_end {
 
 	struct rp_cores cores;
 	struct rp_device device, far_device;
-	struct rp_capture_writer *capture;
+	struct rp_capture_writer *capture; /* of --pcap */
+	struct rp_own_capture
+		*own_capture;	     /* the command's, if it sets one before the port opens */
+	struct rp_recorder recorder; /* for those two */
 	struct rp_port port;
 	struct rp_loopback loopback;
 	struct rp_iface iface;

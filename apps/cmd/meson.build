@@ -1,6 +1,8 @@
 cmd_sources = files(
   'analyze.c',
   'analyze_two.c',
+  'bundle.c',
+  'bundle_parts.c',
   'bw.c',
   'cluster_setup.c',
   'connection.c',

@@ -28,13 +28,12 @@ void outcome_begin(struct outcome *outcome, const struct command *command,
 	outcome->evidence.loopback = opt->port.loopback;
 }
 
-static void print_json(struct outcome *outcome)
+static void complete_document(struct outcome *outcome)
 {
 	if (!outcome->evidence.crafts_headers)
 		json_add_arrivals(outcome->document, &outcome->evidence.cm);
 	json_add_counters(outcome->document, &outcome->evidence.counters);
 	json_add_report(outcome->document, &outcome->report, outcome->gives_verdict);
-	json_emit(json_incref(outcome->document));
 }
 
 static void print_text(const struct outcome *outcome)
@@ -79,10 +78,13 @@ static enum status judge_and_print(struct outcome *outcome, enum status status)
 		outcome->gives_verdict = true;
 	if (outcome->show_results)
 		outcome->show_results(outcome);
+	complete_document(outcome);
 	if (outcome->opt->output.json)
-		print_json(outcome);
+		json_emit(json_incref(outcome->document));
 	else
 		print_text(outcome);
+	if (outcome->save_results)
+		outcome->save_results(outcome);
 	if (outcome->report.is_incomplete)
 		rp_error_set(&outcome->late_error, "The report is incomplete, because memory ran "
 						   "out. Free some, and run this again.");

@@ -23,6 +23,9 @@ struct outcome {
 
 	/* If set, it is called once the evidence is judged, before the report is printed. */
 	void (*show_results)(struct outcome *outcome);
+
+	/* Likewise, after the report is printed and the document is complete. */
+	void (*save_results)(struct outcome *outcome);
 };
 
 void outcome_begin(struct outcome *outcome, const struct command *command,

@@ -19,6 +19,7 @@ struct service {
 	struct rp_clients clients;
 	struct rp_perftest_server perftest;
 	struct rp_verbs_server verbs;
+	struct rp_shared_snapshot *snapshot; /* with --share-snapshot */
 	bool in_error;
 };
 
@@ -113,6 +114,7 @@ static enum status set_up(struct session *s, struct service *v)
 	rp_clients_init(&v->clients, &s->connection.via, first_qpn, &v->hosting);
 	rp_server_host(&v->server, &v->clients);
 	v->server.answers_cm = s->local.iface.sgid_origin && !kernel_has_the_gid(s);
+	v->server.path_answers.snapshot = v->snapshot;
 	if (!options_raw(opt) && create_qp(s, &v->clients))
 		return STATUS_CANNOT_RUN;
 	if (opt->qp.serves_perftest.set) {
@@ -175,6 +177,8 @@ static void announce(struct session *s, const struct service *v, const char *no_
 	if (v->server.perftest)
 		rp_phrase_add(&offers, "perftest on TCP port %" PRIu64,
 			      s->opt->qp.serves_perftest.value);
+	if (v->snapshot && (v->verbs.running || v->server.answers_cm))
+		rp_phrase_add(&offers, "this host's snapshot");
 	fprintf(s->outcome.progress, "Serving %s. Press Ctrl-C to stop.\n", offers.s);
 }
 
@@ -288,6 +292,16 @@ static enum status serve_without_blocking(struct session *s, struct service *v)
 	return status;
 }
 
+static enum status share_snapshot(struct session *s, struct service *v)
+{
+	v->snapshot = rp_shared_snapshot_open();
+	if (!v->snapshot)
+		return outcome_fail(&s->outcome,
+				    "There is not enough memory. Free some, and run this again.");
+	v->verbs.paths.record.snapshot = v->snapshot;
+	return STATUS_OK;
+}
+
 static enum status run(const struct options *opt)
 {
 	struct session *s = &service.session;
@@ -296,8 +310,11 @@ static enum status run(const struct options *opt)
 	s->qps = SESSION_ANY_VERB;
 	service.hosting = (struct rp_hosting){ (uint32_t)rp_or(opt->run.size, DEFAULT_MEMORY_BYTES),
 					       print_visit };
+	if (!status && opt->shares_snapshot)
+		status = share_snapshot(s, &service);
 	if (!status)
 		status = serve_without_blocking(s, &service);
+	rp_shared_snapshot_close(service.snapshot);
 	json_object_set_new(s->outcome.document, "connections",
 			    json_count(service.clients.served + service.verbs.served));
 	return session_end(s, status);
@@ -306,8 +323,7 @@ static enum status run(const struct options *opt)
 const struct command serve_command = {
 	.name = "serve",
 	.id = SERVE,
-	.summary = "Be the far end for diag, lat and bw: take RoCE connections, and reflect raw "
-		   "frames",
+	.summary = "Answer diag, trace, lat and bw: take RoCE connections, and reflect raw frames",
 	.examples = "  rdmapkt serve -d v1\n"
 		    "  rdmapkt serve --driver verbs                        # on real QPs; no root\n"
 		    "  rdmapkt serve -d v1 --perftest                      # for ib_write_bw "

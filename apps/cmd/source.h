@@ -3,6 +3,7 @@
 
 #include "capture/reader.h"
 #include "capture/tracker.h"
+#include "capture/writer.h"
 #include "cli/commands.h"
 #include "evidence/report.h"
 #include "port/tap.h"

@@ -134,6 +134,7 @@ static enum status run(const struct options *opt)
 	s.outcome.gives_verdict = true;
 	s.outcome.show_results = show_paths;
 	tracing.evidence.is_the_command = true;
+	tracing.evidence.wants_whole_map = true;
 	tracing.evidence.is_of_one_flow = opt->address.sport.set;
 	if (!status)
 		status = tracing_begin(&tracing, &s.outcome);

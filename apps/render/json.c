@@ -110,6 +110,18 @@ void json_add_counters(json_t *document, const struct rp_counters *counters)
 	json_object_set_new(document, "counters", array);
 }
 
+json_t *json_counter_values(const struct rp_counters *counters)
+{
+	json_t *array = json_array();
+
+	RP_EACH(counter, counters->list)
+		json_array_append_new(array, json_pack("{ss ss ss so}", "name", counter->name,
+						       "owner", counter->owner, "source",
+						       rp_counter_source_names[counter->source],
+						       "value", json_count(counter->value)));
+	return array;
+}
+
 void json_add_steps(json_t *document, const struct rp_report *report)
 {
 	json_t *steps = json_array();
@@ -173,13 +185,17 @@ void json_abandon_stream(json_t *document)
 	end_stream(document);
 }
 
+void json_print(FILE *out, const json_t *document)
+{
+	json_dumpf(document, out, DUMP_INDENTED);
+	fputc('\n', out);
+}
+
 void json_emit(json_t *document)
 {
-	if (is_streaming) {
+	if (is_streaming)
 		end_stream(document);
-	} else {
-		json_dumpf(document, stdout, DUMP_INDENTED);
-		putchar('\n');
-	}
+	else
+		json_print(stdout, document);
 	json_decref(document);
 }

@@ -22,12 +22,13 @@ static inline json_t *json_gid(const struct rp_gid *gid)
 	return rp_gid_is_zero(gid) ? json_null() : json_string(rp_gid_text(gid).s);
 }
 
-/* Adds "steps": the result of each step of diag. */
 /* In UTC and in the format of RFC 3339, with milliseconds. */
 json_t *json_timestamp(uint64_t unix_ns);
 
 json_t *json_link(const struct rp_link *link);
 json_t *json_finding(const struct rp_finding *finding);
+
+/* Adds "steps": the result of each step of diag. */
 void json_add_steps(json_t *document, const struct rp_report *report);
 
 /* "ack", and "naks" by kind. */
@@ -42,6 +43,9 @@ void json_add_arrivals(json_t *document, const struct rp_cm_evidence *cm);
 /* Adds "counters": those that rose, and what that means. */
 void json_add_counters(json_t *document, const struct rp_counters *counters);
 
+/* An array with the value of each. */
+json_t *json_counter_values(const struct rp_counters *counters);
+
 /* Adds "findings" and "notes", and with @verdict that as well. */
 void json_add_report(json_t *document, const struct rp_report *report, bool verdict);
 
@@ -50,6 +54,8 @@ void json_stream_result(json_t *result);
 
 /* For a run that an error has ended: if results were streamed, completes their document. */
 void json_abandon_stream(json_t *document);
+
+void json_print(FILE *out, const json_t *document);
 
 /* Prints @document to stdout and frees it. */
 void json_emit(json_t *document);

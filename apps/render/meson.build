@@ -56,6 +56,7 @@ render_sources = files(
   'search.c',
   'svg_text.c',
   'table.c',
+  'tarball.c',
   'text.c',
   'thresholds.c',
   'totals.c',
@@ -65,6 +66,7 @@ render_sources = files(
   'trace_routes.c',
   'trace_text.c',
   'trace_tree.c',
+  'transcript.c',
   'transit_json.c',
   'transit_text.c',
 )

@@ -60,6 +60,21 @@ static void print_word(FILE *out, const char *word)
 	}
 }
 
+void record_print_arguments(FILE *out, const char *option)
+{
+	for (int i = 1; i < start.argc; i++) {
+		const char *word = start.argv[i];
+		size_t name_bytes = strcspn(word, "=");
+
+		if (name_bytes != strlen(option) || strncmp(word, option, name_bytes) != 0) {
+			fputc(' ', out);
+			print_word(out, word);
+		} else if (!word[name_bytes]) {
+			i++; /* its value */
+		}
+	}
+}
+
 static json_t *command_line(void)
 {
 	char *text = NULL;

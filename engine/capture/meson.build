@@ -9,6 +9,8 @@ core_sources += files(
   'handshakes.c',
   'input.c',
   'ledger.c',
+  'own_capture.c',
+  'own_frames.c',
   'pairing.c',
   'pcapng.c',
   'probes.c',

@@ -36,10 +36,30 @@ static void flush(struct rp_capture_writer *writer)
 		clearerr(file); /* a pipe or a device, from which nothing can be taken back */
 }
 
+struct rp_capture_writer *rp_capture_begin(FILE *file, const char *path)
+{
+	struct rp_capture_writer *writer = calloc(1, sizeof(*writer));
+	pcap_t *format = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAP_BYTES,
+							      PCAP_TSTAMP_PRECISION_NANO);
+	pcap_dumper_t *dumper = NULL;
+
+	if (writer && format && !setvbuf(file, writer->buffer, _IOFBF, sizeof(writer->buffer)))
+		dumper = pcap_dump_fopen(format, file);
+	if (format)
+		pcap_close(format);
+	if (!dumper) {
+		fclose(file);
+		free(writer);
+		return NULL;
+	}
+	writer->dumper = dumper;
+	writer->path = path;
+	flush(writer);
+	return writer;
+}
+
 int rp_capture_create(const char *path, struct rp_capture_writer **writer, struct rp_error *err)
 {
-	pcap_dumper_t *dumper = NULL;
-	pcap_t *format;
 	FILE *file;
 
 	if (!strcmp(path, "-"))
@@ -51,27 +71,12 @@ int rp_capture_create(const char *path, struct rp_capture_writer **writer, struc
 		return rp_fail(err, EIO,
 			       "Cannot create %s: %s. Give --pcap a path that you may write to.",
 			       path, strerror(errno));
-	*writer = calloc(1, sizeof(**writer));
-	format = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAP_BYTES,
-						      PCAP_TSTAMP_PRECISION_NANO);
-	if (*writer && format) {
-		if (!setvbuf(file, (*writer)->buffer, _IOFBF, sizeof((*writer)->buffer)))
-			dumper = pcap_dump_fopen(format, file);
-	}
-	if (format)
-		pcap_close(format);
-	if (!dumper) {
-		fclose(file);
-		free(*writer);
-		*writer = NULL;
+	*writer = rp_capture_begin(file, path);
+	if (!*writer)
 		return rp_fail(
 			err, ENOMEM,
 			"There is not enough memory to create %s. Free some memory and try again.",
 			path);
-	}
-	(*writer)->dumper = dumper;
-	(*writer)->path = path;
-	flush(*writer);
 	return 0;
 }
 

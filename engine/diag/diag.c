@@ -251,6 +251,23 @@ static void close_state(struct rp_diag_state *state)
 	state->stack->close(state);
 }
 
+static bool can_send_probes(const struct rp_diag_state *state)
+{
+	const struct rp_neighbour_evidence *next_hop = &state->evidence->neighbour;
+
+	if (next_hop->asked && !next_hop->answered)
+		return false;
+	return !state->path->rocev1 && !rp_stop_requested();
+}
+
+/* The server may run beside the program that gave us the QP, so it is greeted in any case. */
+static void ask_for_snapshot(struct rp_diag_state *state)
+{
+	if (!state->serve)
+		state->serve = state->stack->open_prober(state, RP_BY_SERVE);
+	rp_fetch_peer_snapshot(state, state->diag->peer_snapshot);
+}
+
 void rp_diag_run(struct rp_diag *diag)
 {
 	struct rp_diag_state *state = open_state(diag);
@@ -258,7 +275,10 @@ void rp_diag_run(struct rp_diag *diag)
 	if (!state)
 		return;
 	take_all_steps(state);
-	rp_diag_trace_bad_paths(state);
+	if (diag->peer_snapshot && can_send_probes(state))
+		ask_for_snapshot(state);
+	if (can_send_probes(state))
+		rp_diag_end_with_trace(state);
 	close_state(state);
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "diag/peer_snapshot.h"
 #include "evidence/placement.h"
 #include "evidence/report.h"
 #include "peer/channel.h"
@@ -39,11 +40,12 @@ struct rp_diag {
 	void *context;
 
 	struct rp_diag_tracing tracing;
+	struct rp_peer_snapshot *peer_snapshot; /* if set, diag asks the peer for it */
 	struct rp_evidence *evidence;
 	void (*step_done)(void *context, enum rp_step step);
 };
 
-/* It takes less than 30 s. */
+/* It takes less than 30 s, and more for the peer's snapshot and for a whole map. */
 void rp_diag_run(struct rp_diag *diag);
 
 /* Measures the paths without a QP, maps them, and places their faults, in less than 30 s. */

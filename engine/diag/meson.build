@@ -4,6 +4,7 @@ live_sources += files(
   'frames_qp.c',
   'frames_stack.c',
   'measure.c',
+  'peer_snapshot.c',
   'prober_echo.c',
   'prober_frames.c',
   'prober_qp.c',

@@ -86,8 +86,8 @@ void rp_diag_measure(struct rp_diag_state *state, uint32_t probes);
 struct rp_tracer *rp_diag_open_tracer(struct rp_diag_state *state);
 void rp_diag_finish_trace(struct rp_diag_state *state, struct rp_tracer *tracer);
 
-/* The last step of diag. It does nothing unless a fault depends on the path. */
-void rp_diag_trace_bad_paths(struct rp_diag_state *state);
+/* The last step of diag. It needs a fault that depends on the path, or the wish for a whole map. */
+void rp_diag_end_with_trace(struct rp_diag_state *state);
 
 static inline bool rp_found_no_loss(const struct rp_evidence *evidence)
 {

@@ -61,22 +61,27 @@ static bool has_fault_of_a_path(const struct rp_report *report)
 	return false;
 }
 
-void rp_diag_trace_bad_paths(struct rp_diag_state *state)
+void rp_diag_end_with_trace(struct rp_diag_state *state)
 {
-	uint64_t end_ns = rp_min(state->start_ns + END_NS, rp_now() + IN_DIAG_NS);
+	struct rp_trace_evidence *trace = state->diag->tracing.evidence;
+	uint64_t end_ns = rp_now() + IN_DIAG_NS;
 	struct rp_report report = { 0 };
 	struct rp_tracer *tracer = NULL;
 
-	if (!state->diag->tracing.evidence || rp_stop_requested() ||
-	    rp_now() + WORTHWHILE_NS > end_ns)
+	if (!trace)
+		return;
+	if (!trace->wants_whole_map)
+		end_ns = rp_min(end_ns, state->start_ns + END_NS);
+	if (rp_now() + WORTHWHILE_NS > end_ns)
 		return;
 	find_faults(state, &report);
-	if (has_fault_of_a_path(&report))
+	if (trace->wants_whole_map || has_fault_of_a_path(&report))
 		tracer = rp_diag_open_tracer(state);
 	if (tracer) {
 		rp_tracer_finish(tracer, &report, end_ns);
 		rp_tracer_close(tracer);
-		state->evidence->trace = state->diag->tracing.evidence;
 	}
+	if (tracer && has_fault_of_a_path(&report))
+		state->evidence->trace = trace;
 	rp_report_free(&report);
 }

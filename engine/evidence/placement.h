@@ -42,6 +42,7 @@ struct rp_trace_evidence {
 	RP_LIST(struct rp_placement) placements;
 	double confidence;	   /* that was asked for */
 	bool is_the_command;	   /* and not the last step of diag */
+	bool wants_whole_map;	   /* and not only the places of the faults */
 	bool is_of_one_flow;	   /* that of asked_sport */
 	bool has_classes[RP_WAYS]; /* the routers' quotes were read */
 	bool server_cannot_trace;

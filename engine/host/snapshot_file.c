@@ -93,12 +93,24 @@ static int read_document(struct rp_host *host, struct rp_document *document)
 	return 0;
 }
 
+int rp_snapshot_parse(struct rp_host *host, const char *name, const uint8_t *text, size_t bytes,
+		      struct rp_error *err)
+{
+	struct rp_document document = { .kind = &snapshot_kind, .name = name, .err = err };
+	int result = rp_document_load(&document, text, bytes);
+
+	if (result)
+		return result;
+	result = read_document(host, &document);
+	yaml_document_delete(&document.yaml);
+	return result;
+}
+
 int rp_snapshot_load(struct rp_host *host, const char *path, struct rp_error *err)
 {
 	/* A long path is cut short, so that a message has room for its remedy. */
 	struct rp_phrase name =
 		rp_phrase("%.160s", strcmp(path, "-") != 0 ? path : "standard input");
-	struct rp_document document = { .kind = &snapshot_kind, .name = name.s, .err = err };
 	uint8_t *text;
 	size_t bytes;
 	int result = rp_text_file_read(path, FILE_BYTES_MAX, &text, &bytes);
@@ -113,11 +125,7 @@ int rp_snapshot_load(struct rp_host *host, const char *path, struct rp_error *er
 			err, -result,
 			"%s cannot be read (%s). Name a file that 'rdmapkt doctor --save' wrote.",
 			name.s, strerror(-result));
-	result = rp_document_load(&document, text, bytes);
+	result = rp_snapshot_parse(host, name.s, text, bytes, err);
 	free(text);
-	if (result)
-		return result;
-	result = read_document(host, &document);
-	yaml_document_delete(&document.yaml);
 	return result;
 }

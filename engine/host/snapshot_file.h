@@ -15,5 +15,9 @@ int rp_snapshot_save(const struct rp_host *host, const char *path, struct rp_err
 /* Also takes the output of 'doctor --json'. Free @host after a failure too. */
 int rp_snapshot_load(struct rp_host *host, const char *path, struct rp_error *err);
 
+/* The same for a text in memory, which messages call @name. */
+int rp_snapshot_parse(struct rp_host *host, const char *name, const uint8_t *text, size_t bytes,
+		      struct rp_error *err);
+
 /* Replaces control characters and broken UTF-8 in any name, for a terminal and for JSON. */
 void rp_snapshot_tidy(struct rp_host *host);

@@ -1,6 +1,7 @@
 #include "host/text_file.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,14 +51,46 @@ int rp_text_file_read(const char *path, size_t most, uint8_t **text, size_t *byt
 	return result;
 }
 
-static int write_into(const char *path, const char *mode, const char *text)
+bool rp_same_file(const char *one, const char *other)
+{
+	struct stat first, second;
+
+	if (!one || !other || !strcmp(one, "-") || !strcmp(other, "-"))
+		return false;
+	if (stat(one, &first) || stat(other, &second))
+		return !strcmp(one, other);
+	return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+int rp_file_check_writable(const char *path)
+{
+	char copy[PATH_MAX];
+	struct stat status;
+
+	if (stat(path, &status) == 0) {
+		if (S_ISDIR(status.st_mode))
+			return -EISDIR;
+		if (access(path, W_OK))
+			return -errno;
+		if (!S_ISREG(status.st_mode))
+			return 0;
+	} else if (errno != ENOENT || path[strlen(path) - 1] == '/') {
+		return -errno;
+	}
+	snprintf(copy, sizeof(copy), "%s", path);
+	if (access(dirname(copy), W_OK))
+		return -errno;
+	return 0;
+}
+
+static int write_into(const char *path, const char *mode, const void *content, size_t bytes)
 {
 	FILE *file = fopen(path, mode);
 	int result = 0;
 
 	if (!file)
 		return -errno;
-	if (fprintf(file, "%s\n", text) < 0)
+	if (fwrite(content, 1, bytes, file) != bytes)
 		result = -errno;
 	if (fclose(file) != 0 && !result)
 		result = -errno;
@@ -65,13 +98,13 @@ static int write_into(const char *path, const char *mode, const char *text)
 }
 
 /* Writes a draft beside @path and renames it. @earlier is NULL if there is no such file yet. */
-static int replace(const char *path, const struct stat *earlier, const char *text)
+static int replace(const char *path, const struct stat *earlier, const void *content, size_t bytes)
 {
 	char draft[PATH_MAX + 32];
 	int result;
 
 	snprintf(draft, sizeof(draft), "%s.%d.new", path, getpid());
-	result = write_into(draft, "wxe", text);
+	result = write_into(draft, "wxe", content, bytes);
 	if (!result) {
 		if (earlier)
 			chmod(draft, earlier->st_mode & ACCESSPERMS);
@@ -83,19 +116,31 @@ static int replace(const char *path, const struct stat *earlier, const char *tex
 	return result;
 }
 
-int rp_text_file_write(const char *path, const char *text)
+int rp_file_write(const char *path, const void *content, size_t bytes)
 {
 	char real[PATH_MAX];
 	struct stat earlier;
 
 	if (!strcmp(path, "-")) {
-		if (puts(text) < 0)
+		if (fwrite(content, 1, bytes, stdout) != bytes)
 			return -errno;
 		return 0;
 	}
 	if (stat(path, &earlier) != 0)
-		return replace(path, NULL, text);
+		return replace(path, NULL, content, bytes);
 	if (!S_ISREG(earlier.st_mode) || !realpath(path, real) || access(path, W_OK) != 0)
-		return write_into(path, "we", text);
-	return replace(real, &earlier, text);
+		return write_into(path, "we", content, bytes);
+	return replace(real, &earlier, content, bytes);
+}
+
+int rp_text_file_write(const char *path, const char *text)
+{
+	char *line;
+	int bytes = asprintf(&line, "%s\n", text), result;
+
+	if (bytes < 0)
+		return -ENOMEM;
+	result = rp_file_write(path, line, (size_t)bytes);
+	free(line);
+	return result;
 }

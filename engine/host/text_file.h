@@ -1,4 +1,4 @@
-/* Whole text files. "-" is stdin or stdout. Both return 0 or a negative errno. */
+/* Whole files. "-" is stdin or stdout. Reading and writing return 0 or a negative errno. */
 #pragma once
 
 #include "base/util.h"
@@ -6,5 +6,14 @@
 /* The caller frees *@text after a success. -EFBIG: the file has more than @most bytes. */
 int rp_text_file_read(const char *path, size_t most, uint8_t **text, size_t *bytes);
 
-/* Writes @text and a newline. A regular file is replaced in one step, or not at all. */
+/* True if both paths are given, and are the same or lead to the same file. */
+bool rp_same_file(const char *one, const char *other);
+
+/* Tells before a long run whether rp_file_write() has the rights. It makes no file. */
+int rp_file_check_writable(const char *path);
+
+/* A regular file is replaced in one step, or not at all. */
+int rp_file_write(const char *path, const void *content, size_t bytes);
+
+/* The same for @text and a newline. */
 int rp_text_file_write(const char *path, const char *text);

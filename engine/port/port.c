@@ -151,7 +151,7 @@ static int create_queues(struct rp_port *port, const struct rp_port_config *conf
 			.count = (uint16_t)port->device.queues,
 			.shared = port->shared,
 			.yields = config->shares_core,
-			.capture = config->capture,
+			.recorder = config->recorder,
 		};
 		result = create_queue(port, &port->queues[i]);
 	}

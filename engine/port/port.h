@@ -1,7 +1,6 @@
 /* A DPDK port: opening it, and what it can say about itself. Frames move through port/queue.h. */
 #pragma once
 
-#include "capture/writer.h"
 #include "host/cores.h"
 #include "port/device.h"
 
@@ -11,6 +10,12 @@ struct rp_sniffed;
 struct rte_mempool;
 struct rte_ring;
 
+/* It is shown every frame, in both directions, by the thread of the frame's queue. */
+struct rp_recorder {
+	void (*record)(void *context, const uint8_t *frame, uint32_t bytes, bool is_sent);
+	void *context;
+};
+
 /* One receive and one transmit queue, for the use of one thread. */
 struct rp_queue {
 	_Alignas(64) uint16_t port_id;
@@ -18,7 +23,7 @@ struct rp_queue {
 	bool yields;  /* it shares its core, and lets the other loop run when idle */
 	bool stalled; /* the driver has stopped taking frames */
 	struct rte_mempool *rx_pool, *tx_pool;
-	struct rp_capture_writer *capture;
+	const struct rp_recorder *recorder;
 	struct rp_af_packet *socket; /* NULL with any other driver */
 	uint64_t tx_dropped;
 	uint64_t waited_ns;	/* for the driver to take frames */
@@ -56,8 +61,8 @@ struct rp_port {
 
 struct rp_port_config {
 	bool shares_core;
-	bool wants_timestamps;		   /* from the sniffer that rp_port_sniff() may start */
-	struct rp_capture_writer *capture; /* gets every frame, in both directions; may be NULL */
+	bool wants_timestamps;		    /* from the sniffer that rp_port_sniff() may start */
+	const struct rp_recorder *recorder; /* may be NULL */
 };
 
 /* Needs rp_eal_start(). It changes no kernel interface. Close it after a failure too. */

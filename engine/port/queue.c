@@ -18,11 +18,13 @@ void rp_burst_copy(struct rp_burst *to, const struct rp_burst *from, unsigned in
 		to->count++;
 }
 
-void rp_queue_record(struct rp_queue *queue, const struct rp_burst *burst)
+void rp_queue_record(struct rp_queue *queue, const struct rp_burst *burst, bool is_sent)
 {
+	const struct rp_recorder *recorder = queue->recorder;
+
 	for (unsigned int i = 0; i < burst->count; i++)
-		rp_capture_write(queue->capture, rp_burst_frame(burst, i),
-				 rp_burst_bytes(burst, i));
+		recorder->record(recorder->context, rp_burst_frame(burst, i),
+				 rp_burst_bytes(burst, i), is_sent);
 }
 
 /* The sources of frames are the driver's queues, and after them these. */

@@ -42,7 +42,7 @@ static inline void rp_burst_swap(struct rp_burst *burst, unsigned int i, unsigne
 }
 
 /* The slow halves of what follows. */
-void rp_queue_record(struct rp_queue *queue, const struct rp_burst *burst);
+void rp_queue_record(struct rp_queue *queue, const struct rp_burst *burst, bool is_sent);
 unsigned int rp_queue_gather(struct rp_queue *queue, struct rp_burst *burst);
 unsigned int rp_queue_send_socket(struct rp_queue *queue, struct rp_burst *burst);
 unsigned int rp_queue_send_rest(struct rp_queue *queue, struct rp_burst *burst, unsigned int sent);
@@ -55,8 +55,8 @@ static RP_ALWAYS_INLINE unsigned int rp_queue_receive(struct rp_queue *queue,
 		burst->count = rp_queue_gather(queue, burst);
 	else
 		burst->count = rte_eth_rx_burst(queue->port_id, 0, burst->buffers, RP_BURST);
-	if (rp_unlikely(queue->capture) && !queue->index)
-		rp_queue_record(queue, burst);
+	if (rp_unlikely(queue->recorder) && !queue->index)
+		rp_queue_record(queue, burst, false);
 	if (rp_unlikely(queue->yields) && !burst->count)
 		sched_yield();
 	return burst->count;
@@ -70,8 +70,8 @@ static RP_ALWAYS_INLINE unsigned int rp_queue_send(struct rp_queue *queue, struc
 {
 	unsigned int sent;
 
-	if (rp_unlikely(queue->capture))
-		rp_queue_record(queue, burst);
+	if (rp_unlikely(queue->recorder))
+		rp_queue_record(queue, burst, true);
 	if (queue->socket)
 		return rp_queue_send_socket(queue, burst);
 	sent = rte_eth_tx_burst(queue->port_id, queue->index, burst->buffers,

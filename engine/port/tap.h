@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "capture/record.h"
 #include "port/port.h"
 
 struct pcap;

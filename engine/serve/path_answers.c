@@ -31,13 +31,19 @@ static void fill_window(const struct rp_path_run *run, struct rp_path_probe *pro
 	}
 }
 
+static bool is_question(enum rp_path_probe_kind kind)
+{
+	return kind == RP_PATH_QUESTION || kind == RP_PATH_ERROR_QUESTION ||
+	       kind == RP_PATH_SNAPSHOT_QUESTION;
+}
+
 static bool read_question(const struct rp_path_question *question, struct rp_path_probe *probe)
 {
 	if (question->payload_bytes > question->our_pmtu)
 		return false;
 	if (!rp_path_probe_read(question->payload, question->payload_bytes, probe))
 		return false;
-	if (probe->kind != RP_PATH_QUESTION && probe->kind != RP_PATH_ERROR_QUESTION)
+	if (!is_question(probe->kind))
 		return false;
 	return probe->qpn > RP_CM_QPN && probe->return_port >= RP_FIRST_SOURCE_PORT;
 }
@@ -60,6 +66,13 @@ static void answer_question(struct rp_path_answers *answers,
 	fill_window(run, probe);
 }
 
+static void answer_with_piece(struct rp_path_answers *answers, uint64_t now_ns,
+			      struct rp_path_probe *probe)
+{
+	probe->kind = RP_PATH_SNAPSHOT_ANSWER;
+	probe->piece = rp_shared_snapshot_piece(answers->snapshot, probe->id, now_ns);
+}
+
 bool rp_path_answer(struct rp_path_answers *answers, const struct rp_path_question *question,
 		    uint8_t payload[RP_PMTU_MAX], struct rp_packet *answer)
 {
@@ -80,6 +93,8 @@ bool rp_path_answer(struct rp_path_answers *answers, const struct rp_path_questi
 
 	if (probe.kind == RP_PATH_QUESTION)
 		answer_question(answers, question, &probe);
+	else if (probe.kind == RP_PATH_SNAPSHOT_QUESTION)
+		answer_with_piece(answers, question->now_ns, &probe);
 	else
 		rp_hop_errors_answer(&answers->errors, &back.dgid, &probe, question->now_ns);
 	probe.qpn = question->our_qpn;

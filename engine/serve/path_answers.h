@@ -1,6 +1,7 @@
 /* The server's answers to diag's probes of many paths, and its record of those that arrived. */
 #pragma once
 
+#include "host/shared_snapshot.h"
 #include "serve/hop_errors.h"
 
 #define RP_PATH_RUNS 64
@@ -15,6 +16,7 @@ struct rp_path_answers {
 		uint8_t arrived[RP_PATH_PROBE_IDS / 8];
 	} runs[RP_PATH_RUNS];
 	struct rp_hop_errors errors;
+	struct rp_shared_snapshot *snapshot; /* NULL unless clients may have one */
 };
 
 struct rp_path_question {

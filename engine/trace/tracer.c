@@ -162,7 +162,7 @@ static void run_passes(struct rp_tracer *tracer, uint64_t end_ns, uint64_t patie
 
 		if (pass.has_open_suspect)
 			suspected_ns = rp_now();
-		if (!tracer->setup.evidence->is_the_command &&
+		if (!tracer->setup.evidence->wants_whole_map &&
 		    rp_now() >= suspected_ns + DIAG_GRACE_NS)
 			return;
 		if (pass.has_sent) {

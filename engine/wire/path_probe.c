@@ -64,6 +64,20 @@ static void read_error(const uint8_t *data, struct rp_roce_error *error)
 		error->traffic_class = rp_some(data[23]);
 }
 
+static void write_piece(const struct rp_snapshot_piece *piece, uint8_t *data)
+{
+	data[20] = (uint8_t)piece->state;
+	rp_store_be(data + 21, 3, piece->total_bytes);
+	memcpy(data + 24, piece->bytes, sizeof(piece->bytes));
+}
+
+static void read_piece(const uint8_t *data, struct rp_snapshot_piece *piece)
+{
+	piece->state = (enum rp_snapshot_state)rp_min(data[20], RP_SNAPSHOT_FAILED);
+	piece->total_bytes = (uint32_t)rp_load_be(data + 21, 3);
+	memcpy(piece->bytes, data + 24, sizeof(piece->bytes));
+}
+
 void rp_path_probe_write(const struct rp_path_probe *probe, uint8_t data[RP_PATH_PROBE_BYTES])
 {
 	memset(data, 0, RP_PATH_PROBE_BYTES);
@@ -82,6 +96,8 @@ void rp_path_probe_write(const struct rp_path_probe *probe, uint8_t data[RP_PATH
 		write_answer(probe, data);
 	else if (probe->kind == RP_PATH_ERROR_ANSWER)
 		write_error(&probe->error, data);
+	else if (probe->kind == RP_PATH_SNAPSHOT_ANSWER)
+		write_piece(&probe->piece, data);
 	if (probe->kind == RP_PATH_ERROR_ANSWER)
 		data[52] = probe->has_other_tracer;
 }
@@ -92,7 +108,7 @@ bool rp_path_probe_read(const void *data, size_t bytes, struct rp_path_probe *pr
 
 	if (!at || bytes < RP_PATH_PROBE_BYTES || memcmp(at, MAGIC, strlen(MAGIC)) != 0)
 		return false;
-	if (at[4] < VERSION || at[5] < RP_PATH_QUESTION || at[5] > RP_PATH_ERROR_ANSWER)
+	if (at[4] < VERSION || at[5] < RP_PATH_QUESTION || at[5] > RP_PATH_SNAPSHOT_ANSWER)
 		return false;
 	*probe = (struct rp_path_probe){
 		.kind = at[5],
@@ -109,6 +125,8 @@ bool rp_path_probe_read(const void *data, size_t bytes, struct rp_path_probe *pr
 		read_answer(at, probe);
 	else if (probe->kind == RP_PATH_ERROR_ANSWER)
 		read_error(at, &probe->error);
+	else if (probe->kind == RP_PATH_SNAPSHOT_ANSWER)
+		read_piece(at, &probe->piece);
 	probe->has_other_tracer = probe->kind == RP_PATH_ERROR_ANSWER && at[52];
 	return true;
 }

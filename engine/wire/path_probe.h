@@ -18,6 +18,23 @@ enum rp_path_probe_kind {
 	RP_PATH_ANSWER,
 	RP_PATH_ERROR_QUESTION, /* for the next ICMP error that an answer has drawn */
 	RP_PATH_ERROR_ANSWER,
+	RP_PATH_SNAPSHOT_QUESTION, /* for one piece of the snapshot of the server's host */
+	RP_PATH_SNAPSHOT_ANSWER,
+};
+
+#define RP_SNAPSHOT_PIECE_BYTES 32
+
+enum rp_snapshot_state {
+	RP_SNAPSHOT_NOT_SHARED,
+	RP_SNAPSHOT_BEING_TAKEN,
+	RP_SNAPSHOT_READY,
+	RP_SNAPSHOT_FAILED,
+};
+
+struct rp_snapshot_piece {
+	enum rp_snapshot_state state;
+	uint32_t total_bytes;
+	uint8_t bytes[RP_SNAPSHOT_PIECE_BYTES];
 };
 
 struct rp_path_probe {
@@ -33,6 +50,9 @@ struct rp_path_probe {
 	/* Only in an answer about errors. Its reason is RP_ICMP_NONE if there is no further one. */
 	struct rp_roce_error error;
 	bool has_other_tracer; /* the server has lately sent such answers for another run */
+
+	/* Only in an answer about the snapshot. The ID is the number of the piece. */
+	struct rp_snapshot_piece piece;
 
 	/* Only in a plain answer. */
 	uint32_t pmtu;

@@ -40,7 +40,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		require(answer.payload_bytes <= question.payload_bytes);
 		require(answer.bth.dqpn > RP_CM_QPN && answer.udp.sport >= RP_FIRST_SOURCE_PORT);
 		require(rp_path_probe_read(answer.payload, answer.payload_bytes, &probe));
-		require(probe.kind == RP_PATH_ANSWER || probe.kind == RP_PATH_ERROR_ANSWER);
+		require(probe.kind == RP_PATH_ANSWER || probe.kind == RP_PATH_ERROR_ANSWER ||
+			probe.kind == RP_PATH_SNAPSHOT_ANSWER);
+		require(probe.piece.state == RP_SNAPSHOT_NOT_SHARED);
 		require(answer.ip.hop_limit <= RP_HOP_LIMIT);
 		if (probe.error.icmp.reason)
 			require(rp_gid_equal(&probe.error.icmp.from, &question.back.dgid));
