@@ -18,6 +18,17 @@ bool rp_refusal_is_placed(const struct rp_suspect *suspect, const struct rp_flow
 	return is_refused(suspect, flow) && refusing_hop(flow);
 }
 
+/* A router may have spent its few errors on refusals, and have answered only for other flows. */
+static unsigned int hop_on_any_flow(const struct rp_tracer *tracer, const struct rp_side *side,
+				    const struct rp_gid *router)
+{
+	unsigned int hop = 0;
+
+	for (uint16_t i = 0; i < tracer->setup.flows && !hop; i++)
+		hop = rp_find_hop(&side->flows[i], router, RP_HOPS_MAX + 1);
+	return hop;
+}
+
 bool rp_place_refusal(struct rp_tracer *tracer, const struct rp_suspect *suspect, uint16_t index)
 {
 	const struct rp_flow *flow = &rp_side_of(tracer, suspect)->flows[index];
@@ -26,10 +37,14 @@ bool rp_place_refusal(struct rp_tracer *tracer, const struct rp_suspect *suspect
 
 	if (!is_refused(suspect, flow))
 		return false;
-	/* Linux looks for a route before it looks at the hop limit. */
 	if (!hop)
-		hop = rp_reach_of(tracer, suspect, index).hop +
-		      (flow->refusal.reason == RP_ICMP_NO_ROUTE);
+		hop = hop_on_any_flow(tracer, rp_side_of(tracer, suspect), &flow->refusal.from);
+	if (!hop) {
+		hop = rp_reach_of(tracer, suspect, index).hop;
+		/* Linux looks for a route before it looks at the hop limit. */
+		if (!hop || flow->refusal.reason == RP_ICMP_NO_ROUTE)
+			hop++;
+	}
 	placement = rp_placement_between(tracer, suspect, index, hop, hop + 1);
 	placement.grounds = RP_ROUTER_REFUSES;
 	placement.icmp = flow->refusal;
