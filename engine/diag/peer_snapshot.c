@@ -8,8 +8,8 @@
 #include "host/process.h"
 #include "host/snapshot_pieces.h"
 
-#define FETCH_NS	(10 * RP_SECOND)
-#define SILENCE_NS	(2 * RP_SECOND)
+#define FETCH_NS	(20 * RP_SECOND)
+#define SILENCE_NS	(5 * RP_SECOND)
 #define QUESTION_GAP_NS (500 * RP_US)
 
 struct fetch {

@@ -20,5 +20,5 @@ struct rp_peer_snapshot {
 
 struct rp_diag_state;
 
-/* It takes up to 10 s, and leaves the evidence as it is. */
+/* It takes up to 20 s, and leaves the evidence as it is. */
 void rp_fetch_peer_snapshot(struct rp_diag_state *state, struct rp_peer_snapshot *snapshot);

@@ -8,7 +8,7 @@
 #include "host/snapshot_pieces.h"
 
 /* No client that is still fetching pauses for so long, so none gets pieces of two snapshots. */
-#define PAUSE_NS   (3 * RP_SECOND)
+#define PAUSE_NS   (6 * RP_SECOND)
 #define CLOSING_NS (5 * RP_SECOND)
 
 struct rp_shared_snapshot {
