@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cmd/session.h"
+#include "cmd/tarball.h"
 #include "diag/peer_snapshot.h"
 #include "evidence/trace.h"
-#include "render/tarball.h"
 #include "render/transcript.h"
 
 struct bundle {

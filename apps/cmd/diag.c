@@ -47,13 +47,8 @@ static uint64_t sends_awaited(const struct options *opt)
 	return 0;
 }
 
-static bool connect_by_cm(struct rp_diag *diag)
+static bool use_connection(struct session *s, struct rp_diag *diag)
 {
-	struct session *s = diag->context;
-
-	rp_cm_client_close(&s->connection.cm, diag->evidence); /* an earlier try */
-	if (connection_ask_cm(&s->connection, most_bytes(s->opt)))
-		return false;
 	if (connection_check_memory(&s->connection, message_bytes(s)))
 		return false;
 	session_record_setup(s);
@@ -62,20 +57,37 @@ static bool connect_by_cm(struct rp_diag *diag)
 	return true;
 }
 
-static enum status diagnose_with_frames(struct session *s)
+static bool connect_by_cm(struct rp_diag *diag)
 {
-	struct rp_diag diag = {
-		.via = &s->connection.via,
+	struct session *s = diag->context;
+
+	rp_cm_client_close(&s->connection.cm, diag->evidence); /* an earlier try */
+	if (connection_ask_cm(&s->connection, most_bytes(s->opt)))
+		return false;
+	return use_connection(s, diag);
+}
+
+/* What frames and verbs have in common. */
+static struct rp_diag plan_diag(struct session *s)
+{
+	return (struct rp_diag){
 		.sends = sends_awaited(s->opt),
-		.connect = s->opt->qp.source == QP_CM ? connect_by_cm : NULL,
 		.context = s,
 		.tracing = tracing_for_diag(&tracing),
 		.peer_snapshot = wanted_snapshot(s->opt),
 		.evidence = &s->outcome.evidence,
 		.step_done = session_record_step,
 	};
+}
+
+static enum status diagnose_with_frames(struct session *s)
+{
+	struct rp_diag diag = plan_diag(s);
 	enum status status;
 
+	diag.via = &s->connection.via;
+	if (s->opt->qp.source == QP_CM)
+		diag.connect = connect_by_cm;
 	local_end_survey(&s->local);
 	if (diag.connect)
 		status = connection_approach(&s->connection);
@@ -103,31 +115,19 @@ static bool connect_by_verbs(struct rp_diag *diag)
 	s->connection.peer.path = diag->qp.path;
 	if (connection_open_verbs(&s->connection))
 		return false;
-	if (connection_check_memory(&s->connection, message_bytes(s)))
-		return false;
-	session_record_setup(s);
-	diag->qp = *s->connection.qp;
-	diag->work = connection_work(&s->connection, message_bytes(s));
-	return true;
+	return use_connection(s, diag);
 }
 
 static enum status diagnose_through_verbs(struct session *s)
 {
-	struct rp_diag diag = {
-		.verbs = &s->local.verbs,
-		.sends = sends_awaited(s->opt),
-		.connect = connect_by_verbs,
-		.connects_without_cm = s->opt->qp.source != QP_CM,
-		.context = s,
-		.tracing = tracing_for_diag(&tracing),
-		.peer_snapshot = wanted_snapshot(s->opt),
-		.evidence = &s->outcome.evidence,
-		.step_done = session_record_step,
-	};
+	struct rp_diag diag = plan_diag(s);
 	enum status status = connection_prepare_verbs(&s->connection, most_bytes(s->opt));
 
 	if (status)
 		return status;
+	diag.verbs = &s->local.verbs;
+	diag.connect = connect_by_verbs;
+	diag.connects_without_cm = s->opt->qp.source != QP_CM;
 	if (s->opt->qp.timeout_code.set)
 		diag.least_patience_ns = rp_timeout_ns(connection_timeout_code(&s->connection));
 	diag.qp = *s->connection.qp;

@@ -1,11 +1,9 @@
 #include "cmd/fabric_run.h"
 
-#include <bsd/string.h>
 #include <stdlib.h>
 
 #include "base/background.h"
 #include "base/time.h"
-#include "base/utf8.h"
 #include "cli/signals.h"
 #include "cmd/cluster_setup.h"
 #include "host/hop_names.h"
@@ -43,22 +41,6 @@ static uint32_t usual_rate(const struct options *opt)
 	return PROBES_PER_SECOND;
 }
 
-static bool add_listed_peer(struct rp_cluster *cluster, const char *name,
-			    const struct rp_gid *address)
-{
-	struct rp_cluster_host *host = rp_list_add(&cluster->hosts);
-	struct rp_nic *nic = host ? rp_list_add(&host->report.nics) : NULL;
-
-	if (!nic)
-		return false;
-	host->state = RP_TASK_NOT_NEEDED;
-	strlcpy(host->report.name, name, sizeof(host->report.name));
-	rp_utf8_tidy(host->report.name);
-	nic->address = *address;
-	nic->is_usable = true;
-	return true;
-}
-
 static int list_hosts(const struct run *run)
 {
 	const struct ping_options *listed = &run->opt->ping;
@@ -67,7 +49,8 @@ static int list_hosts(const struct run *run)
 	if (cluster_add_ranks(cluster, run->launch, run->err))
 		return -ENOMEM;
 	for (size_t i = 0; i < listed->peers.count; i++)
-		if (!add_listed_peer(cluster, listed->names.at[i].text, &listed->peers.at[i]))
+		if (!rp_cluster_add_listed_peer(cluster, listed->names.at[i].text,
+						&listed->peers.at[i]))
 			return lack_memory(run->err);
 	return 0;
 }

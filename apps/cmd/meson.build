@@ -56,6 +56,7 @@ cmd_sources = files(
   'session.c',
   'session_describe.c',
   'source.c',
+  'tarball.c',
   'trace.c',
   'tracing.c',
 )

@@ -146,7 +146,7 @@ static void note_missing_cm(struct session *s, const struct service *v, const ch
 			  s->local.device.rdma.device, no_verbs);
 		return;
 	}
-	if (v->verbs.running && !v->verbs.paths.own.qp)
+	if (v->verbs.running && !v->verbs.paths.own.verbs.qp)
 		text_line(out, "Note",
 			  "No UD QP could be made, so diag can test only one path back from here. "
 			  "Check 'ulimit -l'.");

@@ -1,4 +1,4 @@
-#include "render/tarball.h"
+#include "cmd/tarball.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -143,6 +143,3 @@ void html_nics(struct page *page);
 void html_bad_links(struct page *page);
 void html_list(struct page *page, const json_t *lines);
 void html_next_step(struct page *page, const json_t *finding);
-
-/* One end of a link or a flow, where @end is "from" or "to". */
-void html_link_end(struct page *page, const json_t *link, const char *end);

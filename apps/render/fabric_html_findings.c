@@ -27,7 +27,8 @@ void html_next_step(struct page *page, const json_t *finding)
 	fputs("</p>\n", page->out);
 }
 
-void html_link_end(struct page *page, const json_t *link, const char *end)
+/* One end of a link or a flow, where @end is "from" or "to". */
+static void html_link_end(struct page *page, const json_t *link, const char *end)
 {
 	const json_t *node = item_at(page->nics, link, rp_phrase("%s_nic", end).s);
 	const char *address = text_at(link, end);

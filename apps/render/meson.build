@@ -56,7 +56,6 @@ render_sources = files(
   'search.c',
   'svg_text.c',
   'table.c',
-  'tarball.c',
   'text.c',
   'thresholds.c',
   'totals.c',

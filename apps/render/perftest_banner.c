@@ -167,17 +167,6 @@ static struct rp_addr_text capitals(const struct rp_mac *mac)
 	return text;
 }
 
-struct ports {
-	uint16_t source, destination;
-};
-
-static struct ports ports_of(const struct rp_packet *pkt)
-{
-	if (rp_packet_has(pkt, RP_TCP))
-		return (struct ports){ pkt->tcp.sport, pkt->tcp.dport };
-	return (struct ports){ pkt->udp.sport, pkt->udp.dport };
-}
-
 static void print_filter(const struct options *opt, const struct rp_packet *pkt)
 {
 	bool has_addresses =
@@ -194,8 +183,8 @@ static void print_filter(const struct options *opt, const struct rp_packet *pkt)
 	}
 	if (!(pkt->headers & RP_PORT_HEADERS))
 		return;
-	printf("spec_info - dst_port : %u\n", ports_of(pkt).source);
-	printf("spec_info - src_port : %u\n", ports_of(pkt).destination);
+	printf("spec_info - dst_port : %u\n", rp_packet_ports(pkt).source);
+	printf("spec_info - src_port : %u\n", rp_packet_ports(pkt).destination);
 }
 
 static void print_rule(char edge, int width)
@@ -280,8 +269,8 @@ static void print_ports(const struct rp_packet *pkt)
 
 	printf("**%s header***********\n", protocol_name(pkt));
 	print_rule('|', 23);
-	printf("|Src  Port |%-10u|\n|Dest Port |%-10u|\n", ports_of(pkt).source,
-	       ports_of(pkt).destination);
+	printf("|Src  Port |%-10u|\n|Dest Port |%-10u|\n", rp_packet_ports(pkt).source,
+	       rp_packet_ports(pkt).destination);
 	if (tcp)
 		printf("|offset    |%-10u|\n|window    |%-10u|\n", pkt->tcp.offset,
 		       pkt->tcp.window);

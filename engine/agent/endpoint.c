@@ -37,7 +37,7 @@ static bool open_device(struct rp_endpoint *end, struct rp_nic_state *state)
 			strerror(-failure));
 		return false;
 	}
-	end->qpn = end->datagrams.qp->qp_num;
+	end->qpn = end->datagrams.verbs.qp->qp_num;
 	return true;
 }
 
@@ -104,7 +104,7 @@ static bool open_parts(struct rp_endpoint *end, int epoll_fd, uint32_t sockets,
 		return false;
 	end->passes_kernel = !has_device || rp_rdma_has_soft_roce(end->nic->netdev);
 	end->drops = rp_endpoint_drops(end);
-	fd = has_device ? end->datagrams.channel->fd : end->receiver->fd;
+	fd = has_device ? end->datagrams.verbs.channel->fd : end->receiver->fd;
 	if (!watch(end, epoll_fd, fd, RP_SOURCE_DATAGRAMS))
 		return explain_shortage(state, errno);
 	if (!watch(end, epoll_fd, rp_socket_pool_fd(end->pool), RP_SOURCE_ERRORS))

@@ -205,7 +205,10 @@ enum rp_passage rp_verbs_tester_try(struct rp_verbs_tester *tester, enum rp_verb
 void rp_verbs_tester_operate(struct rp_verbs_tester *tester, const struct rp_work *work,
 			     uint64_t messages)
 {
-	const struct request request = { work->verb, work->message_bytes, true, OPERATION_NS };
+	const struct request request = { .verb = work->verb,
+					 .bytes = work->message_bytes,
+					 .with_users_key = true,
+					 .patience_ns = OPERATION_NS };
 	struct rp_operation_evidence *operation = &tester->evidence->operation;
 	uint32_t losses = 0;
 

@@ -48,12 +48,6 @@ struct rp_trace_evidence {
 	bool server_cannot_trace;
 };
 
-static inline bool rp_finding_has_port(const struct rp_finding *finding, uint16_t port)
-{
-	return rp_port_list_has(&finding->ports, port) ||
-	       rp_port_list_has(&finding->return_ports, port);
-}
-
 static inline const struct rp_port_list *rp_finding_ports(const struct rp_finding *finding,
 							  enum rp_way way)
 {

@@ -33,7 +33,8 @@ bool rp_slurm_provides_pmi(void)
 	return getenv("PMI_JOBID") || starts_with(getenv("PMIX_NAMESPACE"), "slurm.pmix.");
 }
 
-bool rp_slurm_placed_by_hand(void)
+/* With --distribution=arbitrary, rank 0 need not be on the first node. */
+static bool is_placed_by_hand(void)
 {
 	return starts_with(getenv("SLURM_DISTRIBUTION"), "arbitrary");
 }
@@ -56,7 +57,7 @@ bool rp_slurm_host_of(uint32_t rank, char name[RP_HOST_NAME_BYTES])
 {
 	unsigned long node = 0;
 
-	if (rp_slurm_placed_by_hand())
+	if (is_placed_by_hand())
 		return false;
 	if (rank > 0 && !find_node(rank, &node))
 		return false;

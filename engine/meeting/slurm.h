@@ -9,7 +9,4 @@ bool rp_slurm_is_task(void);
 /* Whether the variables of PMI or PMIx come from srun itself. */
 bool rp_slurm_provides_pmi(void);
 
-/* With --distribution=arbitrary, rank 0 need not be on the first node. */
-bool rp_slurm_placed_by_hand(void);
-
 bool rp_slurm_host_of(uint32_t rank, char name[RP_HOST_NAME_BYTES]);

@@ -28,7 +28,7 @@ struct rp_fault_place rp_place_of_link(const struct rp_cluster_link *link)
 	return place;
 }
 
-bool rp_is_same_place(const struct rp_fault_place *a, const struct rp_fault_place *b)
+static bool is_same_place(const struct rp_fault_place *a, const struct rp_fault_place *b)
 {
 	if (a->kind != b->kind || a->rank != b->rank || a->port != b->port)
 		return false;
@@ -69,7 +69,7 @@ bool rp_is_at_place(const struct rp_cluster *cluster, const struct rp_cluster_fi
 {
 	if (own->kind != place->kind)
 		return false;
-	if (rp_is_same_place(own, place))
+	if (is_same_place(own, place))
 		return true;
 	if (place->kind == RP_PLACE_ROUTER)
 		return has_address(cluster, finding->router, &place->addresses[0]);
@@ -95,7 +95,7 @@ static uint32_t find_nic(const struct rp_cluster *cluster, const struct rp_fault
 	for (uint32_t nic = 0; nic < cluster->nics.count; nic++) {
 		struct rp_fault_place own = rp_place_of_nic(cluster, nic);
 
-		if (rp_is_same_place(&own, place))
+		if (is_same_place(&own, place))
 			return nic;
 	}
 	return RP_NO_INDEX;

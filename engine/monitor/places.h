@@ -24,7 +24,6 @@ struct rp_fault_place {
 
 struct rp_fault_place rp_place_of_nic(const struct rp_cluster *cluster, uint32_t nic);
 struct rp_fault_place rp_place_of_link(const struct rp_cluster_link *link);
-bool rp_is_same_place(const struct rp_fault_place *a, const struct rp_fault_place *b);
 
 /* Like that, but a router is the same under any of its addresses. @own is that of @finding. */
 bool rp_is_at_place(const struct rp_cluster *cluster, const struct rp_cluster_finding *finding,

@@ -51,7 +51,7 @@ static bool take_from_device(struct socket_channel *sockets)
 {
 	struct rp_datagram datagram;
 
-	if (!sockets->datagrams.qp || !rp_datagram_qp_receive(&sockets->datagrams, &datagram))
+	if (!sockets->datagrams.verbs.qp || !rp_datagram_qp_receive(&sockets->datagrams, &datagram))
 		return false;
 	rp_channel_take_datagram(&sockets->base, datagram.payload, datagram.payload_bytes,
 				 datagram.traffic_class);
@@ -134,7 +134,7 @@ static void receive_by_device(struct socket_channel *sockets)
 
 	sockets->base.ops = &ops;
 	if (!rp_datagram_qp_open(&sockets->datagrams, end->context, (uint8_t)end->port.number))
-		sockets->base.own_qpn = sockets->datagrams.qp->qp_num;
+		sockets->base.own_qpn = sockets->datagrams.verbs.qp->qp_num;
 }
 
 static int receive_by_receiver(struct socket_channel *sockets, struct rp_error *err)

@@ -16,19 +16,19 @@
 
 static uint8_t *slot_of(const struct rp_datagram_qp *own, uint64_t index)
 {
-	return own->memory + index * SLOT_BYTES;
+	return own->verbs.memory + index * SLOT_BYTES;
 }
 
 /* Only the start of a datagram matters, so the rest of them all goes to one place. */
 static int post_receive(struct rp_datagram_qp *own, uint64_t index)
 {
 	struct ibv_sge parts[] = {
-		{ (uintptr_t)slot_of(own, index), SLOT_BYTES, own->mr->lkey },
-		{ (uintptr_t)slot_of(own, own->receives), RP_PMTU_MAX, own->mr->lkey },
+		{ (uintptr_t)slot_of(own, index), SLOT_BYTES, own->verbs.mr->lkey },
+		{ (uintptr_t)slot_of(own, own->receives), RP_PMTU_MAX, own->verbs.mr->lkey },
 	};
 	struct ibv_recv_wr request = { .wr_id = index, .sg_list = parts, .num_sge = 2 }, *bad;
 
-	return ibv_post_recv(own->qp, &request, &bad);
+	return ibv_post_recv(own->verbs.qp, &request, &bad);
 }
 
 static bool create(struct rp_datagram_qp *own, struct ibv_context *context)
@@ -42,19 +42,19 @@ static bool create(struct rp_datagram_qp *own, struct ibv_context *context)
 			 .max_recv_sge = 2 },
 	};
 
-	own->memory = calloc(1, bytes);
-	own->pd = ibv_alloc_pd(context);
-	own->channel = ibv_create_comp_channel(context);
-	if (!own->memory || !own->pd || !own->channel)
+	own->verbs.memory = calloc(1, bytes);
+	own->verbs.pd = ibv_alloc_pd(context);
+	own->verbs.channel = ibv_create_comp_channel(context);
+	if (!own->verbs.memory || !own->verbs.pd || !own->verbs.channel)
 		return false;
-	own->mr = ibv_reg_mr(own->pd, own->memory, bytes, IBV_ACCESS_LOCAL_WRITE);
-	own->cq = ibv_create_cq(context, (int)own->receives, NULL, own->channel, 0);
-	if (!own->mr || !own->cq)
+	own->verbs.mr = ibv_reg_mr(own->verbs.pd, own->verbs.memory, bytes, IBV_ACCESS_LOCAL_WRITE);
+	own->verbs.cq = ibv_create_cq(context, (int)own->receives, NULL, own->verbs.channel, 0);
+	if (!own->verbs.mr || !own->verbs.cq)
 		return false;
-	init.send_cq = own->cq;
-	init.recv_cq = own->cq;
-	own->qp = ibv_create_qp(own->pd, &init);
-	return own->qp;
+	init.send_cq = own->verbs.cq;
+	init.recv_cq = own->verbs.cq;
+	own->verbs.qp = ibv_create_qp(own->verbs.pd, &init);
+	return own->verbs.qp;
 }
 
 /* Returns 0 or an errno. */
@@ -65,17 +65,17 @@ static int start(struct rp_datagram_qp *own, uint8_t port)
 				    .qkey = RP_PATH_PROBE_QKEY };
 	struct ibv_qp_attr receive = { .qp_state = IBV_QPS_RTR };
 	struct ibv_qp_attr send = { .qp_state = IBV_QPS_RTS };
-	int failure = ibv_modify_qp(own->qp, &init,
+	int failure = ibv_modify_qp(own->verbs.qp, &init,
 				    IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
 
 	if (!failure)
-		failure = ibv_modify_qp(own->qp, &receive, IBV_QP_STATE);
+		failure = ibv_modify_qp(own->verbs.qp, &receive, IBV_QP_STATE);
 	if (!failure)
-		failure = ibv_modify_qp(own->qp, &send, IBV_QP_STATE | IBV_QP_SQ_PSN);
+		failure = ibv_modify_qp(own->verbs.qp, &send, IBV_QP_STATE | IBV_QP_SQ_PSN);
 	for (uint32_t i = 0; !failure && i < own->receives; i++)
 		failure = post_receive(own, i);
 	if (!failure)
-		failure = ibv_req_notify_cq(own->cq, 0);
+		failure = ibv_req_notify_cq(own->verbs.cq, 0);
 	return failure;
 }
 
@@ -96,17 +96,7 @@ int rp_datagram_qp_open(struct rp_datagram_qp *own, struct ibv_context *context,
 
 void rp_datagram_qp_close(struct rp_datagram_qp *own)
 {
-	if (own->qp)
-		ibv_destroy_qp(own->qp);
-	if (own->cq)
-		ibv_destroy_cq(own->cq);
-	if (own->channel)
-		ibv_destroy_comp_channel(own->channel);
-	if (own->mr)
-		ibv_dereg_mr(own->mr);
-	if (own->pd)
-		ibv_dealloc_pd(own->pd);
-	free(own->memory);
+	rp_verbs_qp_destroy(&own->verbs);
 	*own = (struct rp_datagram_qp){ 0 };
 }
 
@@ -143,7 +133,7 @@ bool rp_datagram_qp_receive(struct rp_datagram_qp *own, struct rp_datagram *data
 {
 	struct ibv_wc done;
 
-	if (ibv_poll_cq(own->cq, 1, &done) <= 0)
+	if (ibv_poll_cq(own->verbs.cq, 1, &done) <= 0)
 		return false;
 	if (done.status != IBV_WC_SUCCESS) {
 		own->has_failed = true;
@@ -160,7 +150,7 @@ void rp_datagram_qp_take_event(struct rp_datagram_qp *own)
 	struct ibv_cq *cq;
 	void *unused;
 
-	if (ibv_get_cq_event(own->channel, &cq, &unused))
+	if (ibv_get_cq_event(own->verbs.channel, &cq, &unused))
 		return;
 	ibv_ack_cq_events(cq, 1);
 	ibv_req_notify_cq(cq, 0);

@@ -1,16 +1,11 @@
 /* A UD QP of this host's RDMA device that only receives path probes and fabric probes. */
 #pragma once
 
-#include "host/verbs.h"
+#include "peer/verbs_qp.h"
 #include "wire/path_probe.h"
 
 struct rp_datagram_qp {
-	struct ibv_pd *pd;
-	struct ibv_comp_channel *channel; /* its descriptor is readable when a datagram waits */
-	struct ibv_cq *cq;
-	struct ibv_qp *qp;
-	struct ibv_mr *mr;
-	uint8_t *memory;
+	struct rp_verbs_qp verbs; /* its channel's descriptor is readable when a datagram waits */
 	uint32_t receives;
 	bool has_failed; /* a receive has, so datagrams may go unseen */
 };

@@ -64,9 +64,9 @@ static void answer_one(struct rp_verbs_path_answers *answers, const struct rp_da
 	uint8_t payload[RP_PMTU_MAX];
 	struct rp_packet answer;
 
-	if (!answers->own.qp || !netdev_index)
+	if (!answers->own.verbs.qp || !netdev_index)
 		return;
-	question.our_qpn = answers->own.qp->qp_num;
+	question.our_qpn = answers->own.verbs.qp->qp_num;
 	if (!rp_path_answer(&answers->record, &question, payload, &answer))
 		return;
 	if (answer.ip.hop_limit < RP_HOP_LIMIT)

@@ -222,8 +222,8 @@ static void fill_watches(const struct rp_verbs_server *server, struct pollfd wat
 		if (server->clients[i].id)
 			watches[i].fd = server->clients[i].own.channel->fd;
 	watches[WATCH_CM].fd = server->channel->fd;
-	if (server->paths.own.qp)
-		watches[WATCH_PROBES].fd = server->paths.own.channel->fd;
+	if (server->paths.own.verbs.qp)
+		watches[WATCH_PROBES].fd = server->paths.own.verbs.channel->fd;
 	if (server->paths.pool)
 		watches[WATCH_ERRORS].fd = rp_socket_pool_fd(server->paths.pool);
 }

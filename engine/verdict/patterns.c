@@ -9,7 +9,7 @@
 #define UNLIKE_SHARES 0.35
 #define HEAVY_LOSS    0.2 /* with so much on average, all may be lost for a while */
 
-enum rp_cause rp_pattern_cause(const struct rp_pattern *pattern)
+static enum rp_cause cause_of(const struct rp_pattern *pattern)
 {
 	if (rp_depends(&pattern->burst))
 		return RP_CAUSE_BURST_LOSS;
@@ -43,11 +43,11 @@ static bool lose_alike(const struct rp_pattern *a, const struct rp_pattern *b)
 	double a_share = rp_ratio(rp_tries_lost(a->on_ports), a->on_ports.asked);
 	double b_share = rp_ratio(rp_tries_lost(b->on_ports), b->on_ports.asked);
 
-	if (rp_pattern_cause(a) == RP_CAUSE_PATH_MTU && rp_depends(&a->port))
+	if (cause_of(a) == RP_CAUSE_PATH_MTU && rp_depends(&a->port))
 		return abs((int)a->limit.fitting_frame_bytes - (int)b->limit.fitting_frame_bytes) <=
 		       TAG_BYTES;
-	if (rp_pattern_cause(a) != RP_CAUSE_BAD_PATH || a->episode.inside.asked ||
-	    !a->on_ports.asked || !b->on_ports.asked)
+	if (cause_of(a) != RP_CAUSE_BAD_PATH || a->episode.inside.asked || !a->on_ports.asked ||
+	    !b->on_ports.asked)
 		return true;
 	return fabs(a_share - b_share) < UNLIKE_SHARES;
 }
@@ -57,7 +57,7 @@ static bool are_both_directions(const struct rp_pattern *a, const struct rp_patt
 	bool are_opposite = (a->direction == RP_FORWARD && b->direction == RP_REVERSE) ||
 			    (a->direction == RP_REVERSE && b->direction == RP_FORWARD);
 
-	return are_opposite && rp_pattern_cause(a) == rp_pattern_cause(b) &&
+	return are_opposite && cause_of(a) == cause_of(b) &&
 	       rp_depends(&a->port) == rp_depends(&b->port) &&
 	       rp_depends(&a->size) == rp_depends(&b->size) && lose_alike(a, b);
 }
@@ -80,7 +80,7 @@ bool rp_next_fault(const struct rp_evidence *ev, enum rp_cause cause, unsigned i
 		const struct rp_pattern *other = other_direction(ev, pattern);
 		bool is_pair = other && other_direction(ev, other) == pattern;
 
-		if (rp_pattern_cause(pattern) != cause || (is_pair && other < pattern))
+		if (cause_of(pattern) != cause || (is_pair && other < pattern))
 			continue;
 		*fault = (struct rp_fault){ .patterns = { pattern, other },
 					    .count = is_pair ? 2 : 1,
@@ -113,7 +113,7 @@ static bool is_decided(const struct rp_pattern *pattern)
 
 enum rp_confidence rp_fault_confidence(const struct rp_evidence *ev, const struct rp_fault *fault)
 {
-	enum rp_cause cause = rp_pattern_cause(fault->patterns[0]);
+	enum rp_cause cause = cause_of(fault->patterns[0]);
 	bool may_be_sniffer = ev->roce_rx.way == RP_ROCE_RX_SNIFFER &&
 			      fault->direction != RP_FORWARD &&
 			      (cause == RP_CAUSE_LOSS || cause == RP_CAUSE_BURST_LOSS);

@@ -9,8 +9,6 @@
 	"Search the logs of both hosts ('dmesg -T') and of the switches between them for a link "  \
 	"that went down or a route that changed at %s."
 
-enum rp_cause rp_pattern_cause(const struct rp_pattern *pattern);
-
 /* Of all that were found; or NULL. */
 const struct rp_size_limit *rp_lowest_size_limit(const struct rp_evidence *ev);
 

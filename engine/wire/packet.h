@@ -191,6 +191,18 @@ static inline bool rp_packet_has(const struct rp_packet *pkt, enum rp_header hea
 	return pkt->headers & RP_BIT(header);
 }
 
+struct rp_ports {
+	uint16_t source, destination;
+};
+
+/* Those of its TCP or UDP header. */
+static inline struct rp_ports rp_packet_ports(const struct rp_packet *pkt)
+{
+	if (rp_packet_has(pkt, RP_TCP))
+		return (struct rp_ports){ pkt->tcp.sport, pkt->tcp.dport };
+	return (struct rp_ports){ pkt->udp.sport, pkt->udp.dport };
+}
+
 #define RP_PRIORITIES 8
 
 /* How long a PFC frame stops that priority, if its mask names it. */

@@ -29,21 +29,10 @@ void rp_raw_packet(const struct rp_raw_headers *flow, uint32_t frame_bytes, stru
 		pkt->eth.type = RP_TYPE_EXPERIMENTAL;
 }
 
-struct ports {
-	uint16_t source, destination;
-};
-
-static struct ports ports_of(const struct rp_packet *pkt)
-{
-	if (rp_packet_has(pkt, RP_TCP))
-		return (struct ports){ pkt->tcp.sport, pkt->tcp.dport };
-	return (struct ports){ pkt->udp.sport, pkt->udp.dport };
-}
-
 /* A receiver takes what follows that port for a BTH. */
 static bool touches_roce_port(const struct rp_raw_headers *flow)
 {
-	struct ports first = ports_of(&flow->headers);
+	struct rp_ports first = rp_packet_ports(&flow->headers);
 	uint64_t pairs = rp_max(flow->port_pairs, 1);
 
 	return rp_packet_has(&flow->headers, RP_UDP) &&
@@ -86,7 +75,7 @@ void rp_raw_vary(const struct rp_raw_headers *flow, uint64_t number, uint8_t *fr
 	if (flow->port_pairs > 1) {
 		uint8_t *at = frame + rp_headers_bytes(flow->headers.headers & ~RP_PORT_HEADERS);
 		uint64_t pair = number / flow->pair_burst % flow->port_pairs;
-		struct ports first = ports_of(&flow->headers);
+		struct rp_ports first = rp_packet_ports(&flow->headers);
 
 		rp_store_be(at, 2, first.source + pair);
 		rp_store_be(at + 2, 2, first.destination + pair);
@@ -112,12 +101,12 @@ struct rp_raw_headers rp_raw_headers_back(const struct rp_packet *pkt, const str
 
 static bool ports_answer(const struct rp_raw_headers *flow, const struct rp_packet *pkt)
 {
-	struct ports ours = ports_of(&flow->headers), theirs;
+	struct rp_ports ours = rp_packet_ports(&flow->headers), theirs;
 	uint16_t pair;
 
 	if (!(flow->headers.headers & RP_PORT_HEADERS))
 		return pkt->ip.protocol == flow->headers.ip.protocol;
-	theirs = ports_of(pkt);
+	theirs = rp_packet_ports(pkt);
 	pair = (uint16_t)(theirs.destination - ours.source);
 	/* perftest sends multicast from port 0. */
 	return pair < rp_max(flow->port_pairs, 1) &&

@@ -1,14 +1,13 @@
 """diag --bundle, and serve --share-snapshot."""
-import contextlib
 import json
 import socket
 import struct
-import threading
 
 import pytest
 
 from support import bundles, process
 from support import packets as p
+from support.background import in_background
 from support.program import Running, assert_refused, rdmapkt
 
 SECRET = b"another application's data"
@@ -43,27 +42,15 @@ def frames_of_others(qpn):
     return [frame[6:12] + frame[:6] + frame[12:] for frame in frames]
 
 
-@contextlib.contextmanager
 def other_traffic(hosts, qpn=0x11):
-    port = hosts.far.call(lambda: socket.socket(socket.AF_PACKET, socket.SOCK_RAW))
-    port.bind(("v1", 0))
-    done = threading.Event()
+    def send(done):
+        with hosts.far.call(lambda: socket.socket(socket.AF_PACKET, socket.SOCK_RAW)) as port:
+            port.bind(("v1", 0))
+            while not done.wait(0.02):
+                for frame in frames_of_others(qpn):
+                    port.send(frame)
 
-    def send():
-        for _ in range(6000):
-            for frame in frames_of_others(qpn):
-                port.send(frame)
-            if done.wait(0.02):
-                return
-
-    thread = threading.Thread(target=send)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
-        port.close()
+    return in_background(send)
 
 
 def test_it_has_every_part_and_only_our_own_frames(veth, tmp_path):

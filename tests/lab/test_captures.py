@@ -4,13 +4,13 @@ import dataclasses
 import signal
 import socket
 import subprocess
-import threading
 
 import pytest
 
 import guest
 import tester as inside
 from support import frames, process
+from support.background import in_background
 from support.captures import objects, verdict_of
 from support.netns import wait_for
 from support.program import rdmapkt
@@ -162,7 +162,7 @@ def swapping(switch, period):
         opened.settimeout(0.1)
         return opened
 
-    def carry():
+    def carry(done):
         count, held = 0, []
         while not done.is_set():
             with contextlib.suppress(TimeoutError):
@@ -176,15 +176,9 @@ def swapping(switch, period):
             while held:
                 sink.send(held.pop())
 
-    done, thread = threading.Event(), threading.Thread(target=carry)
     with (switch.call(lambda: port("tap1")) as source, switch.call(lambda: port("tap0")) as sink,
-          switch.rules(f"{TO} drop")):
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+          switch.rules(f"{TO} drop"), in_background(carry)):
+        yield
 
 
 @pytest.mark.soak

@@ -14,6 +14,7 @@ import threading
 import pytest
 
 from support import faults, frames, packets, process, routers
+from support.background import in_background
 from support.fabric import ROCE, Fabric, Table
 from support.netns import wait_for
 from support.program import BUILD
@@ -173,9 +174,8 @@ def described(frame):
 def rejecting(host, ipv6):
     """Answers each CM request with a REJ, as a host's RDMA stack does."""
     family = socket.AF_INET6 if ipv6 else socket.AF_INET
-    done = threading.Event()
 
-    def answer():
+    def answer(done):
         while not done.is_set():
             with contextlib.suppress(socket.timeout):
                 request, sender = listener.recvfrom(9000)
@@ -186,13 +186,8 @@ def rejecting(host, ipv6):
         listener.setsockopt(socket.IPPROTO_UDP, UDP_NO_CHECK6_RX, 1)
         listener.bind((host.address(ipv6), 4791))
         listener.settimeout(0.05)
-        thread = threading.Thread(target=answer)
-        thread.start()
-        try:
+        with in_background(answer):
             yield
-        finally:
-            done.set()
-            thread.join()
 
 
 @each_family

@@ -7,10 +7,10 @@ nftables rule keeps from the kernel.
 """
 import contextlib
 import subprocess
-import threading
 import time
 
 from . import process
+from .background import in_background
 from .netns import Namespace
 from .program import BUILD
 from .sysfs import BLUEFIELD_NETDEVS, Sysfs
@@ -84,23 +84,16 @@ class Host(Namespace):
             assert job.stdout.readline()
             yield job
 
-    @contextlib.contextmanager
     def busy(self, port):
         """Makes the counters of that RDMA port show a million frames a second."""
-        counter, done = port / "counters/port_rcv_packets", threading.Event()
+        counter = port / "counters/port_rcv_packets"
 
-        def carry_traffic():
+        def carry_traffic(done):
             while not done.wait(0.002):
                 counter.with_name("next").write_text(f"{time.monotonic_ns() // 1000}\n")
                 counter.with_name("next").replace(counter)
 
-        traffic = threading.Thread(target=carry_traffic)
-        traffic.start()
-        try:
-            yield
-        finally:
-            done.set()
-            traffic.join()
+        return in_background(carry_traffic)
 
     def be_careless(self, mistake, device):
         """Runs tests/card/careless.c, and returns the violations of that run."""

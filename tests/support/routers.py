@@ -7,8 +7,8 @@ import contextlib
 import select
 import socket
 import struct
-import threading
 
+from .background import in_background
 from .fabric import FAMILIES, ROCE, Table, run_batch
 
 IPV4_ERRORS = "icmp type { destination-unreachable, time-exceeded }"
@@ -137,9 +137,7 @@ def diverted_errors(router):
 @contextlib.contextmanager
 def short_quotes(fabric):
     """IPv4 errors quote only 8 bytes of UDP. Linux cannot do that, so a thread cuts them."""
-    done = threading.Event()
-
-    def relay(sockets):
+    def relay(done, sockets):
         while not done.is_set():
             for raw in select.select(sockets, [], [], 0.1)[0]:
                 error = raw.recv(65536)
@@ -147,11 +145,5 @@ def short_quotes(fabric):
                 with contextlib.suppress(PermissionError):
                     raw.sendto(cut_short(error), (socket.inet_ntoa(error[16:20]), 0))
 
-    with on_each(fabric.routers, diverted_errors) as sockets:
-        thread = threading.Thread(target=relay, args=[sockets])
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+    with on_each(fabric.routers, diverted_errors) as sockets, in_background(relay, sockets):
+        yield
