@@ -6,29 +6,39 @@
 
 #include "base/phrase.h"
 
-#define SEPARATORS	 " \t,\""
+#define SEPARATORS	 " \t,;\""
 #define DIGITS		 "0123456789"
 #define RANGE_DIGITS_MAX 9
 #define WORD_BYTES	 65536 /* Slurm's list of a fragmented job is one long word */
 #define UTF8_BOM	 "\xef\xbb\xbf"
 
 /* Ranges that overlap can name few hosts very many times. */
-#define EXPANSIONS_MAX (4 * RP_HOSTS_MAX)
+#define RANGE_NUMBERS_MAX 100000
 
 struct reading {
 	struct rp_host_list *list;
 	const char *word;
 	unsigned int line;
-	unsigned int expansions;
 	struct rp_error *err;
 };
 
-static bool has_name(const struct rp_host_list *list, const char *name)
+/* If @name is new, *@place is where it belongs in list->by_name. */
+static bool find_name(const struct rp_host_list *list, const char *name, size_t *place)
 {
-	/* From the end, because PBS repeats each name once for every core. */
-	for (size_t i = list->names.count; i > 0; i--)
-		if (strcmp(list->names.at[i - 1].text, name) == 0)
+	size_t end = list->names.count;
+
+	*place = 0;
+	while (*place < end) {
+		size_t middle = (*place + end) / 2;
+		int order = strcmp(name, list->names.at[list->by_name[middle]].text);
+
+		if (order == 0)
 			return true;
+		if (order < 0)
+			end = middle;
+		else
+			*place = middle + 1;
+	}
 	return false;
 }
 
@@ -40,20 +50,24 @@ static int refuse_too_many(struct reading *reading)
 
 static int add_name(struct reading *reading, const char *name)
 {
+	struct rp_host_list *list = reading->list;
+	size_t count = list->names.count;
 	struct rp_host_name *added;
+	size_t place;
 
-	if (++reading->expansions > EXPANSIONS_MAX)
-		return refuse_too_many(reading);
-	if (has_name(reading->list, name))
+	if (find_name(list, name, &place))
 		return 0;
-	if (reading->list->names.count == RP_HOSTS_MAX)
+	if (count == RP_HOSTS_MAX)
 		return refuse_too_many(reading);
-	added = rp_list_add(&reading->list->names);
+	added = rp_list_add(&list->names);
 	if (!added)
 		return rp_fail(reading->err, ENOMEM,
 			       "There is no memory for the list of hosts. Free some.");
 	strlcpy(added->text, name, sizeof(added->text));
 	added->line = reading->line;
+	memmove(list->by_name + place + 1, list->by_name + place,
+		(count - place) * sizeof(*list->by_name));
+	list->by_name[place] = (uint16_t)count;
 	return 0;
 }
 
@@ -103,6 +117,14 @@ static int refuse_range(struct reading *reading)
 		       rp_phrase_quote(reading->word).s);
 }
 
+static int refuse_repeats(struct reading *reading)
+{
+	return rp_fail(reading->err, E2BIG,
+		       "With '%s', the ranges have more than %d numbers in all, which is the "
+		       "limit. Name each host only once.",
+		       rp_phrase_quote(reading->word).s, RANGE_NUMBERS_MAX);
+}
+
 /* Adds every name that begins with @start and goes on as @rest says. Each level lengthens it. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static int expand(struct reading *reading, const char *start, const char *rest)
@@ -124,10 +146,13 @@ static int expand(struct reading *reading, const char *start, const char *rest)
 		if (!at)
 			return refuse_range(reading);
 		for (unsigned long number = range.first; number <= range.last; number++) {
-			int result =
-				expand(reading, rp_phrase("%s%0*lu", name, range.width, number).s,
-				       close + 1);
+			struct rp_phrase longer = rp_phrase("%s%0*lu", name, range.width, number);
+			int result;
 
+			reading->list->range_numbers++;
+			if (reading->list->range_numbers > RANGE_NUMBERS_MAX)
+				return refuse_repeats(reading);
+			result = expand(reading, longer.s, close + 1);
 			if (result)
 				return result;
 		}

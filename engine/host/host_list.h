@@ -18,6 +18,10 @@ struct rp_host_name {
 /* All zeros is an empty list. A name is kept once. Free it with rp_list_free(). */
 struct rp_host_list {
 	RP_LIST(struct rp_host_name) names;
+
+	/* Private. */
+	uint16_t by_name[RP_HOSTS_MAX]; /* the indexes of the names, in the order of strcmp() */
+	unsigned int range_numbers;	/* that all ranges have yielded so far */
 };
 
 /* Adds the hosts that one line or argument names. The error tells only the cause. */

@@ -34,6 +34,7 @@ def named(root, tmp_path):
     b'node08,node09, "node10",\r',
     b"node08 slots=8\nnode09 slots=8 max_slots=16\nnode10:8\n",
     b"node[08-10]\n",
+    b"node08;node09\nnode10;\n",
     b"node[08,09],192.0.2.[8-10]\nnode08\nnode08\n",
 ])
 def test_forms(named, tmp_path, text):
