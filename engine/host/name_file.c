@@ -7,6 +7,7 @@
 #include "host/text_file.h"
 
 #define SEPARATORS " \t\f\v,;" /* a spreadsheet saves commas or semicolons */
+#define CELL_ENDS  "\t,;"
 #define EXAMPLE	   "'10.0.0.1 spine1'"
 
 /* Editors and web pages leave these unseen: a BOM, two no-break spaces and a zero-width one. */
@@ -26,9 +27,8 @@ static void replace_blanks(char *text)
 }
 
 /* Cuts the next word out of *@rest. It is empty at the end of the line. */
-static char *take_word(char **rest)
+static char *take_word(char **rest, const char *ends)
 {
-	const char *ends = SEPARATORS;
 	char *word = *rest + strspn(*rest, SEPARATORS);
 	char *end;
 
@@ -76,16 +76,29 @@ static int refuse_address(const char *word, const char *next_word, struct rp_err
 		       rp_phrase_quote(word).s);
 }
 
+/* A spreadsheet does not put quotes around a name with spaces. */
+static const char *name_ends(const char *line)
+{
+	const char *address = line + strspn(line, SEPARATORS);
+	char separator = address[strcspn(address, SEPARATORS)];
+
+	if (separator == ',' || separator == ';')
+		return CELL_ENDS;
+	return SEPARATORS;
+}
+
 static int add_line(struct rp_name_file *file, char *line, struct rp_error *err)
 {
 	struct rp_name_entry *entry;
 	struct rp_gid address;
 	const char *first;
 	const char *name;
+	const char *ends;
 
 	line[strcspn(line, "#")] = '\0';
-	first = take_word(&line);
-	name = take_word(&line);
+	ends = name_ends(line);
+	first = take_word(&line, SEPARATORS);
+	name = take_word(&line, ends);
 	if (!*first && !*name)
 		return 0;
 	if (!parse_address(first, &address))
@@ -160,6 +173,11 @@ static void sort_and_drop_repeats(struct rp_name_file *file)
 	file->entries.count = kept;
 }
 
+static int refuse_memory(const char *path, struct rp_error *err)
+{
+	return rp_fail(err, ENOMEM, "There is no memory to read %.200s. Free some.", path);
+}
+
 int rp_name_file_parse(struct rp_name_file *file, const uint8_t *text, size_t bytes,
 		       const char *path, struct rp_error *err)
 {
@@ -173,7 +191,7 @@ int rp_name_file_parse(struct rp_name_file *file, const uint8_t *text, size_t by
 			       path);
 	file->text = calloc(1, bytes + 1);
 	if (!file->text)
-		return rp_fail(err, ENOMEM, "There is no memory to read %.200s. Free some.", path);
+		return refuse_memory(path, err);
 	memcpy(file->text, text, bytes);
 	replace_blanks(file->text);
 	result = add_lines(file, path, err);
@@ -198,6 +216,8 @@ int rp_name_file_read(struct rp_name_file *file, const char *path, struct rp_err
 			       "%.200s is larger than %s, which is the limit for a file of names. "
 			       "Keep only the lines of the routers.",
 			       path, rp_phrase_bytes(RP_NAME_FILE_BYTES_MAX).s);
+	if (result == -ENOMEM)
+		return refuse_memory(path, err);
 	if (result)
 		return rp_fail(err, -result, "%.200s cannot be read: %s. Check the path.", path,
 			       strerror(-result));

@@ -124,6 +124,17 @@ TEST(files_are_read_as_people_save_them)
 	}
 }
 
+TEST(a_cell_of_a_spreadsheet_may_have_spaces)
+{
+	struct rp_name_finder *finder = open_text(
+		"10.0.0.1,Spine 1,rack 2\n10.0.0.2; Spine 2 \n10.0.0.3 spine3 s3, x\n", false);
+
+	assert_string_equal(name_of(finder, "10.0.0.1"), "Spine 1");
+	assert_string_equal(name_of(finder, "10.0.0.2"), "Spine 2");
+	assert_string_equal(name_of(finder, "10.0.0.3"), "spine3");
+	rp_name_finder_close(finder);
+}
+
 static void assert_refused(const char *text, size_t bytes, const char *words)
 {
 	struct rp_name_finder *finder;
@@ -221,7 +232,7 @@ TEST(a_resolver_that_hangs_holds_up_nothing)
 	rp_name_finder_close(finder);
 }
 
-RUN_TESTS(CASE(files_are_read_as_people_save_them),
+RUN_TESTS(CASE(files_are_read_as_people_save_them), CASE(a_cell_of_a_spreadsheet_may_have_spaces),
 	  CASE(a_bad_file_is_refused_with_its_line_and_cause), CASE(names_stay_text),
 	  CASE(dns_is_asked_once_for_what_the_file_lacks),
 	  CASE(the_resolver_does_not_inherit_a_pinned_core),
