@@ -8,7 +8,7 @@
 #define DEPTH_MAX   8
 #define ALIASES_MAX 100 /* and as many anchors, which libyaml searches one by one */
 
-/* A node takes about 200 bytes of memory. A saved snapshot of 32 MiB has under 3 million. */
+/* A node takes up to 280 bytes of memory. A saved snapshot of 32 MiB has under 3 million. */
 #define NODES_MAX 4000000
 
 struct counts {
@@ -105,6 +105,23 @@ static void count_event(struct counts *counts, const yaml_event_t *event)
 	}
 }
 
+static int depth_change(yaml_token_type_t type)
+{
+	switch (type) {
+	case YAML_BLOCK_SEQUENCE_START_TOKEN:
+	case YAML_BLOCK_MAPPING_START_TOKEN:
+	case YAML_FLOW_SEQUENCE_START_TOKEN:
+	case YAML_FLOW_MAPPING_START_TOKEN:
+		return 1;
+	case YAML_BLOCK_END_TOKEN:
+	case YAML_FLOW_SEQUENCE_END_TOKEN:
+	case YAML_FLOW_MAPPING_END_TOKEN:
+		return -1;
+	default:
+		return 0;
+	}
+}
+
 static int check_counts(const struct rp_document *document, const struct counts *counts,
 			yaml_mark_t at)
 {
@@ -131,6 +148,32 @@ static int check_counts(const struct rp_document *document, const struct counts 
 	return 0;
 }
 
+/*
+ * libyaml compares each %TAG with all earlier ones, and copies its text into every node that uses
+ * it, before it yields an event. Only the tokens show one in time. What else is wrong with them is
+ * left to check_limits().
+ */
+static int check_directives(struct rp_document *document, yaml_parser_t *parser)
+{
+	yaml_token_t token;
+	int depth = 0;
+
+	while (depth >= 0 && depth <= DEPTH_MAX && yaml_parser_scan(parser, &token)) {
+		yaml_token_type_t type = token.type;
+		yaml_mark_t at = token.start_mark;
+
+		yaml_token_delete(&token);
+		if (type == YAML_STREAM_END_TOKEN)
+			break;
+		if (type == YAML_TAG_DIRECTIVE_TOKEN)
+			return rp_document_fail(
+				document, at,
+				"rdmapkt reads no %%TAG directive. Remove this line.");
+		depth += depth_change(type);
+	}
+	return 0;
+}
+
 /* The loader has no limits of its own, so the events are counted first. */
 static int check_limits(struct rp_document *document, yaml_parser_t *parser)
 {
@@ -142,7 +185,7 @@ static int check_limits(struct rp_document *document, yaml_parser_t *parser)
 		yaml_mark_t at;
 
 		if (!yaml_parser_parse(parser, &event))
-			return -EINVAL;
+			return refuse_memory(document);
 		at = event.start_mark;
 		ended = event.type == YAML_STREAM_END_EVENT;
 		count_event(&counts, &event);
@@ -159,11 +202,11 @@ static int check_limits(struct rp_document *document, yaml_parser_t *parser)
 static int load_nodes(struct rp_document *document, yaml_parser_t *parser)
 {
 	if (!yaml_parser_load(parser, &document->yaml))
-		return -EINVAL;
+		return refuse_memory(document);
 	return 0;
 }
 
-/* Runs @pass with a new parser, and fills in the message if that parser fails. */
+/* Runs @pass with a new parser. If that names an error, its message replaces that of @pass. */
 static int parse(struct rp_document *document, const uint8_t *text, size_t bytes,
 		 int (*pass)(struct rp_document *document, yaml_parser_t *parser))
 {
@@ -182,8 +225,12 @@ static int parse(struct rp_document *document, const uint8_t *text, size_t bytes
 
 int rp_document_load(struct rp_document *document, const uint8_t *text, size_t bytes)
 {
-	int result = parse(document, text, bytes, check_limits);
+	int result = 0;
 
+	if (memchr(text, '%', bytes))
+		result = parse(document, text, bytes, check_directives);
+	if (!result)
+		result = parse(document, text, bytes, check_limits);
 	if (result)
 		return result;
 	return parse(document, text, bytes, load_nodes);
