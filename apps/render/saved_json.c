@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <iconv.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,6 +28,18 @@ struct text {
 	size_t bytes;
 };
 
+static int refuse_memory(const char *name, struct rp_error *err)
+{
+	return rp_fail(err, ENOMEM,
+		       "There is not enough memory to read %s. Free some and try again.", name);
+}
+
+static int refuse_depth(const char *name, const struct saved_advice *advice, struct rp_error *err)
+{
+	return rp_fail(err, EINVAL, "%s is nested more than %d deep. %s", name, DEPTH_MAX,
+		       advice->save_again);
+}
+
 static int read_file(const char *path, const struct file *file, struct text *text,
 		     struct rp_error *err)
 {
@@ -36,6 +49,8 @@ static int read_file(const char *path, const struct file *file, struct text *tex
 		return rp_fail(err, EFBIG,
 			       "%s has more than %s, which is the limit for a result. %s",
 			       file->name, rp_phrase_bytes(BYTES_MAX).s, file->advice->save_again);
+	if (result == -ENOMEM)
+		return refuse_memory(file->name, err);
 	if (result)
 		return rp_fail(err, -result, "Cannot read %s: %s. Give %s the path of a result.",
 			       file->name, strerror(-result), file->advice->option);
@@ -65,6 +80,8 @@ static int convert_utf16(const struct file *file, struct text *text, struct rp_e
 	iconv_close(converter);
 	free(text->at);
 	*text = (struct text){ (uint8_t *)converted, room - left };
+	if (!converted)
+		return refuse_memory(file->name, err);
 	if (result == (size_t)-1)
 		return rp_fail(err, EINVAL, "%s begins like UTF-16, but cannot be read as that. %s",
 			       file->name, file->advice->save_again);
@@ -119,9 +136,8 @@ static void refuse_syntax(const struct file *file, const struct text *text,
 	if (first == end)
 		rp_error_set(err, "%s is empty. %s %s", file->name, file->advice->if_empty,
 			     file->advice->save_again);
-	else if (code == json_error_out_of_memory)
-		rp_error_set(err, "There is not enough memory to read %s. Free some and try again.",
-			     file->name);
+	else if (code == json_error_stack_overflow)
+		refuse_depth(file->name, file->advice, err);
 	else if (memchr(text->at, 0, text->bytes))
 		rp_error_set(
 			err,
@@ -144,11 +160,42 @@ static void refuse_syntax(const struct file *file, const struct text *text,
 			     file->advice->save_again);
 }
 
-static json_t *parse(const struct file *file, struct text text, struct rp_error *err)
+static jmp_buf on_lack_of_memory;
+
+static void *allocate_or_jump(size_t bytes)
+{
+	void *memory = malloc(bytes);
+
+	if (!memory)
+		longjmp(on_lack_of_memory, 1);
+	return memory;
+}
+
+/*
+ * When an allocation fails, jansson's parser blames the syntax, or goes on with a part of the token
+ * and may then abort. So it is left at once, and what it has built by then stays allocated.
+ */
+static json_t *load_or_refuse(const struct file *file, const struct text *text,
+			      struct rp_error *err)
 {
 	json_error_t error;
 	json_t *document;
 
+	if (setjmp(on_lack_of_memory)) {
+		json_set_alloc_funcs(malloc, free);
+		refuse_memory(file->name, err);
+		return NULL;
+	}
+	json_set_alloc_funcs(allocate_or_jump, free);
+	document = json_loadb((const char *)text->at, text->bytes, JSON_REJECT_DUPLICATES, &error);
+	json_set_alloc_funcs(malloc, free);
+	if (!document)
+		refuse_syntax(file, text, &error, err);
+	return document;
+}
+
+static json_t *parse(const struct file *file, struct text text, struct rp_error *err)
+{
 	if (text.bytes >= strlen(UTF8_BOM) && !memcmp(text.at, UTF8_BOM, strlen(UTF8_BOM))) {
 		text.at += strlen(UTF8_BOM);
 		text.bytes -= strlen(UTF8_BOM);
@@ -158,23 +205,21 @@ static json_t *parse(const struct file *file, struct text text, struct rp_error 
 			     file->name, VALUES_MAX, file->advice->save_again);
 		return NULL;
 	}
-	document = json_loadb((const char *)text.at, text.bytes, JSON_REJECT_DUPLICATES, &error);
-	if (!document)
-		refuse_syntax(file, &text, &error, err);
-	return document;
+	return load_or_refuse(file, &text, err);
 }
 
-static bool tidy_string(json_t *string)
+static int tidy_string(json_t *string)
 {
 	char *text = strdup(json_string_value(string));
-	bool is_done = text;
+	int result = 0;
 
-	if (text)
-		rp_utf8_tidy(text);
-	if (text && strcmp(text, json_string_value(string)) != 0)
-		is_done = json_string_set(string, text) == 0;
+	if (!text)
+		return -ENOMEM;
+	rp_utf8_tidy(text);
+	if (strcmp(text, json_string_value(string)) != 0 && json_string_set(string, text) != 0)
+		result = -ENOMEM;
 	free(text);
-	return is_done;
+	return result;
 }
 
 static bool is_tidy_key(const char *key)
@@ -184,36 +229,45 @@ static bool is_tidy_key(const char *key)
 
 /* A document may be printed again, so this covers the keys that we do not know too. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool tidy_all(json_t *value, unsigned int depth)
+static int tidy_all(json_t *value, unsigned int depth)
 {
 	const char *key;
 	json_t *member;
 	void *next;
 	size_t index;
+	int result;
 
 	if (json_is_string(value))
 		return tidy_string(value);
 	if (depth > DEPTH_MAX)
-		return false;
-	json_array_foreach(value, index, member)
-		if (!tidy_all(member, depth + 1))
-			return false;
+		return -E2BIG;
+	json_array_foreach(value, index, member) {
+		result = tidy_all(member, depth + 1);
+		if (result)
+			return result;
+	}
 	json_object_foreach_safe(value, next, key, member)
 	{
-		if (!is_tidy_key(key))
+		if (!is_tidy_key(key)) {
 			json_object_del(value, key);
-		else if (!tidy_all(member, depth + 1))
-			return false;
+			continue;
+		}
+		result = tidy_all(member, depth + 1);
+		if (result)
+			return result;
 	}
-	return true;
+	return 0;
 }
 
 int saved_json_tidy(json_t *document, const char *name, const struct saved_advice *advice,
 		    struct rp_error *err)
 {
-	if (!tidy_all(document, 0))
-		return rp_fail(err, EINVAL, "%s is nested more than %d deep. %s", name, DEPTH_MAX,
-			       advice->save_again);
+	int result = tidy_all(document, 0);
+
+	if (result == -ENOMEM)
+		return refuse_memory(name, err);
+	if (result)
+		return refuse_depth(name, advice, err);
 	return 0;
 }
 
