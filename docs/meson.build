@@ -5,7 +5,7 @@ install_data(
   'hardware.md', 'install.md', 'interface.md', 'latency.svg', 'measuring.md', 'method.md',
   'performance.md', 'perftest.md', 'ping.md', 'ports.md', 'protocol.md', 'psn.svg', 'trace.md', 'trace.svg',
   'baseline.md',
-  'launching.md', 'metrics.md', 'monitor.md', 'search.md', 'troubleshooting.md', 'two-points.md',
+  'launching.md', 'limits.md', 'metrics.md', 'monitor.md', 'search.md', 'troubleshooting.md', 'two-points.md',
   install_dir: get_option('datadir') / 'doc/rdmapkt/docs',
 )
 install_data('../CHANGELOG.md', '../CONTRIBUTING.md', '../LICENSE', '../README.md',

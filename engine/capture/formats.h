@@ -9,6 +9,11 @@
 #define RP_CUT_OFF "the file is cut off within a record"
 #define RP_DAMAGED "the next record has an impossible length"
 
+/* A length beyond @limit comes from damage, since no capture tool keeps so much of a frame. */
+#define RP_TOO_LONG(limit)                                                                         \
+	"the next record is longer than the limit of " limit ", so the file is damaged there. "    \
+	"Copy or record it again"
+
 bool rp_pcapng_next(struct rp_reader *reader, struct rp_record *record);
 
 /* A number of 2, 4 or 8 bytes in the file's byte order. */

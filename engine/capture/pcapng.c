@@ -161,8 +161,10 @@ bool rp_pcapng_next(struct rp_reader *reader, struct rp_record *record)
 			reader->section_start = reader->interfaces.count;
 		}
 		bytes = rp_reader_load(reader, at + 4, 4);
-		if (bytes < FRAMING_BYTES || bytes % 4 || (wanted && bytes > RP_INPUT_PEEK_MAX))
+		if (bytes < FRAMING_BYTES || bytes % 4)
 			return rp_reader_fail(reader, RP_DAMAGED);
+		if (wanted && bytes > RP_INPUT_PEEK_MAX)
+			return rp_reader_fail(reader, RP_TOO_LONG("1 MiB"));
 		if (wanted)
 			at = rp_input_peek(&reader->in, bytes);
 		if (!at)

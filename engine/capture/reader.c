@@ -113,7 +113,7 @@ bool rp_reader_next(struct rp_reader *reader, struct rp_record *record)
 		.link_type = only->link_type,
 	};
 	if (record->kept > RECORD_MAX)
-		return rp_reader_fail(reader, RP_DAMAGED);
+		return rp_reader_fail(reader, RP_TOO_LONG("512 KiB"));
 	header = rp_input_peek(&reader->in, header_bytes + record->kept);
 	if (!header)
 		return rp_reader_fail(reader, RP_CUT_OFF);

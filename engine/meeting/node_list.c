@@ -127,7 +127,7 @@ static bool take_group(const char **text, struct node_group *group)
 	if (take_text(text, "(x") && (!take_number(text, &group->nodes) || !take_text(text, ")")))
 		return false;
 	take_text(text, ",");
-	return true;
+	return group->nodes > 0;
 }
 
 /* Each node has consecutive ranks. */

@@ -257,6 +257,13 @@ TEST(tasks_that_race_make_one_private_file)
 	for (int i = 0; i < RACERS; i++)
 		assert_memory_equal(secrets[i].key, secret_of(token).key, 32);
 
+	set_environment(rp_phrase("HOME=%s", home).s);
+	assert_int_equal(truncate(path.s, 4096), 0);
+	assert_int_equal(rp_secret_read(secrets, &err), 0);
+	assert_int_equal(truncate(path.s, 4097), 0);
+	assert_secret_is_refused("at most 4096 bytes");
+	assert_int_equal(truncate(path.s, 64), 0);
+
 	chmod(path.s, 0640);
 	set_environment(rp_phrase("HOME=%s/none XDG_CONFIG_HOME=%s/.config", home, home).s);
 	assert_secret_is_refused(rp_phrase("chmod 600 %s", path.s).s);

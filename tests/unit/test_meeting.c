@@ -254,6 +254,22 @@ TEST(a_task_that_does_not_read_holds_up_nobody)
 	close_hub();
 }
 
+TEST(a_length_beyond_the_limit_takes_no_memory)
+{
+	struct rp_message large = { calloc(1, RP_MESSAGE_BYTES_MAX + 1), RP_MESSAGE_BYTES_MAX + 1 };
+	uint8_t *frame = malloc(large.bytes + RP_FRAME_OVERHEAD_BYTES);
+	struct rp_frame_reader reader = { 0 };
+	struct rp_cipher cipher = { 0 };
+	struct rp_message message;
+
+	rp_frame_seal(&cipher, &large, frame);
+	memcpy(reader.head, frame, sizeof(reader.head));
+	assert_int_equal(rp_frame_reader_advance(&reader, sizeof(reader.head), &message), -EBADMSG);
+	assert_null(reader.body);
+	free(frame);
+	free(large.data);
+}
+
 TEST(a_task_that_ends_or_replays_has_left)
 {
 	struct rp_member *member;
@@ -394,6 +410,7 @@ __attribute__((constructor)) static void enter_own_namespace(void)
 
 RUN_TESTS(CASE(a_crowd_that_starts_before_rank_0_gets_in), CASE(a_refused_task_learns_why),
 	  CASE(silent_strangers_keep_nobody_out), CASE(a_task_that_does_not_read_holds_up_nobody),
+	  CASE(a_length_beyond_the_limit_takes_no_memory),
 	  CASE(a_task_that_ends_or_replays_has_left),
 	  CASE(a_wrong_guess_leads_to_the_next_or_to_a_remedy),
 	  CASE(rank_0_says_why_it_cannot_listen),
