@@ -2,21 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/utf8.h"
 #include "fuzz.h"
 #include "render/baseline.h"
-
-static void require_tidy_lines(char *text)
-{
-	for (char *line = strsep(&text, "\n"); line; line = strsep(&text, "\n")) {
-		char *copy = strdup(line);
-
-		require(copy);
-		rp_utf8_tidy(copy);
-		require(!strcmp(copy, line));
-		free(copy);
-	}
-}
 
 static void compare(struct comparison *comparison)
 {

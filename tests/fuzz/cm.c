@@ -1,6 +1,7 @@
 /* Both roles of the CM against any messages. Each is a byte of time and twists, and then a MAD. */
 #include "rc/cm.h"
 #include "fuzz.h"
+#include "wire/nvme.h"
 #include "wire/offer.h"
 
 #define SENT_AT_ONCE_MAX 4
@@ -27,8 +28,11 @@ static void take(struct rp_cm *caller, struct rp_cm *callee, const struct rp_cm_
 		 uint64_t now_ns)
 {
 	struct rp_cm_message answer = rp_cm_answer(message, RP_CM_REP);
+	struct rp_nvme_request nvme;
 	struct rp_offer offer;
 
+	rp_nvme_request_read(message, &nvme);
+	require(rp_nvme_status_name(rp_nvme_reject_status(message))[0]);
 	rp_offer_read(message->private_data, RP_CM_PRIVATE_BYTES, &offer);
 	if (message->kind == RP_CM_REQ && callee->state == RP_CM_IDLE)
 		rp_cm_accept(callee, message, &answer);

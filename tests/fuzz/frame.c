@@ -1,9 +1,38 @@
 /* One frame, of the link type that its first byte chooses: parsed, and shown in every way. */
 #include <jansson.h>
 
+#include "capture/own_frames.h"
 #include "fuzz.h"
 #include "render/frame_view.h"
+#include "wire/icmp.h"
+#include "wire/neighbour.h"
 #include "wire/parse.h"
+
+/* What a client reads in the answers to its probes. */
+static void read_as_answer(const struct rp_packet *pkt)
+{
+	struct rp_neighbour neighbour;
+	struct rp_roce_error error;
+	uint32_t tag;
+
+	if (rp_roce_error_parse(pkt, &error))
+		require(error.icmp.reason != RP_ICMP_NONE && error.psn.value < 1u << 24);
+	rp_icmp_echo_reply_read(pkt, &tag);
+	rp_neighbour_learn(pkt, &neighbour);
+}
+
+/* The frame stands for one that we have sent, and for its answer too. */
+static void sort_for_bundle(const uint8_t *frame, uint32_t bytes)
+{
+	static const struct rp_qp qp = { .path.sgid = RP_GID_IPV4(192, 0, 2, 2),
+					 .local_qpn = 0x22 };
+	static struct rp_own_frames own;
+
+	own.qp = &qp;
+	own.sent_count = 0;
+	rp_own_frames_add_sent(&own, frame, bytes);
+	require(rp_own_frames_bytes_to_keep(&own, frame, bytes) <= bytes);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -23,8 +52,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				     .kept = (uint32_t)size - 1,
 				     .length = (uint32_t)size - 1 + (data[0] >> 7),
 				     .link_type = links[data[0] % RP_COUNT(links)] };
-	rp_frame_parse(record.bytes, record.kept, &pkt);
+	if (!rp_frame_parse(record.bytes, record.kept, &pkt))
+		read_as_answer(&pkt);
 	require(pkt.payload + pkt.payload_bytes <= data + size);
+	sort_for_bundle(record.bytes, record.kept);
 	rp_frame_read(&frame, &record, 1);
 
 	line.out = open_memstream(&text, &bytes);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/utf8.h"
 #include "capture/tracker.h"
 #include "verdict/judge.h"
 
@@ -18,6 +19,23 @@ static inline void require_printable(const char *text, size_t bytes)
 {
 	for (size_t i = 0; i < bytes; i++)
 		require((text[i] >= ' ' && text[i] <= '~') || text[i] == '\n');
+}
+
+/* It is UTF-8 without control characters. */
+static inline void require_tidy(const char *text)
+{
+	char *copy = strdup(text);
+
+	require(copy);
+	rp_utf8_tidy(copy);
+	require(!strcmp(copy, text));
+	free(copy);
+}
+
+static inline void require_tidy_lines(char *text)
+{
+	for (char *line = strsep(&text, "\n"); line; line = strsep(&text, "\n"))
+		require_tidy(line);
 }
 
 /* Judges what the tracker has, and frees it. */

@@ -1,5 +1,6 @@
 # Without libFuzzer they are only compiled, which is what the linter needs.
 fuzzers = []
+dpdk_headers = dpdk.partial_dependency(compile_args: true, includes: true)
 foreach name, more : {
   'frame': files('../../apps/render/frame_json.c', '../../apps/render/frame_text.c',
     '../../apps/render/line.c'),
@@ -11,15 +12,38 @@ foreach name, more : {
   'capture': [],
   'cluster': [],
   'cm': [],
+  'environment': [],
   'exchange': files('../../engine/peer/perftest.c', '../../engine/peer/perftest_key.c',
     '../../engine/serve/clients.c', '../../engine/serve/perftest_server.c'),
   'fabric_probe': files('../../engine/agent/tallies.c'),
   'flow': [],
+  'hosts': [],
+  'http': files('../../apps/cmd/metrics_bodies.c', '../../apps/cmd/metrics_clients.c',
+    '../../apps/cmd/metrics_http.c', '../../apps/render/exposition.c',
+    '../../apps/render/metrics.c'),
   'names': [],
   'meeting': [],
   'matcher': transit_sources,
   'path_probe': files('../../engine/serve/hop_errors.c', '../../engine/serve/path_answers.c'),
+  'pieces': [],
   'predictor': [],
+  'requester': [],
+  'result': files('../../apps/cli/wrap.c', '../../apps/render/trace_routes.c',
+    '../../apps/render/fabric_html.c',
+    '../../apps/render/fabric_html_edges.c', '../../apps/render/fabric_html_findings.c',
+    '../../apps/render/fabric_html_fold.c', '../../apps/render/fabric_html_grid.c',
+    '../../apps/render/fabric_html_hosts.c', '../../apps/render/fabric_html_matrix.c',
+    '../../apps/render/fabric_html_nodes.c', '../../apps/render/fabric_html_scale.c',
+    '../../apps/render/fabric_html_style.c', '../../apps/render/fabric_html_text.c',
+    '../../apps/render/fabric_html_topology.c', '../../apps/render/fabric_html_verdict.c',
+    '../../apps/render/fabric_load.c', '../../apps/render/fabric_load_keys.c',
+    '../../apps/render/fabric_text.c', '../../apps/render/saved_json.c',
+    '../../apps/render/svg_text.c', '../../apps/render/table.c', '../../apps/render/text.c'),
+  'server': files('../../engine/peer/iface.c', '../../engine/peer/neighbours.c',
+    '../../engine/peer/peers.c', '../../engine/serve/clients.c', '../../engine/serve/echo.c',
+    '../../engine/serve/hop_errors.c', '../../engine/serve/listener.c',
+    '../../engine/serve/path_answers.c', '../../engine/serve/reflector.c',
+    '../../engine/serve/server.c'),
   'snapshot': [],
   'tracker': [],
 }
@@ -29,6 +53,6 @@ foreach name, more : {
     c_args: name == 'matcher' ? ['-DRP_WINDOW_FRAMES=16', '-DRP_FLOW_BUCKETS=4'] : [],
     link_args: '-fsanitize=fuzzer',
     include_directories: '../../apps',
-    dependencies: [core, dpdk.partial_dependency(compile_args: true, includes: true)])
+    dependencies: [core, microhttpd, name == 'server' ? dpdk : dpdk_headers])
 endforeach
 alias_target('fuzzers', fuzzers)

@@ -3,20 +3,9 @@
 #include <unistd.h>
 
 #include "base/phrase.h"
-#include "base/utf8.h"
 #include "fuzz.h"
 #include "host/snapshot_file.h"
 #include "verdict/usable.h"
-
-static void require_tidy(const char *text)
-{
-	char *copy = strdup(text);
-
-	require(copy);
-	rp_utf8_tidy(copy);
-	require(!strcmp(copy, text));
-	free(copy);
-}
 
 static void judge(const struct rp_host *host, bool against_itself)
 {
