@@ -14,7 +14,7 @@ _rdmapkt_argument() {
 }
 
 _rdmapkt_words() {
-	local program=$1 word=$2 before=$3 command=${COMP_WORDS[1]} help argument
+	local program=${1/#\~\//$HOME/} word=$2 before=$3 command=${COMP_WORDS[1]} help argument
 
 	if ((COMP_CWORD == 1)); then
 		"$program" --help | sed -n 's/^  \([a-z]*\) .*/\1/p'

@@ -9,20 +9,38 @@
 
 #include "base/spelling.h"
 
+/* Puts a backslash before each character that glob() would take for a pattern. */
+static void escape(const char *path, char escaped[static 2 * PATH_MAX])
+{
+	for (; *path; path++) {
+		if (strchr("\\*?[", *path))
+			*escaped++ = '\\';
+		*escaped++ = *path;
+	}
+	*escaped = '\0';
+}
+
+static void find_in(const char *root, const char *below, glob_t *found)
+{
+	char escaped[2 * PATH_MAX], pattern[2 * PATH_MAX + 64];
+
+	escape(root, escaped);
+	snprintf(pattern, sizeof(pattern), "%s%s/*.yaml", escaped, below);
+	glob(pattern, 0, NULL, found);
+}
+
 /* Looks beside the installed program, then in a build directory, then at the configured path. */
 static void find_shipped(glob_t *found)
 {
-	char program[PATH_MAX] = "", pattern[PATH_MAX + 64];
+	char program[PATH_MAX] = "";
 	ssize_t bytes = readlink("/proc/self/exe", program, sizeof(program) - 1);
 	const char *root = bytes > 0 ? dirname(dirname(program)) : "";
 	const char *const places[][2] = { { root, "/share/rdmapkt/flows" },
 					  { root, "/flows" },
 					  { RDMAPKT_FLOWS, "" } };
 
-	for (size_t i = 0; i < RP_COUNT(places) && !found->gl_pathc; i++) {
-		snprintf(pattern, sizeof(pattern), "%s%s/*.yaml", places[i][0], places[i][1]);
-		glob(pattern, 0, NULL, found);
-	}
+	for (size_t i = 0; i < RP_COUNT(places) && !found->gl_pathc; i++)
+		find_in(places[i][0], places[i][1], found);
 }
 
 static struct rp_phrase name_of(const char *path)
@@ -129,7 +147,8 @@ int library_load(struct library *library, const struct craft_options *craft, str
 	find_shipped(&shipped);
 	if (all && !shipped.gl_pathc)
 		result = rp_fail(err, ENOENT,
-				 "The shipped flows are missing from %s. Install rdmapkt again.",
+				 "The shipped flows are neither in ../share/rdmapkt/flows, as seen "
+				 "from the program, nor in %s. Install rdmapkt again.",
 				 RDMAPKT_FLOWS);
 	for (size_t i = 0; all && !result && i < shipped.gl_pathc; i++)
 		result = add(library, shipped.gl_pathv[i], false, err);
