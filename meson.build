@@ -49,6 +49,11 @@ if dpdk.version().version_compare('< 23') and cc.compiles('#include <rte_ethdev.
   dpdk = declare_dependency(include_directories: only_sse, dependencies: dpdk)
 endif
 
+portable = []
+if get_option('portable')
+  subdir('deploy/portable')
+endif
+
 subdir('engine')
 subdir('apps')
 subdir('flows')

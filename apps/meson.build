@@ -3,8 +3,14 @@ subdir('render')
 subdir('cmd')
 
 rdmapkt = executable('rdmapkt', cli_sources, render_sources, cmd_sources,
-  dependencies: [archive, engine, microhttpd],
+  dependencies: [archive, engine, microhttpd, portable],
+  install_rpath: get_option('portable') ? '$ORIGIN/../lib/rdmapkt' : '',
   install: true)
+
+installed_program = get_option('prefix') / get_option('bindir') / 'rdmapkt'
+if get_option('portable')
+  installed_program = '../../bin/rdmapkt'
+endif
 
 # Links with the names of perftest's tools, in a directory of their own so as not to clash with it.
 perftest_names = ['raw_ethernet_lat', 'raw_ethernet_bw', 'raw_ethernet_burst_lat']
@@ -13,7 +19,7 @@ foreach name : perftest_names
     command: ['ln', '-sf', 'rdmapkt', '@OUTPUT@'])
   install_symlink(name,
     install_dir: get_option('libexecdir') / 'rdmapkt',
-    pointing_to: get_option('prefix') / get_option('bindir') / 'rdmapkt')
+    pointing_to: installed_program)
 endforeach
 
 install_data('completion.bash',

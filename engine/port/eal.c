@@ -17,6 +17,7 @@
 #include "host/sysfs.h"
 #include "port/clock.h"
 #include "port/port.h"
+#include "port/portable.h"
 
 #define BASE_MB 16
 
@@ -332,6 +333,8 @@ int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err)
 	rp_memory_limit_stacks();
 	user_log = config->log;
 	rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = take_log }));
+	if (rp_portable_prepare_driver(config->device, err))
+		return -ENOENT;
 	if (init_quietly(&args, config) < 0)
 		return fail_to_start(config, err);
 	if (!config->device->profile->on_a_bus)

@@ -12,6 +12,7 @@ live_sources += files(
   'match.c',
   'packet_socket.c',
   'port.c',
+  'portable.c',
   'profile.c',
   'queue.c',
   'reservation.c',

@@ -5,33 +5,26 @@
 release=$(. /etc/os-release && echo "$VERSION_CODENAME")
 # shellcheck disable=SC2016 # apt expands it
 mirror=$(apt-get indextargets --format '$(REPO_URI)' "Codename: $release" | sed -n 1p)
+repository=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 
-# make_fresh_root RELEASE: sets $root to a minimal one, which is removed when the script ends.
+# make_fresh_root RELEASE [PACKAGE]...: sets $root to a minimal one, in which nobody may use sudo.
+# It is removed when the script ends.
 make_fresh_root() {
 	root=$(mktemp -d)
 	trap 'rm -rf --one-file-system "$root"' EXIT
 	chmod 755 "$root"
-	debootstrap --variant=minbase "$1" "$root" "$mirror" >/dev/null
+	debootstrap --variant=minbase --include="sudo ${*:2}" "$1" "$root" "$mirror" >/dev/null
+	printf 'Defaults !fqdn\nnobody ALL=(root) NOPASSWD: ALL\n' >"$root/etc/sudoers.d/nobody"
 	cp -r /etc/apt/apt.conf.d/. "$root/etc/apt/apt.conf.d" # any proxy
 }
 
 # Puts a clone of the last commit at /rdmapkt there.
 clone_into_root() {
-	local repository
-
-	repository=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 	git -c safe.directory='*' clone --quiet "file://$repository" "$root/rdmapkt"
 }
 
-# Runs a command there as on a machine of its own, but for the network. A chroot would forbid user
-# namespaces. The mounts end with the command.
 inside() {
-	# shellcheck disable=SC2016
-	unshare --mount sh -ec 'mount --bind "$0" "$0"; cd "$0"
-		mount -t proc proc proc; mount -t sysfs sysfs sys; mount --rbind /dev dev
-		pivot_root . mnt; umount --lazy mnt; exec "$@"' "$root" \
-		/usr/bin/env -i PATH=/usr/local/bin:/usr/bin:/usr/sbin HOME=/tmp \
-		${http_proxy:+"http_proxy=$http_proxy"} DEBIAN_FRONTEND=noninteractive "$@"
+	"$repository/tests/release/enter" "$root" "$@"
 }
 
 # expect PATTERN COMMAND...: it succeeds there as nobody, without a network, and prints that.
@@ -47,15 +40,13 @@ expect() {
 	echo "ok: $*"
 }
 
+# run_cases FILE [PYTEST ARGS]: one of the Python files here, in a network with no way out.
+run_cases() {
+	unshare --net env --chdir="$repository" PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m pytest \
+		-c tests/pytest.ini -o pythonpath='. lab' -q "tests/release/$1" "${@:2}"
+}
+
 # expect_installed PREFIX
 expect_installed() {
-	expect '"p50"' rdmapkt lat --loopback --json
-	expect '^Verdict *ok' rdmapkt diag --loopback
-	expect '^25 passed' rdmapkt run --loopback --all
-	expect '^1 passed' rdmapkt run --loopback --pcap /tmp/write.pcap write
-	expect '^Verdict *ok' rdmapkt analyze /tmp/write.pcap
-	expect tx_mpps rdmapkt bw --vdev net_null0 -n 1000 --json
-	expect t_typical "$1/libexec/rdmapkt/raw_ethernet_lat" --loopback
-	expect OPTIONS sh -c "zcat -f $1/share/man/man1/rdmapkt-diag.1*"
-	expect _rdmapkt bash -c ". $1/share/bash-completion/completions/rdmapkt; complete -p rdmapkt"
+	RDMAPKT_ROOT=$root RDMAPKT_PREFIX=$1 run_cases installed.py
 }
