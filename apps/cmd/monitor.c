@@ -38,7 +38,7 @@ const struct command monitor_command = {
 		"  rdmapkt monitor --hosts rack7.txt --listen 0.0.0.0:9791   # from this host "
 		"alone\n",
 	.statuses = "At rank 0: 0 if no fault started, or after SIGTERM; 1 if one started; 2 if it "
-		    "could not run, or not write its events; 3 if no probe arrived, or a task was "
-		    "missing.",
+		    "could not run, or not write its events; 3 if no probe arrived, a task was "
+		    "missing, or a suspected fault was still being tested.",
 	.run = run,
 };

@@ -155,6 +155,7 @@ void monitor_log_turn(struct monitor_log *log, const struct rp_figures *figures)
 	note_idleness(log, figures, log->totals.probes.sent > sent_before);
 	log->totals.working_tasks = figures->working_tasks;
 	log->totals.missing_tasks = figures->missing_tasks;
+	log->totals.suspects = figures->suspects;
 	note_left_out(log);
 	/* The next event may be days away. The write of the summary then explains the stop. */
 	if (event_queue_has_lost_reader(log->queue) || output_reader_has_left())

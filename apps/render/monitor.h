@@ -24,7 +24,7 @@ struct monitor_open_fault {
 struct monitor_totals {
 	uint64_t duration_ns, started_faults;
 	struct rp_counts probes;
-	uint32_t working_tasks, missing_tasks;
+	uint32_t working_tasks, missing_tasks, suspects;
 	RP_LIST(struct monitor_open_fault) open_faults;
 };
 

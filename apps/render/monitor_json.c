@@ -7,6 +7,10 @@
 #include "render/monitor.h"
 #include "render/schema.h"
 
+/* A watch that lost so many probes, and such a share, is never ok. */
+#define LOST_PROBES_MIN 10
+#define LOST_SHARE_MIN	0.002
+
 static json_t *json_event(const char *kind, uint64_t unix_ns)
 {
 	return json_pack("{so ss si}", "time", json_timestamp(unix_ns), "event", kind, "schema",
@@ -131,11 +135,24 @@ json_t *monitor_json_note(const char *topic, const char *summary)
 			 json_pack("{ss so}", "topic", topic, "summary", json_summary(summary)));
 }
 
+/* Loss shows a few turns before it gives a suspect. */
+static bool may_hide_fault(const struct monitor_totals *totals)
+{
+	const struct rp_counts *probes = &totals->probes;
+
+	if (totals->suspects)
+		return true;
+	return probes->lost >= LOST_PROBES_MIN &&
+	       rp_ratio(probes->lost, probes->sent) >= LOST_SHARE_MIN;
+}
+
 enum monitor_result monitor_result_of(const struct monitor_totals *totals)
 {
 	if (totals->started_faults)
 		return MONITOR_FAULTS;
 	if (totals->probes.sent <= totals->probes.lost || totals->missing_tasks)
+		return MONITOR_UNDETERMINED;
+	if (may_hide_fault(totals))
 		return MONITOR_UNDETERMINED;
 	return MONITOR_OK;
 }

@@ -133,6 +133,10 @@ static void print_result(FILE *out, const json_t *event)
 		text_line(out, "Result",
 			  "undetermined: Not all tasks took part. Start the missing ones, or run "
 			  "this for longer.");
+	else if (count_at(event, "lost") < count_at(event, "sent"))
+		text_line(out, "Result",
+			  "undetermined: The probes point to a fault that was not yet confirmed "
+			  "or placed. Run this for longer, or run 'rdmapkt fabric'.");
 	else
 		text_line(out, "Result",
 			  "undetermined: No probe is known to have arrived. Run this for longer, "

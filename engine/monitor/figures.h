@@ -49,6 +49,7 @@ struct rp_figures {
 	RP_LIST(struct rp_link_figures) links;
 	RP_LIST(struct rp_subject) open_findings; /* no two are equal */
 	uint64_t started_findings;
+	uint32_t suspects; /* faults of the wire that are being tested, and have not started */
 	uint32_t working_tasks, missing_tasks;
 	uint64_t
 		turns; /* a turn sends a round of probes and judges the window, in about a second */

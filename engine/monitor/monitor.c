@@ -34,6 +34,7 @@ static bool take_report(struct rp_monitor *monitor, const struct rp_cluster *clu
 	rp_nic_errors_cite(&monitor->totals.recent_errors, cluster, report);
 	if (!rp_track_findings(&monitor->tracker, cluster, report, now_ns))
 		return false;
+	monitor->totals.figures.suspects = rp_count_suspects(&monitor->tracker);
 	return rp_list_open_faults(&monitor->tracker, &monitor->totals.figures);
 }
 

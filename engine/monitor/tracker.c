@@ -260,6 +260,16 @@ static bool is_listed(const struct rp_figures *figures, const struct rp_subject 
 	return false;
 }
 
+uint32_t rp_count_suspects(const struct rp_fault_tracker *tracker)
+{
+	uint32_t count = 0;
+
+	RP_EACH(fault, tracker->faults)
+		if (fault->state == RP_FAULT_IS_NEW && fault->is_on_wire)
+			count++;
+	return count;
+}
+
 bool rp_list_open_faults(const struct rp_fault_tracker *tracker, struct rp_figures *figures)
 {
 	figures->open_findings.count = 0;

@@ -21,6 +21,8 @@ struct rp_fault_tracker {
 bool rp_track_findings(struct rp_fault_tracker *tracker, const struct rp_cluster *cluster,
 		       const struct rp_cluster_report *report, uint64_t now_ns);
 
+uint32_t rp_count_suspects(const struct rp_fault_tracker *tracker);
+
 /* Replaces the open findings of @figures. False without memory. */
 bool rp_list_open_faults(const struct rp_fault_tracker *tracker, struct rp_figures *figures);
 void rp_fault_tracker_free(struct rp_fault_tracker *tracker);

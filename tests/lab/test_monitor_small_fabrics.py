@@ -1,4 +1,6 @@
 """Faults that few paths leave hard to tell apart. The routers limit ICMP as Linux does."""
+import json
+
 import pytest
 
 from support import faults, routers
@@ -29,6 +31,16 @@ def only_start(monitor):
 def test_a_link_that_was_dead_before_is_not_taken_for_its_neighbour(fabric, ends):
     with MonitoredCluster(fabric) as cluster, faults.dead(fabric.link(*ends)):
         assert place_of(fabric, only_start(cluster.start_all())) == set(ends)
+
+
+def test_a_watch_that_ends_before_its_fault_starts_is_not_ok(fabric):
+    """The loss shows in the first turn, and a fault needs at least three to start."""
+    with MonitoredCluster(fabric) as cluster, faults.dead(fabric.link("spine1", "leaf0")):
+        monitor = cluster.start_all()
+        monitor.await_rise("rdmapkt_inbound_probes_lost_total", by=10)
+        outcome = monitor.interrupt()
+        closing = json.loads(outcome.out.splitlines()[-1])
+    assert (closing["result"], closing["faults"], outcome.status) == ("undetermined", 0, 3)
 
 
 def test_a_nic_whose_mtu_is_lowered_gives_one_fault(fabric):
