@@ -11,6 +11,16 @@ static const struct rp_cluster_flow *worst_flow(const struct rp_cluster *cluster
 	return &cluster->flows.at[fault->sample[0]];
 }
 
+/* The options with which serve opens @nic. On an RDMA device, it then needs no root. */
+static struct rp_phrase serve_options(const struct rp_cluster *cluster, uint32_t nic)
+{
+	const struct rp_nic *it = &cluster->nics.at[nic].is;
+
+	if (it->netdev[0] && !it->device[0])
+		return rp_phrase("-d %s", rp_nic_words(cluster, nic).netdev.s);
+	return rp_phrase("--driver verbs --sgid %s", rp_gid_text(&it->address).s);
+}
+
 /* How to look at the worst flow alone, as in "run 'rdmapkt trace ...' on n1". */
 static struct rp_phrase command_text(const struct rp_cluster *cluster,
 				     const struct rp_cluster_fault *fault, const char *command)
@@ -27,7 +37,8 @@ static struct rp_phrase command_text(const struct rp_cluster *cluster,
 		options = rp_phrase(" --dscp %u", dscp);
 	if (flow->sport)
 		options = rp_phrase("%s --sport %u", options.s, flow->sport);
-	return rp_phrase("start 'rdmapkt serve' on %s, and run 'rdmapkt %s -d %s%s %s' on %s",
+	return rp_phrase("start 'rdmapkt serve %s' on %s, and run 'rdmapkt %s -d %s%s %s' on %s",
+			 serve_options(cluster, flow->to).s,
 			 rp_host_label(cluster, cluster->nics.at[flow->to].host).s, command,
 			 sender.device.s, options.s,
 			 rp_gid_text(&cluster->nics.at[flow->to].is.address).s, sender.host.s);

@@ -138,8 +138,9 @@ static void note_process(const struct rp_end *end, struct rp_report *report)
 	if (end->port && !host->process.net_raw && !host->process.pid.set)
 		rp_report_note(report, "no-capability",
 			       "Without CAP_NET_RAW, raw_ethernet_lat says 'Unable to create QP', "
-			       "and rdmapkt cannot open a port. Use sudo for those. Other QPs do "
-			       "not need this capability.");
+			       "and rdmapkt cannot run lat or bw. Use sudo for those. Jobs do not "
+			       "need this capability, and nor do rdmapkt's ping, diag, trace and "
+			       "fabric.");
 }
 
 static void note_namespaces(const struct rp_host_process *process, struct rp_report *report)

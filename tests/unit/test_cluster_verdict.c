@@ -327,6 +327,7 @@ TEST(a_rival_on_the_same_path_widens_the_link)
 	assert_text("verdict.link.to", "100.0.0.4");
 	assert_says("verdict.next_step",
 		    "'rdmapkt trace -d mlx5_0 --dscp 26 --sport 49153 10.0.0.2'");
+	assert_says("verdict.next_step", "'rdmapkt serve --driver verbs --sgid 10.0.0.2'");
 
 	fault->site.index = model_uplink(&model, 3, 1) + 1;
 	fault->rival_count = 0;
