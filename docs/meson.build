@@ -1,11 +1,11 @@
 install_data(
-  'architecture.md', 'bundle.md', 'captures.md', 'clocks.md',
-  'congestion.md', 'development.md', 'diagnosis.md', 'doctor.md',
-  'fabric.md', 'fabric-example.json', 'fabric-report.png', 'fabric-result.md', 'flows.md',
-  'hardware.md', 'install.md', 'interface.md', 'latency.svg', 'measuring.md', 'method.md',
-  'performance.md', 'perftest.md', 'ping.md', 'ports.md', 'protocol.md', 'psn.svg', 'trace.md', 'trace.svg',
-  'baseline.md',
-  'launching.md', 'limits.md', 'metrics.md', 'monitor.md', 'search.md', 'troubleshooting.md', 'two-points.md',
+  'architecture.md', 'baseline.md', 'bundle.md', 'captures.md', 'clocks.md', 'congestion.md',
+  'containers.md', 'development.md', 'diagnosis.md', 'doctor.md', 'fabric-example.json',
+  'fabric-report.png', 'fabric-result.md', 'fabric.md', 'flows.md', 'hardware.md', 'install.md',
+  'interface.md', 'latency.md', 'latency.svg', 'launching.md', 'limits.md', 'measuring.md',
+  'method.md', 'metrics.md', 'monitor.md', 'nccl.md', 'new-rack.md', 'performance.md',
+  'perftest.md', 'ping.md', 'ports.md', 'protocol.md', 'psn.svg', 'search.md', 'trace.md',
+  'trace.svg', 'troubleshooting.md', 'two-points.md',
   install_dir: get_option('datadir') / 'doc/rdmapkt/docs',
 )
 install_data('../CHANGELOG.md', '../CONTRIBUTING.md', '../LICENSE', '../README.md',

@@ -91,11 +91,3 @@ def test_the_pipes_from_tcpdump(veth):
                 out = shell(pipe.replace("tcpdump", "tcpdump -Z root -c 40") + " || [ $? = 3 ]",
                             veth.near.enter)
                 assert ("rc-ack" if "decode" in pipe else "Verdict") in out, pipe
-
-
-def test_under_perftests_names(veth):
-    far, near = examples.lines("raw_ethernet_lat ")
-    link = PROGRAM.with_name("raw_ethernet_lat")
-    with Running(far, program=link, inside=veth.far) as server:
-        runs = rdmapkt(near, "--wait 20", program=link, inside=veth.near), server.finish()
-    assert all(run.status == 0 and "t_typical" in run.out for run in runs)

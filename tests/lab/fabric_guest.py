@@ -5,7 +5,7 @@ import shlex
 
 from guest import Guest
 from support import process
-from support.fabric import Fabric
+from support.fabric import Fabric, has_all_links_up
 from support.netns import wait_for
 from support.program import PROGRAM, Outcome
 from support.sysfs import gid_text
@@ -43,8 +43,9 @@ class GuestNamespace(contextlib.AbstractContextManager):
 
 
 class FabricGuest(Guest):
-    def __init__(self, image, namespace):
-        super().__init__(image, namespace, nics=(), machine=f"-m 1024 -smp 2 {HOST_FILES}")
+    def __init__(self, image, namespace, cores, kernel):
+        super().__init__(image, namespace, nics=(), machine=f"-m 1024 -smp {cores} {HOST_FILES}",
+                         kernel=kernel)
 
     def await_boot(self):
         self._answer()
@@ -59,6 +60,17 @@ class FabricGuest(Guest):
                 devices.enter_context(self._soft_roce(host, f"rxe{number}"))
             self.run("chmod 666 /dev/infiniband/*")
             yield fabric
+
+    @contextlib.contextmanager
+    def two_hosts(self):
+        """On one cable, and without Soft-RoCE: v0 at 192.0.2.1 and v1 at 192.0.2.2."""
+        with GuestNamespace(self) as near, GuestNamespace(self) as far:
+            near.run("ip link add v0 mtu 9000 type veth peer name v1 mtu 9000 netns", far.pid)
+            for node, port, address in (near, "v0", "192.0.2.1/24"), (far, "v1", "192.0.2.2/24"):
+                node.run("ip address add", address, "dev", port)
+                node.run("ip link set", port, "up")
+            wait_for(lambda: has_all_links_up(near) and has_all_links_up(far), "the link")
+            yield near, far
 
     @contextlib.contextmanager
     def _soft_roce(self, host, name):
@@ -105,10 +117,10 @@ class FabricGuest(Guest):
 
 
 @contextlib.contextmanager
-def booted(image, namespace):
+def booted(image, namespace, cores=2, kernel=""):
     """On two emulated CPUs, Linux now and then crashes as it patches its own code at boot."""
     for tries_left in 2, 1, 0:
-        with FabricGuest(image, namespace) as guest:
+        with FabricGuest(image, namespace, cores, kernel) as guest:
             try:
                 guest.await_boot()
             except RuntimeError as error:

@@ -46,6 +46,12 @@ def added(node, commands, ipv6=False):
         run_batch(node, [command.format("delete") for command in commands], program)
 
 
+def names_file(fabric):
+    """The text of a file for --names."""
+    return "".join(f"{address} {fabric.names[router]}\n" for router in fabric.routers
+                   for address in sorted(fabric.addresses(router)))
+
+
 def no_icmp_limits(fabric):
     """On the hosts too."""
     return on_each(fabric.names, lambda node: sysctls(
