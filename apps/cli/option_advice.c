@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/number.h"
+#include "base/spelling.h"
 #include "wire/cm.h"
 
 #define NO_ADVICE	 ((struct rp_phrase){ "" })
@@ -83,8 +84,26 @@ static struct rp_phrase for_rate(const char *name, const char *text)
 		return NO_ADVICE;
 	if (!prefix || strpbrk(unit, "B") || strcasestr(unit, "pps"))
 		return advice;
-	return rp_phrase("%s For %g %cbit/s, use --%s %g.", advice.s, number,
+	return rp_phrase("%s Without --rate_units, %g %cbit/s is --%s %g.", advice.s, number,
 			 "kMG"[prefix - prefixes], name, number * gigabits[prefix - prefixes]);
+}
+
+static struct rp_phrase for_ib_port(const char *name, const char *text)
+{
+	(void)name;
+	if (!isalpha((unsigned char)text[0]))
+		return NO_ADVICE;
+	return rp_phrase(
+		"This option takes the number of an RDMA port. Name an interface with -d.");
+}
+
+static struct rp_phrase for_peer(const char *name, const char *text)
+{
+	struct rp_gid address;
+
+	if (!rp_gid_parse(text, &address))
+		return NO_ADVICE;
+	return rp_phrase("Give the peer's address by itself, without --%s.", name);
 }
 
 struct rp_phrase advice_for_value(const char *name, const char *text)
@@ -96,6 +115,7 @@ struct rp_phrase advice_for_value(const char *name, const char *text)
 		{ "dscp", for_dscp },		{ "load-dscp", for_dscp },
 		{ "gid-index", for_gid_index }, { "qp-timeout", for_timeout_code },
 		{ "rate_limit", for_rate },	{ "load", for_rate },
+		{ "ib-port", for_ib_port },	{ "peer", for_peer },
 	};
 	const struct adviser *adviser;
 
@@ -105,26 +125,46 @@ struct rp_phrase advice_for_value(const char *name, const char *text)
 	return NO_ADVICE;
 }
 
-/* As ip, ss, a URL or NCCL's log prints it: with a prefix length, a zone or a port. */
-static bool find_address(const char *text, struct rp_gid *address)
+const char *advice_for_foreign_option(const char *typed)
 {
-	const char *start = text + strspn(text, "[");
+	static const char *const pairs[][2] = {
+		{ "tos", "tclass" },	       { "tc", "tclass" },
+		{ "traffic-class", "tclass" }, { "ttl", "hop_limit" },
+		{ "device", "ib-dev" },	       { "dev", "ib-dev" },
+		{ "interface", "ib-dev" },     { "hca", "ib-dev" },
+		{ "source", "sgid" },	       { "hostfile", "hosts" },
+		{ "source-port", "sport" },
+	};
 
-	if (rp_gid_parse(rp_phrase("%.*s", (int)strcspn(start, "]/%<,"), start).s, address))
-		return true;
-	return rp_gid_parse(rp_phrase("%.*s", (int)strcspn(start, ":"), start).s, address);
+	for (size_t i = 0; i < RP_COUNT(pairs); i++)
+		if (rp_spelt_alike(typed, pairs[i][0]))
+			return pairs[i][1];
+	return NULL;
 }
 
-struct rp_phrase advice_for_host(const char *text)
+static bool parse_up_to(struct rp_phrase text, const char *ends, struct rp_gid *address)
+{
+	text.s[strcspn(text.s, ends)] = '\0';
+	return rp_gid_parse(text.s, address);
+}
+
+/* As ip, ss, ssh, a URL or NCCL's log has it: with a prefix length, a zone, a user or a port. */
+static bool find_address(const char *text, struct rp_gid *address)
+{
+	const char *at = strchr(text, '@');
+	struct rp_phrase host = rp_phrase("%s", at ? at + 1 : text + strspn(text, "["));
+
+	return parse_up_to(host, "]/%<", address) || parse_up_to(host, ":", address);
+}
+
+struct rp_phrase advice_for_address(const char *text)
 {
 	struct rp_gid address;
 
-	if (!find_address(text, &address)) {
-		if (access(text, R_OK) == 0)
-			return rp_phrase("This is a file, and not a host. ping, fabric and monitor "
-					 "read a file of hosts with --hosts.");
+	if (!find_address(text, &address))
 		return NO_ADVICE;
-	}
+	if (strchr(text, '/'))
+		return rp_phrase("Give the address of one host, without a prefix length.");
 	if (strchr(text, '<'))
 		return rp_phrase(
 			"In NCCL's log, that is the address of a TCP socket, which is often "
@@ -136,16 +176,26 @@ struct rp_phrase advice_for_host(const char *text)
 	return rp_phrase("Write only the address, %s.", rp_gid_text(&address).s);
 }
 
+struct rp_phrase advice_for_host(const char *text)
+{
+	if (access(text, R_OK) == 0)
+		return rp_phrase("This is a file, and not a host. ping, fabric and monitor read a "
+				 "file of hosts with --hosts.");
+	return advice_for_address(text);
+}
+
 struct rp_phrase advice_for_device(const char *text)
 {
 	const char *colon = strchr(text, ':');
-	bool has_port = colon && isdigit((unsigned char)colon[1]) && !strpbrk(colon + 1, ":.");
+	bool is_pci = strspn(text, "0123456789abcdefABCDEF:.") == strlen(text);
 
-	if (text[0] == '=' || text[0] == '^')
-		return rp_phrase("Give the name of a device, without NCCL's '%c'.", text[0]);
-	if (has_port)
-		return rp_phrase("Leave ':%c' out of the device's name. Where a device has several "
-				 "ports, -i names one.",
-				 colon[1]);
+	if (text[0] == '^')
+		return rp_phrase(
+			"To NCCL, '^' means the devices to leave out. Name those to test.");
+	if (text[0] == '=')
+		return rp_phrase("Write the name of the device without '='.");
+	if (colon && isdigit((unsigned char)colon[1]) && !is_pci)
+		return rp_phrase("Write the name of the device without ':' and the port. Where a "
+				 "device has several ports, -i names one.");
 	return NO_ADVICE;
 }

@@ -6,6 +6,12 @@
 /* For a @text that the option @name has refused. */
 struct rp_phrase advice_for_value(const char *name, const char *text);
 
+/* The option that other tools mean by the name @typed; NULL if there is none. */
+const char *advice_for_foreign_option(const char *typed);
+
+/* For a @text that is no address. */
+struct rp_phrase advice_for_address(const char *text);
+
 /* For a @text that is neither an address nor a host name. */
 struct rp_phrase advice_for_host(const char *text);
 

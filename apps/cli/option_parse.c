@@ -42,7 +42,8 @@ static bool is_synonym(const struct option_spec *a, const struct option_spec *b)
 
 static struct rp_phrase advice_for_name(const struct options *opt, const char *typed)
 {
-	struct rp_spelling spelling = { .typed = typed };
+	const char *ours = advice_for_foreign_option(typed);
+	struct rp_spelling spelling = { .typed = ours ? ours : typed };
 
 	for (const struct option_spec *spec = option_table; spec < option_table + option_count;
 	     spec++)
@@ -76,9 +77,9 @@ static int find_long(struct reading *reading, const char *typed, int bytes,
 	}
 	*found = abbreviated;
 	if (elsewhere && !other_match)
-		return rp_fail(reading->err, EINVAL,
-			       "--%.*s is not for this command. --help lists the options.", bytes,
-			       typed);
+		return rp_fail(reading->err, EINVAL, "--%.*s is not for this command. %s", bytes,
+			       typed,
+			       advice_for_name(reading->opt, rp_phrase("%.*s", bytes, typed).s).s);
 	if (!abbreviated)
 		return rp_fail(reading->err, EINVAL, "--%.*s is unknown. %s", bytes, typed,
 			       advice_for_name(reading->opt, rp_phrase("%.*s", bytes, typed).s).s);

@@ -23,6 +23,9 @@ OPTION_READER(read_text)
 	*(const char **)member = text;
 	if (!*text)
 		return rp_fail(err, EINVAL, "The value is empty. Give the %s.", spec->argument);
+	if (!strncmp(spec->argument, "FILE", strlen("FILE")) && !strncmp(text, "--", 2))
+		return rp_fail(err, EINVAL,
+			       "That is an option. Put the name of the file before it.");
 	return 0;
 }
 
@@ -194,8 +197,13 @@ static int check_unicast(const struct rp_gid *gid, struct rp_error *err)
 
 OPTION_READER(read_gid)
 {
+	struct rp_phrase advice;
+
 	if (rp_gid_parse(text, member))
 		return check_unicast(member, err);
+	advice = advice_for_address(text);
+	if (advice.s[0])
+		return rp_fail(err, EINVAL, "%s", advice.s);
 	return rp_fail(err, EINVAL,
 		       "This is not a GID. Write it like 192.0.2.1, 2001:db8::1, or as show_gids "
 		       "prints it.");

@@ -128,6 +128,10 @@ static struct rp_phrase advice_for_command(const char *typed)
 	if (rp_gid_parse(typed, &address))
 		return rp_phrase("To test the path to that host, run 'rdmapkt diag %s'.",
 				 rp_gid_text(&address).s);
+	if (!strcmp(typed, "version"))
+		return rp_phrase("Did you mean '--version'?");
+	if (!strncmp(typed, "trace", strlen("trace")))
+		return rp_phrase("Did you mean 'trace'?");
 	if (typed[0] == '-')
 		return rp_phrase("Put the command before its options.");
 	RP_FOR_EACH(listed, commands)
