@@ -122,13 +122,21 @@ static void take_datagram(struct rp_server *server, const struct rp_packet *pkt,
 		rp_listener_take(server->via, server->clients, pkt);
 }
 
+/* The damage may lie in either the QKey or the QPN, so one of them is enough. */
+static bool may_be_path_probe(const struct rp_server *server, const struct rp_packet *pkt)
+{
+	if (server->responders && pkt->bth.dqpn == server->responders[0].qp.local_qpn)
+		return true;
+	return rp_packet_is_path_probe(pkt);
+}
+
 static void count_damage(struct rp_server *server, const uint8_t *frame,
 			 const struct rp_packet *pkt)
 {
 	if (!rp_packet_has(pkt, RP_DETH)) {
 		if (server->clients)
 			rp_clients_count_damage(server->clients, frame, pkt);
-	} else if (rp_packet_is_path_probe(pkt) && !rp_icrc_valid(frame, pkt)) {
+	} else if (may_be_path_probe(server, pkt) && !rp_icrc_valid(frame, pkt)) {
 		rp_path_answers_count_damage(&server->path_answers, &pkt->ip.src);
 	}
 }
