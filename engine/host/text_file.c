@@ -51,20 +51,58 @@ int rp_text_file_read(const char *path, size_t most, uint8_t **text, size_t *byt
 	return result;
 }
 
-bool rp_same_file(const char *one, const char *other)
+static bool is_same_inode(const struct stat *one, const struct stat *other)
+{
+	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+static void directory_of(const char *path, char directory[PATH_MAX])
+{
+	char copy[PATH_MAX];
+
+	snprintf(copy, sizeof(copy), "%s", path);
+	snprintf(directory, PATH_MAX, "%s", dirname(copy));
+}
+
+static const char *name_of(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+static bool lead_to_one_inode(const char *one, const char *other)
 {
 	struct stat first, second;
 
+	return !stat(one, &first) && !stat(other, &second) && is_same_inode(&first, &second);
+}
+
+bool rp_same_file(const char *one, const char *other)
+{
+	char first[PATH_MAX], second[PATH_MAX];
+
 	if (!one || !other || !strcmp(one, "-") || !strcmp(other, "-"))
 		return false;
-	if (stat(one, &first) || stat(other, &second))
-		return !strcmp(one, other);
-	return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+	if (lead_to_one_inode(one, other))
+		return true;
+	directory_of(one, first);
+	directory_of(other, second);
+	return !strcmp(name_of(one), name_of(other)) && lead_to_one_inode(first, second);
+}
+
+bool rp_file_is_stdout(const char *path)
+{
+	struct stat file, out;
+
+	if (!strcmp(path, "-"))
+		return true;
+	return !stat(path, &file) && !fstat(STDOUT_FILENO, &out) && is_same_inode(&file, &out);
 }
 
 int rp_file_check_writable(const char *path)
 {
-	char copy[PATH_MAX];
+	char directory[PATH_MAX];
 	struct stat status;
 
 	if (stat(path, &status) == 0) {
@@ -77,8 +115,8 @@ int rp_file_check_writable(const char *path)
 	} else if (errno != ENOENT || path[strlen(path) - 1] == '/') {
 		return -errno;
 	}
-	snprintf(copy, sizeof(copy), "%s", path);
-	if (access(dirname(copy), W_OK))
+	directory_of(path, directory);
+	if (access(directory, W_OK))
 		return -errno;
 	return 0;
 }
@@ -97,17 +135,26 @@ static int write_into(const char *path, const char *mode, const void *content, s
 	return result;
 }
 
+/* Only root can give a file away. Anybody else keeps it, and the mode still holds. */
+static void copy_rights(const char *path, const struct stat *earlier)
+{
+	if (lchown(path, earlier->st_uid, earlier->st_gid))
+		errno = 0;
+	chmod(path, earlier->st_mode & ACCESSPERMS);
+}
+
 /* Writes a draft beside @path and renames it. @earlier is NULL if there is no such file yet. */
 static int replace(const char *path, const struct stat *earlier, const void *content, size_t bytes)
 {
-	char draft[PATH_MAX + 32];
+	char directory[PATH_MAX], draft[PATH_MAX + 32];
 	int result;
 
-	snprintf(draft, sizeof(draft), "%s.%d.new", path, getpid());
+	directory_of(path, directory);
+	snprintf(draft, sizeof(draft), "%s/rdmapkt-%d.new", directory, getpid());
 	result = write_into(draft, "wxe", content, bytes);
 	if (!result) {
 		if (earlier)
-			chmod(draft, earlier->st_mode & ACCESSPERMS);
+			copy_rights(draft, earlier);
 		if (rename(draft, path) != 0)
 			result = -errno;
 	}
@@ -121,14 +168,16 @@ int rp_file_write(const char *path, const void *content, size_t bytes)
 	char real[PATH_MAX];
 	struct stat earlier;
 
-	if (!strcmp(path, "-")) {
+	if (rp_file_is_stdout(path)) {
 		if (fwrite(content, 1, bytes, stdout) != bytes)
 			return -errno;
 		return 0;
 	}
-	if (stat(path, &earlier) != 0)
+	if (lstat(path, &earlier) != 0)
 		return replace(path, NULL, content, bytes);
-	if (!S_ISREG(earlier.st_mode) || !realpath(path, real) || access(path, W_OK) != 0)
+	if (!realpath(path, real) || stat(real, &earlier) != 0)
+		return write_into(path, "we", content, bytes);
+	if (!S_ISREG(earlier.st_mode) || access(path, W_OK) != 0)
 		return write_into(path, "we", content, bytes);
 	return replace(real, &earlier, content, bytes);
 }
