@@ -21,7 +21,7 @@ static int check_path(const struct options *opt, struct rp_error *err)
 	const char *path = opt->output.bundle;
 	int cause = -rp_file_check_writable(path);
 
-	if (!strcmp(path, "-"))
+	if (rp_file_is_stdout(path))
 		return rp_fail(err, EINVAL,
 			       "--bundle cannot write to standard output, because the report goes "
 			       "there. Give it a file.");

@@ -98,8 +98,8 @@ static void add_capture(struct packing *packing)
 	size_t bytes = (size_t)lseek(capture->fd, 0, SEEK_END);
 	void *content = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, capture->fd, 0);
 	struct rp_phrase about = rp_phrase(
-		"%s: those that rdmapkt sent, and the answers to them. It has no frame of another "
-		"application, and no data from the peer's memory.%s",
+		"%s: those that rdmapkt sent, the answers to them, and any pause frames. It has no "
+		"frame of another application, and no data from the peer's memory.%s",
 		rp_phrase_count(capture->frames, "frame").s,
 		is_whole ? "" : " It ends early, because there was no room for more.");
 
@@ -135,6 +135,7 @@ static void print_picture(FILE *out, const void *context)
 static void add_trace(struct packing *packing)
 {
 	const struct rp_trace *trace = packing->bundle->trace;
+	const char *way_back = "";
 	json_t *document;
 
 	if (!trace->maps[RP_THERE].is_traced) {
@@ -143,10 +144,14 @@ static void add_trace(struct packing *packing)
 								   : "the run ended before that.");
 		return;
 	}
+	if (!trace->maps[RP_BACK].is_traced)
+		way_back = " The way back is missing, because no 'rdmapkt serve' traced it.";
 	document = json_document("diag");
 	trace_add_json(document, trace);
-	add_printed(packing, "trace.txt", print_tree, packing,
-		    "The paths through the routers, with any bad link marked.");
+	add_printed(
+		packing, "trace.txt", print_tree, packing,
+		rp_phrase("The paths through the routers, with any bad link marked.%s", way_back)
+			.s);
 	add_json(packing, "trace.json", document, "The same as JSON.");
 	add_printed(packing, "trace.svg", print_picture, packing, "The same as a picture.");
 }

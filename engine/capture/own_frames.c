@@ -1,8 +1,10 @@
 #include "capture/own_frames.h"
 
+#include "wire/aeth.h"
 #include "wire/neighbour.h"
 #include "wire/parse.h"
 #include "wire/path_probe.h"
+#include "wire/psn.h"
 
 static bool read_path_probe(const struct rp_packet *pkt, struct rp_path_probe *probe)
 {
@@ -81,6 +83,9 @@ void rp_own_frames_add_sent(struct rp_own_frames *own, const uint8_t *frame, uin
 	note_hello(own, &pkt);
 	sent = add_entry(own, &pkt.ip.dst);
 	note_question(&pkt, sent);
+	if (own->qp && sent->kind == RP_OWN_REQUEST && pkt.bth.opcode == RP_READ_REQUEST)
+		sent->more_numbers = (uint32_t)rp_excess(pkt.reth.length, 1) /
+				     (uint32_t)rp_max(own->qp->pmtu, RP_PMTU_MIN);
 	if (rp_packet_has(&pkt, RP_UDP))
 		note_datagram(frame, bytes, &pkt, sent);
 }
@@ -93,13 +98,20 @@ static const struct rp_own_frame *sent_before(const struct rp_own_frames *own, u
 	return &own->sent[(own->sent_count - 1 - age) % RP_OWN_FRAMES_REMEMBERED];
 }
 
+static bool has_number(const struct rp_own_frame *sent, uint32_t number)
+{
+	if (sent->kind == RP_OWN_REQUEST)
+		return rp_psn_distance(sent->number, number) <= sent->more_numbers;
+	return number == sent->number;
+}
+
 static bool has_asked(const struct rp_own_frames *own, enum rp_own_kind kind,
 		      const struct rp_gid *whom, uint32_t number)
 {
 	for (uint64_t age = 0; sent_before(own, age); age++) {
 		const struct rp_own_frame *sent = sent_before(own, age);
 
-		if (sent->kind == kind && sent->number == number && rp_gid_equal(&sent->to, whom))
+		if (sent->kind == kind && has_number(sent, number) && rp_gid_equal(&sent->to, whom))
 			return true;
 	}
 	return false;
@@ -126,14 +138,28 @@ static bool has_sent(const struct rp_own_frames *own, const struct rp_packet *qu
 	return false;
 }
 
+/* It has the PSN that the peer expects, and not that of the request which has drawn it. */
+static bool is_our_sequence_nak(const struct rp_own_frames *own, const struct rp_packet *pkt)
+{
+	const struct rp_own_frame *latest = sent_before(own, 0);
+
+	if (pkt->bth.opcode != RP_ACK || pkt->aeth.syndrome != RP_SYNDROME_SEQUENCE)
+		return false;
+	return latest && latest->kind == RP_OWN_REQUEST && rp_gid_equal(&latest->to, &pkt->ip.src);
+}
+
 static bool is_for_our_qp(const struct rp_own_frames *own, const struct rp_packet *pkt)
 {
+	enum rp_verb verb = rp_opcodes[pkt->bth.opcode].verb;
+
 	if (!own->qp || pkt->bth.dqpn != own->qp->local_qpn ||
 	    !rp_gid_equal(&pkt->ip.dst, &own->qp->path.sgid))
 		return false;
 	if (!own->shares_qpn)
 		return true;
-	return rp_packet_has(pkt, RP_AETH) &&
+	if (verb != RP_VERB_ACK && verb != RP_VERB_READ_RESPONSE)
+		return false;
+	return is_our_sequence_nak(own, pkt) ||
 	       has_asked(own, RP_OWN_REQUEST, &pkt->ip.src, pkt->bth.psn);
 }
 
@@ -166,6 +192,8 @@ uint32_t rp_own_frames_bytes_to_keep(const struct rp_own_frames *own, const uint
 
 	if (rp_frame_parse(frame, bytes, &pkt))
 		return 0;
+	if (rp_packet_has(&pkt, RP_PAUSE) || rp_packet_has(&pkt, RP_PFC))
+		return bytes;
 	if (!rp_packet_has(&pkt, RP_BTH) || rp_packet_has(&pkt, RP_DETH))
 		return is_answer_without_qp(own, &pkt) ? bytes : 0;
 	if (!is_for_our_qp(own, &pkt))

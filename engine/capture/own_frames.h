@@ -24,7 +24,8 @@ struct rp_own_frames {
 	uint64_t sent_count;
 	struct rp_own_frame {
 		enum rp_own_kind kind;
-		uint32_t number; /* that an answer repeats: a tag, a CM ID, a run or a PSN */
+		uint32_t number;       /* that an answer repeats: a tag, a CM ID, a run or a PSN */
+		uint32_t more_numbers; /* after that one, which the responses to a READ have */
 		struct rp_gid to;
 		uint16_t ip_id, udp_sport, udp_length;
 		uint8_t udp_bytes;
@@ -35,8 +36,8 @@ struct rp_own_frames {
 void rp_own_frames_add_sent(struct rp_own_frames *own, const uint8_t *frame, uint32_t bytes);
 
 /*
- * How much of a frame that has arrived may be kept. That is nothing unless it answers one of ours,
- * and only the headers if it carries data from the peer's memory.
+ * How much of a frame that has arrived may be kept. That is nothing unless it answers one of ours
+ * or pauses the port, and only the headers if it carries data from the peer's memory.
  */
 uint32_t rp_own_frames_bytes_to_keep(const struct rp_own_frames *own, const uint8_t *frame,
 				     uint32_t bytes);

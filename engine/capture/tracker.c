@@ -305,6 +305,18 @@ static void take_answer(struct rp_tracker *tracker, struct rp_flow_state *s, str
 		rp_flow_confirm_mac(frame->requester, frame->number);
 }
 
+/* A trace has a run of its own. Its probes are meant to expire, in one direction or the other. */
+static bool belongs_to_trace(struct rp_hosts *hosts, const struct rp_packet *pkt)
+{
+	struct rp_path_probe probe;
+
+	if (!rp_path_probe_read(pkt->payload, pkt->payload_bytes, &probe))
+		return false;
+	if (probe.hop_limit || 2 * pkt->ip.hop_limit < hosts->memory.probe_hops)
+		hosts->memory.traced_run = probe.run;
+	return probe.run == hosts->memory.traced_run || probe.run == hosts->back->memory.traced_run;
+}
+
 static void take_datagram(struct rp_flow *flow, struct rp_frame *frame)
 {
 	flow->requests.packets++;
@@ -314,7 +326,8 @@ static void take_datagram(struct rp_flow *flow, struct rp_frame *frame)
 		return;
 	frame->marks |= RP_BIT(RP_MARK_PROBE);
 	rp_sightings_add(&flow->trouble->probes, frame->number);
-	flow->hosts->datagram_probes++;
+	if (!belongs_to_trace(flow->hosts, &frame->pkt))
+		flow->hosts->datagram_probes++;
 }
 
 /* trace sends its first probes with the usual hop limit, and then some with a far smaller one. */

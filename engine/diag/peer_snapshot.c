@@ -15,6 +15,7 @@
 struct fetch {
 	struct rp_diag_state *state;
 	uint32_t run;
+	uint16_t questions; /* it numbers them, so that a capture has no two alike */
 	uint64_t end_ns, answered_ns;
 	enum rp_snapshot_state at_peer;
 	struct rp_snapshot_pieces pieces;
@@ -63,6 +64,7 @@ static void ask_for_piece(struct fetch *fetch, uint32_t index, const struct rp_c
 		.kind = RP_PATH_SNAPSHOT_QUESTION,
 		.run = fetch->run,
 		.id = (uint16_t)index,
+		.window_first = fetch->questions++,
 		.return_port = rp_scope_port(&state->scope, RP_BACK, way->port[RP_BACK]),
 		.qpn = state->channel->own_qpn,
 		.traffic_class = rp_path_traffic_class(&path),

@@ -85,8 +85,9 @@ struct rp_hosts {
 		bool seen_there, seen_elsewhere;
 		uint16_t ip_id;
 		bool ids_vary;
-		uint8_t probe_hops; /* the highest hop limit of a probe */
-		bool is_traced;	    /* so some probes were meant to expire */
+		uint8_t probe_hops;  /* the highest hop limit of a probe */
+		bool is_traced;	     /* so some probes were meant to expire */
+		uint32_t traced_run; /* of the latest such datagram */
 		uint32_t damaged_qpn, damaged_psn;
 		struct rp_flow *latest; /* that was looked up; may be NULL */
 		struct rp_flow *prober; /* which has sent the latest probe */

@@ -170,6 +170,7 @@ struct rp_tracer {
 
 	/* The server's record of errors. */
 	uint16_t next_server_error;
+	uint16_t server_questions; /* it numbers them, so that a capture has no two alike */
 	uint64_t server_asked_ns, server_answered_ns, server_error_ns;
 	bool server_has_answered;
 	bool server_is_shared; /* so another trace uses up errors on the way back */

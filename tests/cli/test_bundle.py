@@ -1,5 +1,6 @@
 """diag --bundle, and serve --share-snapshot."""
 import json
+import os
 import socket
 import struct
 
@@ -112,10 +113,14 @@ def test_the_peer_keeps_its_snapshot_and_its_memory_by_default(veth, tmp_path):
 @pytest.mark.soak
 def test_a_qp_named_by_hand_may_be_an_applications(veth, tmp_path):
     with serving(veth, "192.0.2.1 --dqpn 0x11 --rkey 5 --force"), other_traffic(veth, qpn=0x11):
-        _, files = bundle_of(veth, tmp_path, "--dqpn 0x11 --rkey 5 --addr 0x10000000 --force")
+        by_hand = "--dqpn 0x11 --rkey 5 --addr 0x10000000 --force"
+        _, files = bundle_of(veth, tmp_path, by_hand, "--op read -s 64K")
+        _, mismatch = bundle_of(veth, tmp_path, by_hand, "--psn 0x100000")
+    assert any((frame[42], frame[54]) == (p.ACK, p.SEQUENCE)
+               for frame, _ in bundles.frames(mismatch) if frame[47:50] == b"\0\0\x11")
     ours = [frame for frame, _ in bundles.frames(files) if frame[47:50] == b"\0\0\x11"]
     assert not any(frame[51:54] == b"\x77\x77\x77" for frame in ours)
-    assert sum(frame[42] == p.ACK for frame in ours) > 0
+    assert sum(frame[42] == p.RESPONSE_MIDDLE for frame in ours) >= 14
 
 
 @pytest.mark.soak
@@ -164,13 +169,25 @@ def test_ctrl_c_keeps_what_there_is(tmp_path):
 @pytest.mark.parametrize("options, phrase", [
     ("--bundle /nonexistent/a.tgz", "No such file"), ("--bundle .", "Is a directory"),
     ("--bundle new/", "No such file"), ("--bundle -", "standard output"),
-    ("--bundle a --pcap a", "overwrite"), ("--bundle earlier --names ./earlier", "overwrite"),
+    ("--bundle /dev/stdout", "standard output"),
+    ("--bundle a --pcap ./a", "overwrite"), ("--bundle earlier --names ./earlier", "overwrite"),
     ("--bundle earlier --names missing", "missing"),
 ])
 def test_a_refusal_comes_first_and_leaves_an_earlier_file(options, phrase, tmp_path):
     (tmp_path / "earlier").write_text("kept")
     assert_refused(rdmapkt("diag --loopback", options, cwd=tmp_path), phrase)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"earlier": "kept"}
+
+
+def test_the_file_goes_where_a_link_points_and_keeps_its_owner(root, tmp_path):
+    target, link = tmp_path / ("x" * 255), tmp_path / "link"
+    link.symlink_to(target)
+    rdmapkt("diag --loopback --inject nak=remote-access --bundle", link)
+    os.chown(target, 65534, 65534)
+    target.chmod(0o600)
+    rdmapkt("diag --loopback --inject nak=invalid-request --bundle", link)
+    assert b"qp/invalid-request" in bundles.read(target)["verdict.txt"]
+    assert (target.stat().st_uid, target.stat().st_mode & 0o777) == (65534, 0o600)
 
 
 def test_a_full_disk_does_not_cost_the_verdict():

@@ -7,7 +7,7 @@ import pytest
 import trace_rows as rows
 from support import bundles, faults, routers
 from support.fabric import Fabric
-from support.program import Running
+from support.program import Running, rdmapkt
 
 pytestmark = pytest.mark.soak
 ICMP, TIME_EXCEEDED = 1, 11
@@ -36,6 +36,10 @@ def test_the_capture_has_the_routers_errors_and_the_trace_has_the_link(may_make_
     assert icmp_types.count(TIME_EXCEEDED) > 20
     paths = json.loads(bundles.read(tmp_path / "good")["trace.json"])["paths"]
     assert healthy.status == 0
+    for name, status in ("good", 0), ("bad", 3):
+        (tmp_path / "frames.pcap").write_bytes(bundles.read(tmp_path / name)["frames.pcap"])
+        analysis = rdmapkt("analyze", tmp_path / "frames.pcap")
+        assert analysis.status == status and "second copy" not in analysis.out
     assert sorted(path["direction"] for path in paths) == ["forward"] * 4 + ["reverse"] * 4
 
 
