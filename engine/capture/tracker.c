@@ -9,6 +9,7 @@
 #include "capture/reads.h"
 #include "capture/reordering.h"
 #include "wire/icrc.h"
+#include "wire/path_probe.h"
 
 #define FIRST_DYNAMIC_PORT 0xc000
 #define SPORT_SEARCHES	   4

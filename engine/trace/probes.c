@@ -74,7 +74,8 @@ static int send_back(const struct rp_tracer *tracer, uint32_t id)
 
 void rp_ask_server_for_error(struct rp_tracer *tracer)
 {
-	struct rp_path_probe question = blank_question(tracer, tracer->server_questions++);
+	uint32_t id = RP_HOP_PROBES_MAX | tracer->server_questions++;
+	struct rp_path_probe question = blank_question(tracer, id);
 	struct rp_path path = working_path(tracer);
 
 	question.kind = RP_PATH_ERROR_QUESTION;
