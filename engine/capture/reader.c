@@ -3,6 +3,8 @@
 #define FILE_HEADER_BYTES 24
 #define RECORD_MAX	  (1u << 19)
 #define LINK_TYPE_MASK	  0xffff /* the bits above tell of an FCS, which IP's length skips anyway */
+#define TAR_MAGIC	  "ustar"
+#define TAR_MAGIC_AT	  257
 
 static const struct pcap_kind {
 	uint32_t magic;
@@ -31,6 +33,13 @@ static const struct other_format {
 	{ "GMBU", "in Network Monitor's format, not pcap", CONVERT },
 };
 
+static bool is_tar(struct rp_reader *reader)
+{
+	const uint8_t *header = rp_input_peek(&reader->in, TAR_MAGIC_AT + strlen(TAR_MAGIC));
+
+	return header && !memcmp(header + TAR_MAGIC_AT, TAR_MAGIC, strlen(TAR_MAGIC));
+}
+
 static int refuse(struct rp_reader *reader, const uint8_t *start, const char *name,
 		  struct rp_error *err)
 {
@@ -46,6 +55,12 @@ static int refuse(struct rp_reader *reader, const uint8_t *start, const char *na
 		if (start && !memcmp(start, format->start, strlen(format->start)))
 			return rp_fail(err, EINVAL, "%s is %s. %s", name, format->what,
 				       format->remedy);
+	if (is_tar(reader))
+		return rp_fail(
+			err, EINVAL,
+			"%s is a tar archive. Unpack it with 'tar -xf', and give the capture "
+			"in it.",
+			name);
 	return rp_fail(err, EINVAL,
 		       "%s is neither pcap nor pcapng. Record a capture with 'tcpdump -w', or "
 		       "convert another format with 'editcap -F pcapng'.",

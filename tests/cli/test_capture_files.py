@@ -2,6 +2,7 @@
 import functools
 import gzip
 import struct
+import tarfile
 import zlib
 
 import pytest
@@ -208,7 +209,8 @@ def test_without_roce_it_is_never_ok(file, phrase):
     (b"\x28\xb5\x2f\xfd" + bytes(40), ["zstd", "zstdcat"]),
     (b"TRSNIFF data    \x1a", ["Sniffer", "editcap"]),
     (p.pcap([])[:10], ["cut off"]), (b"\x1f\x8b" + bytes(30), ["gzip data is damaged"]),
-], ids=range(7))
+    (gzip.compress(tarfile.TarInfo("frames.pcap").tobuf()), ["tar archive", "tar -xf"]),
+], ids=range(8))
 def test_a_file_of_another_kind(file, phrases):
     assert_refused(analyze(file), *phrases)
     assert_refused(decode(file), *phrases)
