@@ -24,6 +24,7 @@ foreach name, more : {
   'names': [],
   'meeting': [],
   'matcher': transit_sources,
+  'own_frames': [],
   'path_probe': files('../../engine/serve/hop_errors.c', '../../engine/serve/path_answers.c'),
   'pieces': [],
   'predictor': [],

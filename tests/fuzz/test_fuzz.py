@@ -56,6 +56,13 @@ def for_server(frames, settings=0, flags=0):
                                         for frame in frames)
 
 
+def for_bundle(settings, *exchanges):
+    """Each exchange is a frame of ours, and what arrives after it."""
+    return bytes([settings]) + b"".join((flag | len(frame) - 1).to_bytes(2) + frame
+                                        for exchange in exchanges
+                                        for flag, frame in zip((0x8000, 0), exchange))
+
+
 def in_pieces(path):
     packed = zlib.compress(path.read_bytes())
     return b"".join(struct.pack("!HI32s", at // 32, len(packed), packed[at:])
@@ -90,6 +97,11 @@ SEEDS = {
                           + [WAY.cm(p.REQ, port=14792)]),
                for_server(WAY.frame(p.UD_SEND_IMM, 0, payload=probe) for probe in PATH_PROBES),
                for_server(map(stamped, (1, 2, 2, 4, 5, 0)), settings=2, flags=0x4000)],
+    "own_frames": [for_bundle(settings, FRAMES[:2], FRAMES[2:4], (PING, ARP),
+                              (WAY.frame(p.SEND, 1), FRAMES[6]), (SOLICITATION, FRAMES[4]),
+                              (WAY.frame(p.READ, 5, length=300),
+                               WAY.back().frame(p.RESPONSE_LAST, 6, 44)))
+                   for settings in (1, 3)],
     "requester": [b"\x48" + bytes([p.ACK, 1, 0x1f, 0, 0, p.ACK, 0, p.SEQUENCE, 0, 0,
                                    p.CNP, 0, 0, 0, 0, p.ACK, 0, p.RNR, 0, 0xa0] * 2),
                   b"\x2c" + bytes([p.RESPONSE, 0, 0, 64, 3, p.RESPONSE, 1, 0, 64, 0] * 3)],
@@ -130,7 +142,7 @@ RUNS = {"frame": 10000, "capture": 600, "flow": 3000, "tracker": 600, "cm": 1000
         "fabric_probe": 3000, "cluster": 600, "predictor": 5000, "baseline": 1500,
         "exchange": 3000, "path_probe": 3000, "snapshot": 1200, "matcher": 40, "names": 3000,
         "server": 200, "requester": 3000, "http": 500, "hosts": 200, "environment": 2000,
-        "result": 100, "pieces": 300}
+        "result": 100, "pieces": 300, "own_frames": 3000}
 
 
 @pytest.mark.parametrize("long", [False, pytest.param(True, marks=pytest.mark.soak)])
