@@ -23,6 +23,18 @@ NOBODY_ID = 65534
 
 
 @soak
+def test_readme(may_make_namespaces, tmp_path):
+    with Fabric(spines=4, seed=7) as fabric, routers.no_icmp_limits(fabric), \
+            faults.loss(fabric.link("spine2", "leaf1"), 20), \
+            Walkthrough("README.md", ["#% of", "--sport #"]) as page:
+        near, far = fabric.hosts
+        (tmp_path / "switches.txt").write_text(routers.names_file(fabric))
+        with page.started(Terminal("gpu02#", far.node.enter)) as server:
+            wait_for_text(server, "Serving")
+            page.run(Terminal("gpu01#", [*near.node.enter, "env", f"--chdir={tmp_path}"]), status=1)
+
+
+@soak
 def test_nccl(linux7):
     path_figures = r"of # (# [mu]s|-) #(, #)*( \+#)?"
     varying = ["at least # of #", rf"[1-9]\d* {path_figures}", path_figures]
