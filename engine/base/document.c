@@ -155,6 +155,7 @@ static int check_counts(const struct rp_document *document, const struct counts 
  */
 static int check_directives(struct rp_document *document, yaml_parser_t *parser)
 {
+	size_t tag_characters = 0;
 	yaml_token_t token;
 	int depth = 0;
 
@@ -162,13 +163,16 @@ static int check_directives(struct rp_document *document, yaml_parser_t *parser)
 		yaml_token_type_t type = token.type;
 		yaml_mark_t at = token.start_mark;
 
+		if (type == YAML_TAG_DIRECTIVE_TOKEN)
+			tag_characters += token.end_mark.index - at.index;
 		yaml_token_delete(&token);
 		if (type == YAML_STREAM_END_TOKEN)
 			break;
-		if (type == YAML_TAG_DIRECTIVE_TOKEN)
+		if (tag_characters > document->kind->tag_characters_max)
 			return rp_document_fail(
 				document, at,
-				"rdmapkt reads no %%TAG directive. Remove this line.");
+				"The %%TAG lines may have at most %zu characters. Remove this one.",
+				document->kind->tag_characters_max);
 		depth += depth_change(type);
 	}
 	return 0;

@@ -9,6 +9,7 @@
 struct rp_document_kind {
 	const char *language; /* "YAML" or "JSON" */
 	bool allows_aliases;
+	size_t tag_characters_max; /* in all of its %TAG lines */
 	const char *syntax_remedy;
 	const char *encoding_remedy;
 	const char *empty_remedy;

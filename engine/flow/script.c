@@ -13,6 +13,7 @@
 static const struct rp_document_kind flow_kind = {
 	.language = "valid YAML",
 	.allows_aliases = true,
+	.tag_characters_max = 256,
 	.syntax_remedy = "Check the indentation (spaces, no tabs), the colons and the brackets.",
 	.encoding_remedy = "Save the flow as UTF-8.",
 	.empty_remedy = "A flow needs 'version: 1' and 'steps:'.",

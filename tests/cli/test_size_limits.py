@@ -105,11 +105,12 @@ def slow(*case):
     (NAMES, lambda: ":: a\n" * 3_355_000 + "x", 160, ":3355001: 'x' is not"),
     (NAMES, lambda: ":: a\n" * 3_355_000, 64, "no memory"),
     (NAMES, lambda: "1" * (16 * MIB), 64, "is not an IPv4 or IPv6 address"),
-    (FLOW, lambda: f"%TAG ! {'x' * 120_000}\n---\n[{'!a ,' * 30_000}]", 32, "no %TAG"),
+    (FLOW, lambda: f"%TAG ! {'x' * 120_000}\n---\n[{'!a ,' * 30_000}]", 32, "at most 256 char"),
+    (FLOW, lambda: f"%TAG ! {'x' * 249}\n---\n[{'!a ,' * 65_000}]", 64, "keys of"),
     (FLOW, laughs, 32, "more than 100 aliases"),
     (FLOW, lambda: "[" + "{}," * 87_000 + "]", 64, "keys of"),
-    (SNAPSHOT, lambda: many_tags() + "---\n{}", 64, "no %TAG"),
-    (SNAPSHOT, lambda: "{}\n...\n" + many_tags() + "---\n{}", 64, "no %TAG"),
+    (SNAPSHOT, lambda: many_tags() + "---\n{}", 64, "%TAG lines"),
+    (SNAPSHOT, lambda: "{}\n...\n" + many_tags() + "---\n{}", 64, "%TAG lines"),
     (SNAPSHOT, lambda: "[" * (16 * MIB) + "%", 64, "more than 8 deep"),
     (SNAPSHOT, lambda: "[" + "{}," * 500_000 + "{}]", 48, NO_MEMORY),
     (SNAPSHOT, lambda: '"' + "x" * (15 * MIB) + '"', 40, NO_MEMORY),
@@ -173,3 +174,9 @@ def test_connections_that_do_not_fit_in_memory_are_counted(file):
     outcome = capped(32, "analyze --json", file)
     assert outcome.json["capture"]["frames"] == 20_000
     assert "too-many-connections" in outcome.topics and outcome.status == 3
+
+
+def test_a_flow_with_a_short_tag_line_runs(file):
+    flow = (ROOT / "flows/write.yaml").read_text()
+    file.write_text(f"%TAG !e! tag:example.com,2026:\n---\n{flow}")
+    assert "\n1 passed" in capped(room_for(FLOW), FLOW, file).out
