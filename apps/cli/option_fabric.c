@@ -64,8 +64,6 @@ int options_settle_fabric(struct options *opt, struct rp_error *err)
 		return rp_fail(
 			err, EINVAL,
 			"--from shows a result as it was saved. Give it only --json or --html.");
-	if (fabric->html && !strcmp(fabric->html, "-"))
-		return rp_fail(err, EINVAL, "--html cannot write to stdout. Give it a file.");
 	if (!opt->ping.hosts_file)
 		return 0;
 	if (options_needing_tasks(fabric))

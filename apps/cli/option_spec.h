@@ -33,6 +33,7 @@ extern const size_t option_count;
 
 OPTION_READER(read_flag);     /* bool */
 OPTION_READER(read_text);     /* const char * */
+OPTION_READER(read_out_file); /* const char *, which is no name of stdout */
 OPTION_READER(read_constant); /* struct rp_maybe: a flag that stores min */
 OPTION_READER(read_integer);  /* struct rp_maybe, from min to max; likewise the next three */
 OPTION_READER(read_size);

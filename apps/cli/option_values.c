@@ -6,6 +6,7 @@
 #include "cli/option_advice.h"
 #include "cli/option_spec.h"
 #include "host/socket.h"
+#include "host/text_file.h"
 #include "peer/perftest_protocol.h"
 
 /* Most readers need only some of the common arguments. */
@@ -27,6 +28,15 @@ OPTION_READER(read_text)
 		return rp_fail(err, EINVAL,
 			       "That is an option. Put the name of the file before it.");
 	return 0;
+}
+
+OPTION_READER(read_out_file)
+{
+	if (rp_file_is_stdout(text))
+		return rp_fail(
+			err, EINVAL,
+			"This is standard output, where the report goes. Give a file or a FIFO.");
+	return read_text(spec, text, member, err);
 }
 
 OPTION_READER(read_constant)

@@ -21,10 +21,6 @@ static int check_path(const struct options *opt, struct rp_error *err)
 	const char *path = opt->output.bundle;
 	int cause = -rp_file_check_writable(path);
 
-	if (rp_file_is_stdout(path))
-		return rp_fail(err, EINVAL,
-			       "--bundle cannot write to standard output, because the report goes "
-			       "there. Give it a file.");
 	if (rp_same_file(path, opt->output.pcap) || rp_same_file(path, opt->trace.names_file))
 		return rp_fail(err, EINVAL,
 			       "--bundle would overwrite %.200s, which another option names. Give "

@@ -23,9 +23,14 @@ struct checkup {
 	struct rp_error err;
 };
 
-static bool is_stream(const char *path)
+static bool is_stdin(const char *path)
 {
 	return path && !strcmp(path, "-");
+}
+
+static bool saves_to_stdout(const struct doctor_options *doctor)
+{
+	return doctor->save && rp_file_is_stdout(doctor->save);
 }
 
 static int check_options(const struct options *opt, struct rp_error *err)
@@ -36,14 +41,15 @@ static int check_options(const struct options *opt, struct rp_error *err)
 		return rp_fail(err, EINVAL,
 			       "--from judges a snapshot as it was taken. Give --pid, --watch and "
 			       "--save on the host that takes it.");
-	if (is_stream(doctor->from) && is_stream(doctor->against))
+	if (is_stdin(doctor->from) && is_stdin(doctor->against))
 		return rp_fail(
 			err, EINVAL,
 			"--from and --against cannot both read stdin. Give one of them a file.");
-	if (is_stream(doctor->save) && (opt->output.json || doctor->against))
-		return rp_fail(err, EINVAL,
-			       "'--save -' and %s cannot both write to stdout. Give --save a file.",
-			       opt->output.json ? "--json" : "--against");
+	if (saves_to_stdout(doctor) && (opt->output.json || doctor->against))
+		return rp_fail(
+			err, EINVAL,
+			"--save and %s cannot both write to stdout. Give --save another file.",
+			opt->output.json ? "--json" : "--against");
 	if (rp_same_file(doctor->save, doctor->against))
 		return rp_fail(err, EINVAL,
 			       "--save would overwrite %.200s, the other end's snapshot. Name "
@@ -147,7 +153,7 @@ static enum status examine(struct checkup *c)
 		return refuse_with(&c->err);
 	if (c->opt->output.json) {
 		print_json(c);
-	} else if (!is_stream(doctor->save)) {
+	} else if (!saves_to_stdout(doctor)) {
 		doctor_print(&c->evidence.rails, &c->usable);
 		text_report(stdout, &c->report, true);
 	}

@@ -60,13 +60,8 @@ struct rp_capture_writer *rp_capture_begin(FILE *file, const char *path)
 
 int rp_capture_create(const char *path, struct rp_capture_writer **writer, struct rp_error *err)
 {
-	FILE *file;
+	FILE *file = fopen(path, "we");
 
-	if (!strcmp(path, "-"))
-		return rp_fail(err, EINVAL,
-			       "--pcap cannot write to standard output, because the report goes "
-			       "there. Give it a file or a FIFO.");
-	file = fopen(path, "we");
 	if (!file)
 		return rp_fail(err, EIO,
 			       "Cannot create %s: %s. Give --pcap a path that you may write to.",

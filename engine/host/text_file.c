@@ -1,6 +1,7 @@
 #include "host/text_file.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
@@ -9,7 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "host/process.h"
+
 #define FIRST_BYTES 16384
+#define LINKS_MAX   40 /* as in Linux */
 
 /* Reads up to one byte more than @most. */
 static int read_all(FILE *file, size_t most, uint8_t **text, size_t *bytes)
@@ -91,18 +95,40 @@ bool rp_same_file(const char *one, const char *other)
 	return !strcmp(name_of(one), name_of(other)) && lead_to_one_inode(first, second);
 }
 
+/* A terminal or /dev/null can take two outputs without harm. */
 bool rp_file_is_stdout(const char *path)
 {
 	struct stat file, out;
 
 	if (!strcmp(path, "-"))
 		return true;
-	return !stat(path, &file) && !fstat(STDOUT_FILENO, &out) && is_same_inode(&file, &out);
+	if (stat(path, &file) || S_ISCHR(file.st_mode))
+		return false;
+	return !fstat(STDOUT_FILENO, &out) && is_same_inode(&file, &out);
+}
+
+/* Where the links from @path end. No file need be there. */
+static void follow_links(const char *path, char end[PATH_MAX])
+{
+	char directory[PATH_MAX], target[PATH_MAX];
+
+	snprintf(end, PATH_MAX, "%s", path);
+	for (unsigned int links = 0; links < LINKS_MAX; links++) {
+		ssize_t bytes = readlink(end, target, sizeof(target));
+
+		if (bytes <= 0)
+			return;
+		directory_of(end, directory);
+		if (target[0] == '/')
+			snprintf(end, PATH_MAX, "%.*s", (int)bytes, target);
+		else
+			snprintf(end, PATH_MAX, "%s/%.*s", directory, (int)bytes, target);
+	}
 }
 
 int rp_file_check_writable(const char *path)
 {
-	char directory[PATH_MAX];
+	char end[PATH_MAX], directory[PATH_MAX];
 	struct stat status;
 
 	if (stat(path, &status) == 0) {
@@ -115,19 +141,17 @@ int rp_file_check_writable(const char *path)
 	} else if (errno != ENOENT || path[strlen(path) - 1] == '/') {
 		return -errno;
 	}
-	directory_of(path, directory);
+	follow_links(path, end);
+	directory_of(end, directory);
 	if (access(directory, W_OK))
 		return -errno;
 	return 0;
 }
 
-static int write_into(const char *path, const char *mode, const void *content, size_t bytes)
+static int write_and_close(FILE *file, const void *content, size_t bytes)
 {
-	FILE *file = fopen(path, mode);
 	int result = 0;
 
-	if (!file)
-		return -errno;
 	if (fwrite(content, 1, bytes, file) != bytes)
 		result = -errno;
 	if (fclose(file) != 0 && !result)
@@ -136,50 +160,55 @@ static int write_into(const char *path, const char *mode, const void *content, s
 }
 
 /* Only root can give a file away. Anybody else keeps it, and the mode still holds. */
-static void copy_rights(const char *path, const struct stat *earlier)
+static void copy_rights(FILE *file, const struct stat *earlier)
 {
-	if (lchown(path, earlier->st_uid, earlier->st_gid))
+	if (fchown(fileno(file), earlier->st_uid, earlier->st_gid))
 		errno = 0;
-	chmod(path, earlier->st_mode & ACCESSPERMS);
+	fchmod(fileno(file), earlier->st_mode & ACCESSPERMS);
 }
 
-/* Writes a draft beside @path and renames it. @earlier is NULL if there is no such file yet. */
+/* Writes a draft beside the file and renames it. @earlier is NULL if there is no file yet. */
 static int replace(const char *path, const struct stat *earlier, const void *content, size_t bytes)
 {
-	char directory[PATH_MAX], draft[PATH_MAX + 32];
+	char end[PATH_MAX], directory[PATH_MAX], draft[PATH_MAX + 32];
+	FILE *file;
 	int result;
 
-	directory_of(path, directory);
-	snprintf(draft, sizeof(draft), "%s/rdmapkt-%d.new", directory, getpid());
-	result = write_into(draft, "wxe", content, bytes);
-	if (!result) {
-		if (earlier)
-			copy_rights(draft, earlier);
-		if (rename(draft, path) != 0)
-			result = -errno;
-	}
-	if (result && result != -EEXIST)
+	follow_links(path, end);
+	directory_of(end, directory);
+	snprintf(draft, sizeof(draft), "%s/rdmapkt-%016" PRIx64 ".new", directory,
+		 rp_process_entropy());
+	file = fopen(draft, "wxe");
+	if (!file)
+		return -errno;
+	if (earlier)
+		copy_rights(file, earlier);
+	result = write_and_close(file, content, bytes);
+	if (!result && rename(draft, end) != 0)
+		result = -errno;
+	if (result)
 		unlink(draft);
 	return result;
 }
 
 int rp_file_write(const char *path, const void *content, size_t bytes)
 {
-	char real[PATH_MAX];
 	struct stat earlier;
+	FILE *file;
 
 	if (rp_file_is_stdout(path)) {
 		if (fwrite(content, 1, bytes, stdout) != bytes)
 			return -errno;
 		return 0;
 	}
-	if (lstat(path, &earlier) != 0)
-		return replace(path, NULL, content, bytes);
-	if (!realpath(path, real) || stat(real, &earlier) != 0)
-		return write_into(path, "we", content, bytes);
-	if (!S_ISREG(earlier.st_mode) || access(path, W_OK) != 0)
-		return write_into(path, "we", content, bytes);
-	return replace(real, &earlier, content, bytes);
+	if (stat(path, &earlier) != 0)
+		return errno == ENOENT ? replace(path, NULL, content, bytes) : -errno;
+	if (S_ISREG(earlier.st_mode) && earlier.st_nlink && access(path, W_OK) == 0)
+		return replace(path, &earlier, content, bytes);
+	file = fopen(path, "we");
+	if (!file)
+		return -errno;
+	return write_and_close(file, content, bytes);
 }
 
 int rp_text_file_write(const char *path, const char *text)

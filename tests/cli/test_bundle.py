@@ -169,7 +169,7 @@ def test_ctrl_c_keeps_what_there_is(tmp_path):
 @pytest.mark.parametrize("options, phrase", [
     ("--bundle /nonexistent/a.tgz", "No such file"), ("--bundle .", "Is a directory"),
     ("--bundle new/", "No such file"), ("--bundle -", "standard output"),
-    ("--bundle /dev/stdout", "standard output"),
+    ("--bundle /dev/stdout", "standard output"), ("--pcap /dev/fd/1", "standard output"),
     ("--bundle a --pcap ./a", "overwrite"), ("--bundle earlier --names ./earlier", "overwrite"),
     ("--bundle earlier --names missing", "missing"),
 ])
@@ -181,7 +181,10 @@ def test_a_refusal_comes_first_and_leaves_an_earlier_file(options, phrase, tmp_p
 
 def test_the_file_goes_where_a_link_points_and_keeps_its_owner(root, tmp_path):
     target, link = tmp_path / ("x" * 255), tmp_path / "link"
-    link.symlink_to(target)
+    link.symlink_to("nowhere/file")
+    assert_refused(rdmapkt("diag --loopback --bundle", link), "No such file")
+    link.unlink()
+    link.symlink_to(target.name)
     rdmapkt("diag --loopback --inject nak=remote-access --bundle", link)
     os.chown(target, 65534, 65534)
     target.chmod(0o600)

@@ -45,6 +45,12 @@ def test_what_is_saved_gives_the_same_answer(host, tmp_path):
     assert json.loads(done.stdout)["verdict"] == live.json["verdict"]
 
 
+@pytest.mark.parametrize("name", ["/dev/stdout", "s"])
+def test_saved_where_the_report_would_go(name, tmp_path):
+    process.check("sh -c", [f'cd {tmp_path}; "$0" doctor --save {name} >s || [ $? = 1 ]'], PROGRAM)
+    assert json.loads((tmp_path / "s").read_text())["netdevs"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_as_windows_saves_it(tmp_path, encoding):
     (tmp_path / "s").write_text(CONNECTX.read_text(), encoding=encoding, newline="\r\n")

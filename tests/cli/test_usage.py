@@ -87,6 +87,8 @@ def test_refusals(args, phrases):
     ("diag --loopback --tos 106", "Did you mean --tclass?"),
     ("diag --loopback --ttl 5", "Did you mean --hop_limit?"),
     ("diag --loopback --bundle --json", "Put the name of the file before it."),
+    ("lat --loopback --plot /dev/stdout", "Give a file or a FIFO."),
+    ("fabric --from x --html -", "Give a file or a FIFO."),
     ("traceroute", "Did you mean 'trace'?"),
     ("doctor root@192.0.2.2", "Write only the address, 192.0.2.2."),
     ("doctor 192.0.2.2:4791", "Write only the address, 192.0.2.2."),
