@@ -184,16 +184,24 @@ struct rp_phrase advice_for_host(const char *text)
 	return advice_for_address(text);
 }
 
-struct rp_phrase advice_for_device(const char *text)
+struct rp_phrase advice_for_listed_device(const char *text)
 {
-	const char *colon = strchr(text, ':');
-	bool is_pci = strspn(text, "0123456789abcdefABCDEF:.") == strlen(text);
-
 	if (text[0] == '^')
 		return rp_phrase(
 			"To NCCL, '^' means the devices to leave out. Name those to test.");
 	if (text[0] == '=')
 		return rp_phrase("Write the name of the device without '='.");
+	return NO_ADVICE;
+}
+
+struct rp_phrase advice_for_device(const char *text)
+{
+	struct rp_phrase advice = advice_for_listed_device(text);
+	const char *colon = strchr(text, ':');
+	bool is_pci = strspn(text, "0123456789abcdefABCDEF:.") == strlen(text);
+
+	if (advice.s[0])
+		return advice;
 	if (colon && isdigit((unsigned char)colon[1]) && !is_pci)
 		return rp_phrase("Write the name of the device without ':' and the port. Where a "
 				 "device has several ports, -i names one.");

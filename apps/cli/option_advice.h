@@ -17,3 +17,6 @@ struct rp_phrase advice_for_host(const char *text);
 
 /* For a device that is written as NCCL_IB_HCA or UCX_NET_DEVICES has it. */
 struct rp_phrase advice_for_device(const char *text);
+
+/* The same for a list of devices, where a name may have a port. */
+struct rp_phrase advice_for_listed_device(const char *text);

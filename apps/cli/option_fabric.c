@@ -18,7 +18,7 @@ OPTION_READER(read_devices)
 			return rp_fail(err, E2BIG, "These are too many devices. Name at most %d.",
 				       RP_TASK_NICS_MAX);
 		memcpy(fabric->devices[fabric->device_count], name, bytes);
-		advice = advice_for_device(fabric->devices[fabric->device_count++]);
+		advice = advice_for_listed_device(fabric->devices[fabric->device_count++]);
 		if (advice.s[0])
 			return rp_fail(err, EINVAL, "%s", advice.s);
 		name += bytes;

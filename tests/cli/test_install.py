@@ -62,7 +62,7 @@ def test_the_whole_manual_is_installed(share):
 
 
 @pytest.mark.parametrize("typed, offered", [
-    ("d", "diag decode doctor"),
+    ("d", "doctor diag decode"),
     ("diag --loo", "--loopback"),
     ("decode --loo", ""),
     ("monitor --li", "--listen"),

@@ -78,7 +78,7 @@ def test_refusals(args, phrases):
     ("diag --loopback -u 67ms", "Use -u 14, which is 67.1 ms."),
     ("diag --loopback -x -1", "rdmapkt chooses the GID."),
     ("doctor -d mlx5_0:1", "-i names one."),
-    ("fabric -d mlx5_0,mlx5_1:1", "-i names one."),
+    ("fabric -d =mlx5_0:1,mlx5_1:1", "without '='."),
     ("doctor -d=mlx5_0", "without '='."),
     ("doctor -d ^mlx5_0", "Name those to test."),
     ("diag --loopback -i eth0", "Name an interface with -d."),
