@@ -94,6 +94,7 @@ def test_new_rack(may_make_namespaces):
 
 
 DEDICATED_CORES = "## 3. Give each end a core of its own"
+ROUND_TRIPS = r"(?<=round trip)( #){10}"
 
 
 @contextlib.contextmanager
@@ -107,7 +108,7 @@ def busy_program(core):
 
 def test_latency(may_make_namespaces):
     """Hugepages and the right to lock memory are up to this machine."""
-    varying = [r"(?<=64 1000)( #){7}", r"(?<=round trip)( #){10}", r"(?<=by the peer)( #){10}",
+    varying = [r"(?<=64 1000)( #){7}", ROUND_TRIPS, r"(?<=by the peer)( #){10}",
                r"loop (# times?|once|twice)", "(no )?hugepages, memory (not )?locked"]
     with two_hosts(9000) as (near_host, far_host), \
             Walkthrough("docs/latency.md", varying, end=DEDICATED_CORES) as page:
@@ -124,7 +125,7 @@ def test_latency(may_make_namespaces):
 
 @soak
 def test_latency_on_dedicated_cores(may_make_namespaces):
-    with Walkthrough("docs/latency.md", start=DEDICATED_CORES) as page:
+    with Walkthrough("docs/latency.md", [ROUND_TRIPS], start=DEDICATED_CORES) as page:
         options = re.search(r"`(isolcpus=.*?)`", page.text)[1].replace("=2", "=1,2")
         with Namespace() as namespace, \
                 fabric_guest.booted(ROOT / "build/lab-linux7", namespace, 3, options) as guest, \
