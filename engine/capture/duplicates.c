@@ -1,6 +1,7 @@
 #include "capture/duplicates.h"
 
 #include "capture/warm.h"
+#include "wire/path_probe.h"
 
 #define ELSEWHERE_NS RP_SECOND	  /* interfaces are written in batches, and clocks differ */
 #define MIRROR_NS    RP_MS	  /* the longest that a frame waits in a switch */
@@ -12,6 +13,17 @@
 static uint16_t ip_id_of(const struct rp_packet *pkt)
 {
 	return rp_packet_has(pkt, RP_IPV4) ? pkt->ip.id : 0;
+}
+
+/* diag may send one probe along several paths at once, and each run counts its PSNs from 0. */
+static uint64_t probe_content(const struct rp_packet *pkt)
+{
+	uint64_t content = (uint64_t)pkt->udp.sport << 40;
+	struct rp_path_probe probe;
+
+	if (rp_path_probe_read(pkt->payload, pkt->payload_bytes, &probe))
+		content ^= (uint64_t)probe.run << 8 | probe.kind;
+	return content;
 }
 
 static uint64_t fingerprint_of(const struct rp_flow_state *s, const struct rp_frame *frame)
@@ -27,9 +39,8 @@ static uint64_t fingerprint_of(const struct rp_flow_state *s, const struct rp_fr
 		kind |= 1;
 	if (frame->cm.kind)
 		content = frame->cm.transaction ^ frame->cm.kind;
-	/* diag may send one probe along several paths at once. */
 	if (rp_flow_state_is_probed(s, frame) && rp_packet_has(pkt, RP_UDP))
-		content ^= (uint64_t)pkt->udp.sport << 40;
+		content ^= probe_content(pkt);
 	/* Consecutive PSNs get neighbouring slots, and so do not push each other out. */
 	return ((kind ^ content) * UINT64_C(0x9e3779b97f4a7c15) >> 8) + pkt->bth.psn + 32 * id +
 	       (id << 32) + ((uint64_t)frame->frame_bytes << 48);
