@@ -7,16 +7,18 @@ import pytest
 import tester as inside
 from tester import Tester
 from support.netns import wait_for
-from support.program import PROGRAM, ROOT, rdmapkt
+from support.program import PROGRAM, ROOT, Running
 
 IMAGE = ROOT / "build/lab"
 SCRIPT = ROOT / "apps/hardware-check"
+SECONDS = 900  # for the five-minute check, on a busy host
 IN_TESTER = ("chroot /host /usr/bin/env --default-signal PATH=/usr/bin TMPDIR=/run "
              f"RDMAPKT=/run/rdmapkt {SCRIPT}")
 
 
 def check(host, *args):
-    return rdmapkt(*args, program=SCRIPT, inside=host, prefix=["env", f"RDMAPKT={PROGRAM}"])
+    with Running(*args, program=SCRIPT, inside=host, prefix=["env", f"RDMAPKT={PROGRAM}"]) as run:
+        return run.finish(SECONDS)
 
 
 def results(text):
@@ -60,7 +62,7 @@ def test_it_runs_every_check_and_writes_one_file(lab, tester, tmp_path):
 def test_with_an_rdma_device_it_runs_the_steps_through_verbs(lab, tester):
     with Tester(IMAGE, lab.switch, 6) as client, serving(tester):
         client.await_boot()
-        status, out = client.attempt(f"{IN_TESTER} -d rxe0 -o /run/report {inside.IPV4}", 900)
+        status, out = client.attempt(f"{IN_TESTER} -d rxe0 -o /run/report {inside.IPV4}", SECONDS)
     print(out)
     found = results(out)
     assert (status, [*found.values()].count("passed")) == (0, 13)
