@@ -27,13 +27,18 @@ test('nic_matcher', executable('test_nic_matcher', 'unit/test_nic_matcher.c',
 test('long_watch', executable('test_long_watch', 'unit/test_long_watch.c',
   dependencies: [engine, cmocka]))
 
-fabric_views = files('../apps/cli/wrap.c', '../apps/render/fabric_json.c',
+fabric_views = static_library('fabric_views',
+  '../apps/cli/wrap.c', '../apps/render/fabric_json.c',
   '../apps/render/fabric_json_findings.c', '../apps/render/fabric_json_matrix.c',
   '../apps/render/fabric_load.c', '../apps/render/fabric_load_keys.c',
   '../apps/render/fabric_text.c', '../apps/render/finding_json.c', '../apps/render/json.c',
-  '../apps/render/record.c', '../apps/render/saved_json.c', '../apps/render/text.c')
-test('cluster_verdict', executable('test_cluster_verdict', 'unit/test_cluster_verdict.c',
-  fabric_views, include_directories: '../apps', dependencies: [core, cmocka]))
+  '../apps/render/record.c', '../apps/render/saved_json.c', '../apps/render/text.c',
+  include_directories: '../apps', dependencies: core.partial_dependency(compile_args: true,
+    includes: true))
+foreach name : ['cluster_verdict_hosts', 'cluster_verdict_links', 'cluster_verdict_report']
+  test(name, executable('test_' + name, 'unit/test_' + name + '.c',
+    link_with: fabric_views, include_directories: '../apps', dependencies: [core, cmocka]))
+endforeach
 
 executable('frametool', 'tools/frametool.c', dependencies: core)
 executable('mangler', 'tools/mangler.c', dependencies: core)
