@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/number.h"
+#include "base/phrase.h"
 #include "cli/option_advice.h"
 #include "cli/option_spec.h"
 #include "host/socket.h"
@@ -79,9 +80,15 @@ static int store_time(const struct option_spec *spec, const char *text, uint64_t
 {
 	uint64_t value;
 
-	if (!rp_parse_time(text, bare_unit_ns, &value) || !is_in_range(spec, value))
+	if (!rp_parse_time(text, bare_unit_ns, &value) || (!value && spec->min == 1))
 		return rp_fail(err, EINVAL, "Use a time%s with its unit, like 5us, 200ms or 10s.",
 			       spec->min ? " above zero" : "");
+	if (value < spec->min)
+		return rp_fail(err, EINVAL, "Use a time of at least %s.",
+			       rp_phrase_time(spec->min).s);
+	if (value > spec->max)
+		return rp_fail(err, EINVAL, "Use a time of at most %s.",
+			       rp_phrase_time(spec->max).s);
 	*(struct rp_maybe *)member = rp_some(value);
 	return 0;
 }

@@ -13,6 +13,8 @@ EXAMPLE = ROOT / "docs/fabric-example.json"
     ("--hosts rack.txt --all-pairs", ["--all-pairs", "--hosts"]),
     ("--hosts /nonexistent", ["/nonexistent", "cannot be read"]),
     ("--from saved.json --dscp 26", ["--from", "--html"]),
+    ("--wait 200ms", ["at least 1 s"]),
+    ("--wait 2h", ["at most 3600 s"]),
     ("-d mlx5_0,,mlx5_1", ["mlx5_0,mlx5_1"]),
     ("--tclass 106 --dscp 3", ["--tclass", "--dscp"]),
     ("--rank 0 --ranks 1 --html /nonexistent/report.html", ["/nonexistent", "--html"]),
