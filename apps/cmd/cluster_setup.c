@@ -1,5 +1,7 @@
 #include "cmd/cluster_setup.h"
 
+#include <sys/stat.h>
+
 #include "base/utf8.h"
 #include "cmd/fabric_survey.h"
 #include "host/process.h"
@@ -17,6 +19,16 @@ int cluster_read_launch(const struct options *opt, struct rp_launch *launch, str
 	return 0;
 }
 
+static const char *reusable_names_file(const struct options *opt)
+{
+	const char *path = opt->trace.names_file;
+	struct stat file;
+
+	if (!path || stat(path, &file) || !S_ISREG(file.st_mode))
+		return NULL;
+	return path;
+}
+
 struct rp_cluster_settings cluster_settings(const struct options *opt, uint32_t usual_rate)
 {
 	const struct rp_addressing *address = &opt->address;
@@ -29,6 +41,7 @@ struct rp_cluster_settings cluster_settings(const struct options *opt, uint32_t 
 			(uint8_t)(address->dscp.value << 2 | rp_or(address->ecn, RP_ECN_ECT0)),
 		.probes_per_second = (uint32_t)rp_or(opt->fabric.rate, usual_rate),
 		.seed = rp_process_entropy(),
+		.names_file = reusable_names_file(opt),
 	};
 }
 

@@ -182,6 +182,7 @@ struct rp_cluster_settings {
 	uint8_t traffic_class;
 	uint32_t probes_per_second; /* for each NIC */
 	uint64_t seed;
+	const char *names_file; /* of --names; NULL without one that can be read again */
 };
 
 struct rp_cluster {

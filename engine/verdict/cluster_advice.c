@@ -1,6 +1,9 @@
 /* The next step for a fault of the wire. */
+#include "base/shell.h"
 #include "verdict/cluster_wire.h"
 #include "wire/path.h"
+
+#define NAMES_PATH_MAX 64 /* a longer one would push the end out of the sentence */
 
 /* The worst flow, or NULL. */
 static const struct rp_cluster_flow *worst_flow(const struct rp_cluster *cluster,
@@ -21,12 +24,25 @@ static struct rp_phrase serve_options(const struct rp_cluster *cluster, uint32_t
 	return rp_phrase("--driver verbs --sgid %s", rp_gid_text(&it->address).s);
 }
 
+/* Containers may all have one host name, and then the address tells them apart. */
+static struct rp_phrase place_of(const struct rp_cluster *cluster, uint32_t nic, uint32_t other)
+{
+	const struct rp_cluster_nic *it = &cluster->nics.at[nic];
+	uint32_t other_host = cluster->nics.at[other].host;
+	struct rp_phrase name = rp_host_label(cluster, it->host);
+
+	if (it->host != other_host && !strcmp(name.s, rp_host_label(cluster, other_host).s))
+		return rp_phrase("the host with %s", rp_gid_text(&it->is.address).s);
+	return name;
+}
+
 /* How to look at the worst flow alone, as in "run 'rdmapkt trace ...' on n1". */
 static struct rp_phrase command_text(const struct rp_cluster *cluster,
 				     const struct rp_cluster_fault *fault, const char *command)
 {
 	const struct rp_cluster_flow *flow = worst_flow(cluster, fault);
 	unsigned int dscp = cluster->settings.traffic_class >> 2;
+	const char *names = cluster->settings.names_file;
 	struct rp_phrase options = { "" };
 	struct rp_nic_words sender;
 
@@ -35,13 +51,15 @@ static struct rp_phrase command_text(const struct rp_cluster *cluster,
 	sender = rp_nic_words(cluster, flow->from);
 	if (dscp)
 		options = rp_phrase(" --dscp %u", dscp);
+	if (names && strlen(rp_shell_word(names).s) <= NAMES_PATH_MAX)
+		options = rp_phrase("%s --names %s", options.s, rp_shell_word(names).s);
 	if (flow->sport)
 		options = rp_phrase("%s --sport %u", options.s, flow->sport);
 	return rp_phrase("start 'rdmapkt serve %s' on %s, and run 'rdmapkt %s -d %s%s %s' on %s",
 			 serve_options(cluster, flow->to).s,
-			 rp_host_label(cluster, cluster->nics.at[flow->to].host).s, command,
-			 sender.device.s, options.s,
-			 rp_gid_text(&cluster->nics.at[flow->to].is.address).s, sender.host.s);
+			 place_of(cluster, flow->to, flow->from).s, command, sender.device.s,
+			 options.s, rp_gid_text(&cluster->nics.at[flow->to].is.address).s,
+			 place_of(cluster, flow->from, flow->to).s);
 }
 
 static uint32_t needed_mtu(const struct rp_cluster *cluster, const struct rp_cluster_fault *fault)

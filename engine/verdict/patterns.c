@@ -219,6 +219,16 @@ static struct rp_phrase advise_asking(const struct rp_evidence *ev, const char *
 		whom, rp_gid_text(from).s, port, rp_gid_text(to).s, label.s);
 }
 
+/* A router answers from the port where the probe came in, which is on the cable before. */
+static struct rp_phrase advise_going(const struct rp_evidence *ev, const struct rp_link *link)
+{
+	const char *caveat = "";
+
+	if (link->from_hop && !rp_hop_name(&ev->trace->trace.names, &link->from))
+		caveat = " The first address may belong to another port of that router.";
+	return rp_phrase("Go to the link %s.%s", rp_link_text(ev, link).s, caveat);
+}
+
 struct rp_phrase rp_placement_advice(const struct rp_evidence *ev,
 				     const struct rp_placement *placement)
 {
@@ -228,7 +238,7 @@ struct rp_phrase rp_placement_advice(const struct rp_evidence *ev,
 	if (link->to_hop > link->from_hop + 1)
 		return rp_phrase("Check each link of that path %s.", rp_link_text(ev, link).s);
 	if (!rp_gid_is_zero(&link->to))
-		return rp_phrase("Go to the link %s.", rp_link_text(ev, link).s);
+		return advise_going(ev, link);
 	if (!rp_gid_is_zero(&link->from))
 		whom = rp_hop_text(&ev->trace->trace.names, &link->from);
 	return advise_asking(ev, whom.s, link->way, placement->ports.at[0]);

@@ -20,6 +20,17 @@ TEST(a_link_between_routers)
 	assert_null(at("verdict.return_link"));
 }
 
+TEST(the_next_command_keeps_the_names_and_tells_hosts_apart)
+{
+	cluster->settings.names_file = "my switches";
+	for (size_t i = 0; i < cluster->hosts.count; i++)
+		strcpy(cluster->hosts.at[i].report.name, "pod");
+	lose(model_uplink(&model, 1, 0) + 1, 100);
+	assert_int_equal(judge(), 1);
+	assert_says("verdict.next_step", " --names my\\ switches ");
+	assert_says("verdict.next_step", "' on the host with 10.");
+}
+
 TEST(a_cable_of_a_nic)
 {
 	lose(model_cable(6) + 1, 30);
@@ -410,8 +421,9 @@ TEST(an_alternative_is_cited_once)
 	assert_false(cites(", or "));
 }
 
-RUN_TESTS(ON_MODEL(a_link_between_routers), ON_MODEL(a_cable_of_a_nic),
-	  ON_MODEL(only_one_symptom_on_one_cable_is_joined),
+RUN_TESTS(ON_MODEL(a_link_between_routers),
+	  ON_MODEL(the_next_command_keeps_the_names_and_tells_hosts_apart),
+	  ON_MODEL(a_cable_of_a_nic), ON_MODEL(only_one_symptom_on_one_cable_is_joined),
 	  ON_MODEL(links_with_unknown_ends_are_joined_only_as_bundles),
 	  ON_MODEL(a_rival_on_the_same_path_widens_the_link),
 	  ON_MODEL(a_switch_some_flows_or_the_whole_fabric),
