@@ -12,6 +12,7 @@ os.environ["ASAN_OPTIONS"] = "exitcode=99:verify_asan_link_order=0"  # the card 
 os.environ["LSAN_OPTIONS"] = (
     f"suppressions={Path(__file__).resolve().with_name('leaks.supp')}:print_suppressions=0")
 os.environ["UBSAN_OPTIONS"] = "halt_on_error=1:print_stacktrace=1:exitcode=99"
+os.environ.pop("SUDO_UID", None)  # ./dev may have used sudo, which rdmapkt would notice
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/sudo.h"
 #include "cli/wrap.h"
 #include "cmd/bundle.h"
 #include "host/snapshot.h"
@@ -73,9 +74,11 @@ static void add_json(struct packing *packing, const char *name, json_t *document
 
 static void print_command(FILE *out, const void *unused)
 {
+	static const char *const outputs[] = { "--bundle", "--pcap", NULL };
+
 	(void)unused;
 	fputs("rdmapkt", out);
-	record_print_arguments(out, "--bundle");
+	record_print_arguments(out, outputs);
 	fputc('\n', out);
 }
 
@@ -171,8 +174,11 @@ static void add_host(struct packing *packing)
 {
 	const struct rp_end *judged = &packing->outcome->evidence.here;
 	struct rp_host host = { .question.peer = packing->outcome->opt->address.dgid };
+	const char *caveat = "";
 	struct rp_error unused;
 
+	if (rp_runs_through_sudo())
+		caveat = " The limits and variables in it are those of sudo, and not a job's.";
 	if (judged->host)
 		host.question = judged->question;
 	if (rp_snapshot_take(&host, &unused))
@@ -180,8 +186,10 @@ static void add_host(struct packing *packing)
 			    "the interfaces cannot be read. 'rdmapkt doctor' says why.");
 	else
 		add_json(packing, "host.json", rp_snapshot_json(&host),
-			 "This host's name, devices, firmware, addresses and routes. 'rdmapkt "
-			 "doctor --from host.json' judges them.");
+			 rp_phrase("This host's name, devices, firmware, addresses and routes. "
+				   "'rdmapkt doctor --from host.json' judges them.%s",
+				   caveat)
+				 .s);
 	rp_host_free(&host);
 }
 

@@ -3,6 +3,7 @@
 #include <bsd/string.h>
 
 #include "base/stop.h"
+#include "base/sudo.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
 #include "host/job_settings.h"
@@ -146,6 +147,11 @@ static enum status examine(struct checkup *c)
 	c->evidence.hosts_only = true;
 	c->evidence.counters = c->here.counters;
 	rp_judge(&c->evidence, &c->report);
+	if (rp_runs_through_sudo() && !doctor->from && !doctor->pid.set)
+		rp_report_note(
+			&c->report, "sudo",
+			"Through sudo, doctor sees root's limits and access, and not your NCCL "
+			"variables. To judge a job's, run it without sudo or with --pid.");
 	if (doctor->save)
 		unsaved = rp_snapshot_save(&c->here, doctor->save, &c->err) != 0;
 	/* A watch cannot be repeated, so its result is shown even if saving failed. */

@@ -5,11 +5,12 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/sudo.h"
 
 /* NULL, with a message, if it cannot. */
 static inline FILE *plot_file_create(const char *path, struct rp_error *err)
 {
-	FILE *file = fopen(path, "we");
+	FILE *file = rp_create_file(path);
 
 	if (!file)
 		rp_error_set(err, "Cannot create %s: %s. Give --plot a path that you can write to.",

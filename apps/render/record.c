@@ -60,13 +60,22 @@ static void print_word(FILE *out, const char *word)
 	}
 }
 
-void record_print_arguments(FILE *out, const char *option)
+/* An option may be abbreviated. @options ends with NULL. */
+static bool is_among(const char *word, size_t name_bytes, const char *const *options)
+{
+	for (; *options; options++)
+		if (name_bytes > strlen("--") && !strncmp(word, *options, name_bytes))
+			return true;
+	return false;
+}
+
+void record_print_arguments(FILE *out, const char *const *options)
 {
 	for (int i = 1; i < start.argc; i++) {
 		const char *word = start.argv[i];
 		size_t name_bytes = strcspn(word, "=");
 
-		if (name_bytes != strlen(option) || strncmp(word, option, name_bytes) != 0) {
+		if (!is_among(word, name_bytes, options)) {
 			fputc(' ', out);
 			print_word(out, word);
 		} else if (!word[name_bytes]) {

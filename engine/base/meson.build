@@ -11,6 +11,7 @@ core_sources += files(
   'spelling.c',
   'statistics.c',
   'stop.c',
+  'sudo.c',
   'utf8.c',
   'wall_clock.c',
 )

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/sudo.h"
+
 #define SNAP_BYTES	    65535
 #define RECORD_HEADER_BYTES 16
 #define FLUSH_BYTES	    4096
@@ -60,7 +62,7 @@ struct rp_capture_writer *rp_capture_begin(FILE *file, const char *path)
 
 int rp_capture_create(const char *path, struct rp_capture_writer **writer, struct rp_error *err)
 {
-	FILE *file = fopen(path, "we");
+	FILE *file = rp_create_file(path);
 
 	if (!file)
 		return rp_fail(err, EIO,

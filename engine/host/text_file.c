@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/sudo.h"
 #include "host/process.h"
 
 #define FIRST_BYTES 16384
@@ -183,6 +184,8 @@ static int replace(const char *path, const struct stat *earlier, const void *con
 		return -errno;
 	if (earlier)
 		copy_rights(file, earlier);
+	else
+		rp_give_to_sudo_user(fileno(file), draft);
 	result = write_and_close(file, content, bytes);
 	if (!result && rename(draft, end) != 0)
 		result = -errno;

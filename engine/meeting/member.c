@@ -207,7 +207,8 @@ static const char *const refusals[] = {
 		"--ranks, and give each job its own port with --coordinator HOST:PORT.",
 	[RP_ADMISSION_WRONG_SECRET] =
 		"the two have different secrets. If the hosts do not share a home directory, set "
-		"RDMAPKT_TOKEN to the same value for all tasks.",
+		"RDMAPKT_TOKEN to the same value for all tasks. sudo changes the home, and drops "
+		"that variable.",
 	[RP_ADMISSION_TAKEN_RANK] =
 		"another task has already joined with that rank. Give each task its own rank.",
 	[RP_ADMISSION_TOO_LATE] = "that task came too late, and the check has begun without it. "

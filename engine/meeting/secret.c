@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/stop.h"
+#include "base/sudo.h"
 #include "meeting/launcher.h"
 
 #define TOKEN_BYTES_MIN 8
@@ -76,6 +77,20 @@ static int find_file(char path[PATH_MAX], struct rp_error *err)
 	return 0;
 }
 
+static int make_directory(const char *path)
+{
+	int fd;
+
+	if (mkdir(path, S_IRWXU))
+		return errno == EEXIST ? 0 : -errno;
+	fd = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	rp_give_to_sudo_user(fd, path);
+	close(fd);
+	return 0;
+}
+
 /* The file's directory and the one above it, but never the home itself. */
 static int make_directories(const char *path)
 {
@@ -83,10 +98,8 @@ static int make_directories(const char *path)
 
 	snprintf(inner, sizeof(inner), "%.*s", (int)(strrchr(path, '/') - path), path);
 	snprintf(outer, sizeof(outer), "%.*s", (int)(strrchr(inner, '/') - inner), inner);
-	mkdir(outer, S_IRWXU);
-	if (mkdir(inner, S_IRWXU) && errno != EEXIST)
-		return -errno;
-	return 0;
+	make_directory(outer);
+	return make_directory(inner);
 }
 
 static int write_random_token(int fd)
@@ -124,6 +137,7 @@ static int make_file(const char *path)
 	fd = mkostemp(draft, O_CLOEXEC);
 	if (fd < 0)
 		return -errno;
+	rp_give_to_sudo_user(fd, draft);
 	result = write_random_token(fd);
 	close(fd);
 	if (!result)

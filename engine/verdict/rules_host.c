@@ -16,7 +16,8 @@ static void explain_net_raw(const struct rp_port_evidence *port, struct rp_repor
 		alternative = "For ping, diag and serve, --driver verbs needs no privileges.";
 	}
 	rp_finding_advise(finding,
-			  "Run rdmapkt with sudo. In a container, add '--cap-add NET_RAW'. %s",
+			  "Run rdmapkt with sudo, by its full path if sudo does not find it. In a "
+			  "container, add '--cap-add NET_RAW'. %s",
 			  alternative);
 }
 

@@ -63,7 +63,7 @@ def test_it_has_every_part_and_only_our_own_frames(veth, tmp_path):
     assert files["verdict.txt"].decode() == run.out.split("\nBundle ")[0]
     assert all(name in run.out.split("\nBundle ")[1] for name in files)
     assert json.loads(files["verdict.json"])["verdict"]["cause"] == "path-mtu"
-    assert files["command.txt"] == b"rdmapkt diag --pcap all.pcap 192.0.2.2\n"
+    assert files["command.txt"] == b"rdmapkt diag 192.0.2.2\n"
     assert {path["direction"] for path in json.loads(files["trace.json"])["paths"]} == {
         "forward", "reverse"}
 
