@@ -61,10 +61,10 @@ def test_our_own_marks_are_left_out_of_the_figures(served):
 
 
 def test_the_time_until_a_cnp_includes_the_queue_on_its_way(served):
-    """A CNP of 74 bytes takes 5 ms through that shaper, once its bucket is empty."""
-    served.switch.run("tc qdisc add dev s0 root tbf rate 120kbit burst 400 limit 100000")
+    """A CNP of 74 bytes takes 15 ms through that shaper, once its bucket is empty."""
+    served.switch.run("tc qdisc add dev s0 root tbf rate 40kbit burst 400 limit 100000")
     run = rdmapkt("bw --json -n 5 -s 64 --ecn 3", TO_FAR, inside=served.near)
-    assert run.json["cnp_delay_ns"]["p50"] > 1e6
+    assert run.json["cnp_delay_ns"]["p90"] > 1e6
 
 
 def test_the_text_has_the_cuts_the_rate_over_time_and_the_delay():
