@@ -1,6 +1,7 @@
 /* Which probes the experiments use, and in which order. */
 #include "base/stop.h"
 #include "diag/state.h"
+#include "evidence/own_drops.h"
 #include "port/clock.h"
 
 /* These bound the loss below 1%. Against serve, each port should carry a large probe too. */
@@ -323,6 +324,7 @@ void rp_diag_measure(struct rp_diag_state *state, uint32_t probes)
 	if (!state->serve)
 		measure_with_echoes(state);
 	use_working_path(state);
+	rp_withdraw_own_outages(state->evidence);
 	judge_ended_qp(state->evidence);
 	report_steps(state);
 }

@@ -12,8 +12,10 @@ core_sources += files(
   'job.c',
   'likeness.c',
   'loss_runs.c',
+  'own_drops.c',
   'pairing.c',
   'rails.c',
   'report.c',
-  'routing.c', 'trace.c',
+  'routing.c',
+  'trace.c',
 )

@@ -1,4 +1,5 @@
 /* The rules, on evidence that the lab cannot easily produce. */
+#include "evidence/own_drops.h"
 #include "unit.h"
 #include "verdict/judge.h"
 
@@ -167,6 +168,26 @@ TEST(loss_without_a_direction_is_only_likely)
 	assert_string_equal(report.notes.at[0].topic, "loss");
 }
 
+static enum rp_cause judge_outage(uint64_t rx_dropped, uint32_t lost_there, unsigned int findings)
+{
+	struct rp_evidence ev = healthy();
+
+	ev.stream.unanswered = 70;
+	ev.stream.rx_dropped = rx_dropped;
+	ev.experiments.outages =
+		(struct rp_outages){ .count = 2, .lost = 28, .lost_there = lost_there };
+	rp_withdraw_own_outages(&ev);
+	return judge(&ev, findings);
+}
+
+TEST(our_own_drops_are_no_outage)
+{
+	assert_int_equal(judge_outage(98, 0, 1), RP_CAUSE_RX_OVERRUN);
+	assert_int_equal(report.verdict.lost.value, 98);
+	assert_int_equal(judge_outage(70, 0, 2), RP_CAUSE_OUTAGE);
+	assert_int_equal(judge_outage(98, 28, 2), RP_CAUSE_OUTAGE);
+}
+
 TEST(a_path_too_small_for_any_roce_mtu)
 {
 	struct rp_evidence ev = healthy();
@@ -182,7 +203,7 @@ RUN_TESTS(CASE(ok_needs_every_step), CASE(a_failure_of_our_own_stack_is_not_the_
 	  CASE(requests_that_lacked_a_mac_are_not_loss_on_the_wire),
 	  CASE(what_healthy_fabrics_have_is_a_note), CASE(our_own_drops_are_not_the_wires),
 	  CASE(a_full_ring_here_does_not_hide_loss_on_the_way_there),
-	  CASE(gaps_in_the_operation_are_not_ok),
+	  CASE(our_own_drops_are_no_outage), CASE(gaps_in_the_operation_are_not_ok),
 	  CASE(silence_on_a_blocked_port_says_nothing_of_the_peer),
 	  CASE(silence_with_an_explanation_is_reported_once),
 	  CASE(loss_without_a_direction_is_only_likely), CASE(a_path_too_small_for_any_roce_mtu))
