@@ -66,6 +66,11 @@ def test_two_cores_give_the_result_of_one(tmp_path, name):
     assert result_on(CORES[:2], path) == result_on(CORES[:1], path)
 
 
+def bytes_read(pid):
+    with open(f"/proc/{pid}/io") as counters:
+        return int(counters.readline().split()[1])
+
+
 def test_ctrl_c_stops_both_threads(tmp_path):
     """The zeros of a sparse file are records without bytes."""
     path = tmp_path / "endless.pcap"
@@ -74,6 +79,8 @@ def test_ctrl_c_stops_both_threads(tmp_path):
     with Running("analyze --json", path) as running:
         threads = f"/proc/{running.process.pid}/task"
         wait_for(lambda: len(os.listdir(threads)) > 1, "the second thread")
+        # An emulator has a thread of its own from the start.
+        wait_for(lambda: bytes_read(running.process.pid) > 4 * MIB, "the records without bytes")
         outcome = running.interrupt()
     assert "interrupted" in outcome.topics
     assert outcome.json["capture"]["roce_frames"] == 100
