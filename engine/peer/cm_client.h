@@ -24,7 +24,7 @@ struct rp_cm_params {
 
 /*
  * Offers our half of the connections, and completes them with the answers. @evidence says how that
- * went. Close it after a failure too.
+ * went. @client starts zeroed. After a failure, close it or try again.
  */
 bool rp_cm_client_open(struct rp_cm_client *client, struct rp_iface_queue *via,
 		       struct rp_cm_params params, struct rp_connections *connections,
