@@ -3,6 +3,7 @@ import json
 import os
 import socket
 import struct
+import time
 
 import pytest
 
@@ -134,6 +135,7 @@ def test_a_large_snapshot_crosses_a_lossy_path_and_is_taken_anew(veth, tmp_path)
     with serving(veth, "--share-snapshot --inject loss=20% --inject reverse-loss=20%"):
         for first in 0, 100:
             add_routes(first)
+            time.sleep(6 if first else 0)  # the server keeps a snapshot for so long
             _, files = bundle_of(veth, tmp_path)
             counts.append(len(json.loads(files["peer.json"])["routes"]))
     assert counts[0] > 4000 and counts[1] == counts[0] + 4000
