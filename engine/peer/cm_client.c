@@ -133,9 +133,8 @@ bool rp_cm_client_open(struct rp_cm_client *client, struct rp_iface_queue *via,
 	struct rp_qp *qps = connections->out;
 
 	free(client->connections);
-	*client = (struct rp_cm_client){ .via = via,
-					 .connections =
-						 calloc(connections->count, sizeof(struct rp_cm)) };
+	*client = (struct rp_cm_client){ .via = via };
+	client->connections = calloc(connections->count, sizeof(*client->connections));
 	if (!client->connections)
 		return false;
 	client->count = connections->count;
