@@ -107,6 +107,7 @@ static int open_ports(struct local_end *local)
 		.ports = opt->port.loopback ? 2 : 1,
 		.extra_args = opt->port.eal,
 		.log = shows_log ? stderr : NULL,
+		.verbose_sets_log = !local->needs.hides_dpdk_log,
 	};
 
 	if (opt->output.pcap &&
@@ -177,7 +178,8 @@ enum status local_end_open_port(struct local_end *local)
 		return outcome_fail(
 			local->outcome,
 			"The two ends of --loopback did not connect. They share memory through "
-			"files, so check 'ulimit -f', or add --verbose to see DPDK's log.");
+			"files, so check 'ulimit -f'. %s",
+			rp_eal_log_advice());
 	local->outcome->evidence.port.link_down = !rp_stop_requested();
 	return STATUS_SEE_EVIDENCE;
 }

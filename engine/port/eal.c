@@ -3,6 +3,7 @@
 #include <bsd/string.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -39,6 +40,7 @@ struct arguments {
 };
 
 static FILE *user_log;
+static bool verbose_sets_log;
 static char first_logged[200];
 
 static void add(struct arguments *args, const char *format, ...) RP_PRINTF(2, 3);
@@ -192,9 +194,17 @@ static ssize_t take_log(void *cookie, const char *text, size_t bytes)
 		return (ssize_t)fwrite(text, 1, bytes, user_log);
 	if (memchr(text, '\n', line))
 		line = strcspn(text, "\n");
-	if (!first_logged[0])
+	/* The first line of a panic names only the function. The cause follows. */
+	if (!first_logged[0] && !memmem(text, line, "PANIC in ", strlen("PANIC in ")))
 		snprintf(first_logged, sizeof(first_logged), "%.*s", (int)line, text);
 	return (ssize_t)bytes;
+}
+
+const char *rp_eal_log_advice(void)
+{
+	if (verbose_sets_log)
+		return "Add --verbose to see DPDK's log.";
+	return "'rdmapkt serve' and 'rdmapkt lat' show DPDK's log with --verbose.";
 }
 
 void rp_eal_forget_complaint(void)
@@ -251,14 +261,16 @@ static void add_extra(struct arguments *args, const char *words)
 	args->values[kept] = NULL;
 }
 
-static int fail_to_start(const struct rp_eal_config *config, struct rp_error *err)
+static int fail_to_start(const struct rp_eal_config *config, int code, struct rp_error *err)
 {
-	const char *remedy = "Add --verbose to see its log.";
+	const char *remedy = "";
 
 	if (config->extra_args)
-		remedy = "Check the arguments of --eal, and add --verbose to see DPDK's log.";
-	return rp_fail(err, EIO, "DPDK did not start (%s). %s", rp_eal_complaint(rte_errno).s,
-		       remedy);
+		remedy = "Check the arguments of --eal. ";
+	else if (code == ENOMEM)
+		remedy = "Check the limits on memory, threads and files with 'ulimit -a'. ";
+	return rp_fail(err, EIO, "DPDK did not start (%s). %s%s", rp_eal_complaint(code).s, remedy,
+		       rp_eal_log_advice());
 }
 
 static struct {
@@ -272,18 +284,30 @@ void rp_eal_on_fatal_error(void (*give_up)(const struct rp_error *err))
 	starting.give_up = give_up;
 }
 
-/* From 25.11, EAL calls exit() on a bad argument. */
-static void explain_exit(int status, void *unused)
+static void explain_fatal_error(int code)
 {
 	struct rp_error err;
 
-	(void)unused;
-	if (!status || !starting.config || !starting.give_up)
+	if (!starting.config || !starting.give_up)
 		return;
 	dup2(starting.errors, STDERR_FILENO);
-	rte_errno = EINVAL;
-	fail_to_start(starting.config, &err);
+	fail_to_start(starting.config, code, &err);
 	starting.give_up(&err);
+}
+
+/* From 25.11, EAL calls exit() on a bad argument. */
+static void explain_exit(int status, void *unused)
+{
+	(void)unused;
+	if (status)
+		explain_fatal_error(EINVAL);
+}
+
+/* EAL calls abort() when it cannot make a thread or a pipe. */
+static void explain_abort(int unused)
+{
+	(void)unused;
+	explain_fatal_error(ENOMEM);
 }
 
 /* On a bad argument, EAL prints its whole usage past its own log. */
@@ -292,6 +316,7 @@ static int init_quietly(struct arguments *args, const struct rp_eal_config *conf
 	int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	int out = dup(STDOUT_FILENO), errors = dup(STDERR_FILENO);
 	int output = user_log ? errors : nowhere;
+	struct sigaction on_abort = { .sa_handler = explain_abort }, earlier;
 	int result;
 
 	for (int i = 0; i < args->count; i++)
@@ -303,7 +328,9 @@ static int init_quietly(struct arguments *args, const struct rp_eal_config *conf
 	starting.config = config;
 	starting.errors = errors;
 	on_exit(explain_exit, NULL);
+	sigaction(SIGABRT, &on_abort, &earlier);
 	result = rte_eal_init(args->count, args->values);
+	sigaction(SIGABRT, &earlier, NULL);
 	starting.config = NULL;
 	fflush(stdout);
 	dup2(out, STDOUT_FILENO);
@@ -332,11 +359,12 @@ int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err)
 
 	rp_memory_limit_stacks();
 	user_log = config->log;
+	verbose_sets_log = config->verbose_sets_log;
 	rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = take_log }));
 	if (rp_portable_prepare_driver(config->device, err))
 		return -ENOENT;
 	if (init_quietly(&args, config) < 0)
-		return fail_to_start(config, err);
+		return fail_to_start(config, rte_errno, err);
 	if (!config->device->profile->on_a_bus)
 		rp_eal_forget_complaint();
 	if (!config->log) {

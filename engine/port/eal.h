@@ -13,14 +13,18 @@ struct rp_eal_config {
 	unsigned int ports;	/* how many such devices will be opened */
 	const char *extra_args; /* the user's, with spaces between them; may be NULL */
 	FILE *log;		/* for DPDK's messages; NULL keeps them quiet */
+	bool verbose_sets_log;	/* in some commands, --verbose has another job */
 };
 
 int rp_eal_start(const struct rp_eal_config *config, struct rp_error *err);
 
-/* From 25.11, rp_eal_start() cannot return from a bad argument. @give_up then ends the process. */
+/* Where EAL exits or aborts, rp_eal_start() cannot return. @give_up then ends the process. */
 void rp_eal_on_fatal_error(void (*give_up)(const struct rp_error *err));
 
 bool rp_eal_has_hugepages(void);
+
+/* A sentence that tells the user how to see DPDK's messages. */
+const char *rp_eal_log_advice(void);
 
 /* The memory that DPDK takes for one such device. VFIO pins all of it, and not only the buffers. */
 size_t rp_eal_heap_bytes(const struct rp_device *device);

@@ -323,8 +323,8 @@ int rp_port_open(struct rp_port *port, const struct rp_device *device,
 	}
 	if (!result)
 		return 0;
-	return rp_fail(err, EIO, "Port %s could not %s (%s). %s Add --verbose to see DPDK's log.",
-		       device->name, setup.step, rp_eal_complaint(-result).s, remedy(port));
+	return rp_fail(err, EIO, "Port %s could not %s (%s). %s %s", device->name, setup.step,
+		       rp_eal_complaint(-result).s, remedy(port), rp_eal_log_advice());
 }
 
 /*

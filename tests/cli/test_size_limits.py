@@ -179,4 +179,17 @@ def test_connections_that_do_not_fit_in_memory_are_counted(file):
 def test_a_flow_with_a_short_tag_line_runs(file):
     flow = (ROOT / "flows/write.yaml").read_text()
     file.write_text(f"%TAG !e! tag:example.com,2026:\n---\n{flow}")
-    assert "\n1 passed" in capped(room_for(FLOW), FLOW, file).out
+    assert "\n1 passed" in capped(64, FLOW, file).out
+
+
+def test_dpdk_says_why_it_cannot_start_under_any_cap():
+    """Some of these caps leave no room for a thread, and DPDK then aborts."""
+    refusals = []
+    for mib in range(64, 8, -1):
+        outcome = capped(mib, FLOW, "write")
+        if outcome.status:
+            assert_refused(outcome)
+            refusals.append(outcome.err)
+        if "Cannot create thread" in outcome.err:
+            break
+    assert "ulimit -a" in refusals[-1] and "Add --verbose" not in refusals[-1]
